@@ -1,0 +1,1 @@
+"""The INI files that ship with mttpy."""

@@ -1,0 +1,70 @@
+"""Everything that a plugin may import from mttpy."""
+
+from .commands import Command as Command, Exit as Exit, Process as Process, Runner as Runner
+from .errors import (
+    Cancelled as Cancelled,
+    ConfigError as ConfigError,
+    Failed as Failed,
+    MttError as MttError,
+    Origin as Origin,
+    Skip as Skip,
+    TimedOut as TimedOut,
+    did_you_mean as did_you_mean,
+)
+from .files import file_name as file_name, write_atomically as write_atomically
+from .funclets import *  # noqa: F403
+from .hooks import hookimpl as hookimpl
+from .jobs import (
+    Allocation as Allocation,
+    Host as Host,
+    Job as Job,
+    Need as Need,
+    Placement as Placement,
+    Share as Share,
+)
+from .keys import (
+    Duration as Duration,
+    Keys as Keys,
+    Lines as Lines,
+    Names as Names,
+    Script as Script,
+    Size as Size,
+    Words as Words,
+    key as key,
+    parse_duration as parse_duration,
+    parse_lines as parse_lines,
+    parse_names as parse_names,
+    parse_size as parse_size,
+    parse_switch as parse_switch,
+    parse_words as parse_words,
+)
+from .lock import locked as locked
+from .products import (
+    EMPTY as EMPTY,
+    Built as Built,
+    Case as Case,
+    Install as Install,
+    Outcome as Outcome,
+    Source as Source,
+)
+from .report import *  # noqa: F403
+from .results import (
+    FAILURES as FAILURES,
+    PASSES as PASSES,
+    STATUSES as STATUSES,
+    Findings as Findings,
+    Metric as Metric,
+    Past as Past,
+    Phase as Phase,
+    Result as Result,
+    RunInfo as RunInfo,
+    RunView as RunView,
+    Stage as Stage,
+    Status as Status,
+    Subtest as Subtest,
+    Window as Window,
+)
+from .scope import Choices as Choices, Context as Context, Scope as Scope, Test as Test, Variant as Variant
+from .step import Step as Step
+from .text import human_duration as human_duration, plain as plain, tail as tail
+from .tools import call_tool as call_tool

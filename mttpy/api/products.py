@@ -1,0 +1,61 @@
+"""What get, install, build and specify modules hand on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+class Source(NamedTuple):
+    """A pristine tree. Each install or build gets a private copy, made between `pre_copy` and `post_copy`."""
+
+    path: Path | None  # None if there is nothing to copy
+    identity: str  # changes exactly when the content does: a commit or a digest
+    version: str = ""
+    prefix: Path | None = None  # an MPI that is installed already
+    pre_copy: str = ""
+    post_copy: str = ""
+    hook_timeout: float = 3000
+    changed: float | None = None  # when the content last changed, in seconds since 1970
+    info: Mapping[str, str] = EMPTY  # shown in reports: url, commit, title, ...
+
+
+class Install(NamedTuple):
+    """An MPI or a library. Its `bin` and `lib` go on the paths of whatever uses it."""
+
+    prefix: Path | None
+    version: str = ""  # by default the source's
+    info: Mapping[str, str] = EMPTY  # compiler_name, compiler_version, configure_arguments, bindings, ...
+
+
+class Built(NamedTuple):
+    """A built test suite. Tests run in `root`."""
+
+    root: Path
+    info: Mapping[str, str] = EMPTY
+
+
+class Case(NamedTuple):
+    """One program to test. mttpy multiplies it by `np`, `argv` and the launcher's lists."""
+
+    executable: str  # as listed, usually relative to the build; empty for a test without one
+    key_prefix: str = ""  # with `simple_slow:`, the key `simple_slow:timeout` beats `timeout`
+    name: str = ""  # by default the executable's base name
+    settings: Mapping[str, str] = EMPTY  # per-test keys (`argv`, `timeout`, `wdir`, ...) as final text
+    skip: str = ""  # a reason to record it as skipped
+
+
+class Outcome(NamedTuple):
+    """What a finished section leaves for those that depend on it."""
+
+    status: str
+    product: Source | Install | Built | None = None
+    workdir: Path | None = None
+    variables: Mapping[str, str] = EMPTY
+    changed: bool = (
+        False  # a get found new content, an install or build was redone, or a verdict is new
+    )

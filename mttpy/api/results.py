@@ -1,0 +1,180 @@
+"""Results as the journal keeps them, and a run read back from it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from .products import EMPTY
+
+Status = Literal["pass", "flaky", "fail", "timeout", "error", "skip", "xfail", "xpass", "cancelled"]
+Phase = Literal["mpi_get", "mpi_install", "test_get", "test_build", "test_run", "step"]
+
+STATUSES: tuple[Status, ...] = ("pass", "flaky", "fail", "timeout", "error", "skip", "xfail", "xpass", "cancelled")
+FAILURES: frozenset[Status] = frozenset({"fail", "timeout", "error"})
+PASSES: frozenset[Status] = frozenset({"pass", "flaky", "xpass"})
+
+
+class Metric(NamedTuple):
+    """One figure. A curve has one for each message `size` (bytes), or for each `time` (seconds into the test)."""
+
+    name: str
+    value: float
+    unit: str
+    size: int | None = None
+    better: Literal["lower", "higher"] | None = None
+    time: float | None = None
+
+
+class Window(NamedTuple):
+    """A span of time worth showing on a test's charts, such as an injected fault. In seconds since 1970."""
+
+    label: str
+    start: float
+    end: float
+
+
+class Result(NamedTuple):
+    """What became of one get, install, build, test or step. A sub-result has a `parent`."""
+
+    id: str
+    phase: Phase
+    section: str  # as written, such as `Test run: osu`
+    name: str
+    status: Status
+    reason: str = ""
+    np: int | None = None
+    argv: str = ""
+    params: Mapping[str, str] = EMPTY
+    command: str = ""  # the command line, or a script's whole text
+    exit_code: int | None = None
+    signal: int | None = None
+    started: float = 0.0  # seconds since 1970; 0 if it never started
+    duration: float = 0.0
+    log: str | None = None
+    metrics: tuple[Metric, ...] = ()
+    parent: str | None = None
+    mpi: str = ""  # the MPI install's name
+    executable: str = ""
+    node: str = ""  # the id of its `Stage`
+    hosts: Mapping[str, int] = EMPTY  # host to slots held; empty if it had the whole allocation
+    attempts: tuple[str, ...] = ()  # logs of earlier, failed tries
+    files: Mapping[str, str] = EMPTY  # more logs and artifacts by label: `stderr`, `backtrace`, a service's name, ...
+    windows: tuple[Window, ...] = ()
+    notes: tuple[str, ...] = ()  # worth showing beside the verdict, such as lines that failed inside a build script
+    env: Mapping[str, str] = EMPTY  # set for this launch, on top of its stage's
+    variables: Mapping[str, str] = EMPTY  # `@name@` values for the sections that need this one
+    info: Mapping[str, str] = EMPTY  # version, commit, reused, launcher, network, classname, ...
+
+    @property
+    def label(self) -> str:
+        """The name with everything that tells this variant from its siblings."""
+        choices = (f"{axis}={value or '(none)'}" for axis, value in self.params.items() if axis != "np")
+        argv = () if not self.argv or "argv" in self.params else (self.argv,)
+        return " ".join((self.name, *argv, *(() if self.np is None else (f"np={self.np}",)), *choices))
+
+    def as_json(self) -> dict[str, Any]:
+        """Every field, as plain lists and dictionaries."""
+        record = self._asdict()
+        for field in ("params", "hosts", "files", "env", "variables", "info"):
+            record[field] = dict(record[field])
+        record["metrics"] = [{k: v for k, v in m._asdict().items() if v is not None} for m in self.metrics]
+        record["windows"] = [window._asdict() for window in self.windows]
+        return record
+
+
+class Subtest(NamedTuple):
+    """One of many results that a single command reported."""
+
+    name: str
+    status: Status
+    reason: str = ""
+    duration: float = 0.0
+    classname: str = ""
+    output: str = ""
+
+
+class Findings(NamedTuple):
+    """What an analyzer read from a log. Its `status` replaces the exit status's verdict, never another's failure."""
+
+    status: Status | None = None
+    reason: str = ""
+    metrics: Sequence[Metric] = ()
+    subtests: Sequence[Subtest] = ()
+
+
+class Stage(NamedTuple):
+    """One section as it ran for one MPI install and matrix cell: what its results have in common."""
+
+    id: str
+    section: str
+    parents: tuple[str, ...] = ()  # stage ids; a get, install or build has one result, with the stage's id
+    planned: int = 1
+    cwd: str = ""
+    env: Mapping[str, str | None] = EMPTY  # differences from mttpy's own environment; None for unset
+    unstable: bool = False
+
+
+class Past(NamedTuple):
+    """One test in one earlier run."""
+
+    run: str
+    started: float
+    status: Status
+    duration: float
+    metrics: tuple[Metric, ...] = ()
+
+
+class RunInfo(NamedTuple):
+    """What was asked for, and where."""
+
+    id: str  # sorts by time
+    started: float
+    ini: str  # absolute path
+    arguments: tuple[str, ...] = ()  # the command line
+    overrides: tuple[str, ...] = ()
+    cwd: str = ""
+    scratch: str = ""
+    history: str = ""  # the history folder
+    version: str = ""  # mttpy's
+    host: str = ""
+    user: str = ""
+    description: str = ""
+    trial: bool = False
+    seed: int = 0
+    jobs: int = 1
+    sample: str = ""  # `pairwise`, if the run was sampled
+    allocation: str = "local"
+    job_id: str = ""
+    hosts: Mapping[str, int] = EMPTY  # host to slots
+    config: Mapping[str, Mapping[str, str]] = EMPTY  # section to key to unevaluated text
+
+
+class RunView(NamedTuple):
+    """A run's journal, folded: each result once, in the order in which they ended."""
+
+    info: RunInfo
+    folder: Path
+    results: Sequence[Result]
+    stages: Mapping[str, Stage]
+    state: Literal["running", "finished", "stopped", "interrupted"]  # a run that was killed stays `running`
+    reason: str = ""  # why it stopped early
+    ended: float | None = None
+
+    def counts(self) -> dict[Status, int]:
+        """Results by status, in the order of `STATUSES`, without the statuses that did not occur."""
+        totals = dict.fromkeys(STATUSES, 0)
+        for result in self.results:
+            totals[result.status] += 1
+        return {status: total for status, total in totals.items() if total}
+
+    @property
+    def verdict(self) -> Literal["passed", "unstable", "failed", "interrupted", "running"]:
+        """The run in one word. It has not passed if it stopped early or ran nothing."""
+        if self.state in ("interrupted", "running"):
+            return "running" if self.state == "running" else "interrupted"
+        failed = {result.node for result in self.results if result.status in FAILURES}
+        if self.state == "stopped" or failed - {stage.id for stage in self.stages.values() if stage.unstable}:
+            return "failed"
+        return "unstable" if failed else "passed"

@@ -1,0 +1,38 @@
+"""Showing text that came from outside: test output, commit titles, file names."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Azure Pipelines and GitHub Actions obey these anywhere in a log.
+_CI_COMMAND = re.compile(r"##(?=(?:vso)?\[)|^[^\S\n]*::", re.IGNORECASE | re.MULTILINE)
+
+
+def plain(text: str) -> str:
+    """The text made harmless for a terminal or CI log. Tabs and line ends stay."""
+    printable = _UNPRINTABLE.sub("", text.encode(errors="replace").decode())
+    return _CI_COMMAND.sub(lambda match: f"{match[0][:-1]} {match[0][-1]}", printable)
+
+
+def tail(path: str | Path | None, limit: int = 16384) -> str:
+    """The last `limit` bytes of a log as text; nothing if it is gone."""
+    try:
+        with open(path or os.devnull, "rb") as log:
+            log.seek(max(0, os.fstat(log.fileno()).st_size - limit))
+            return log.read(limit).decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def human_duration(seconds: float) -> str:
+    """`0.42 s`, `12.5 s`, `3 min 20 s`, `2 h 05 min` or `3 d 4 h`."""
+    if seconds < 60:
+        return f"{seconds:.{2 if seconds < 10 else 1}f} s"
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    if hours >= 48:
+        return f"{hours // 24} d {hours % 24} h"
+    return f"{hours} h {minute:02} min" if hours else f"{minute} min {second:02} s"

@@ -1,0 +1,1 @@
+"""Finding mistakes in an INI without running it."""

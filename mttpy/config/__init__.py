@@ -1,0 +1,1 @@
+"""INI text to a document, and values to strings."""

@@ -1,0 +1,1 @@
+"""Sections to a graph of stages, and stages to jobs."""

@@ -1,0 +1,1 @@
+"""The INI dialect of MTT's Python client, translated to the native one."""

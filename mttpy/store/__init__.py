@@ -1,0 +1,1 @@
+"""What stays in the scratch: journals, products and history."""

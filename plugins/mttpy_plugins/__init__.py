@@ -1,0 +1,1 @@
+"""The built-in plugins. Like any others, they import only `mttpy.api`."""

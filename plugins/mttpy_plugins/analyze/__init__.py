@@ -1,0 +1,1 @@
+"""Figures, sub-results and verdicts from logs."""

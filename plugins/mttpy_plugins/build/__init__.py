@@ -1,0 +1,1 @@
+"""Modules that install an MPI or build a test suite."""

@@ -1,0 +1,1 @@
+"""Environment modules, containers and other places to run a command in."""

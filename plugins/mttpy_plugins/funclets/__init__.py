@@ -1,0 +1,1 @@
+"""The funclets of the INI language."""

@@ -1,0 +1,1 @@
+"""Launchers, and keeping a job on its share of the allocation."""

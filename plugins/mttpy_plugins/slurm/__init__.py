@@ -1,0 +1,1 @@
+"""Running inside a Slurm allocation."""

@@ -1,0 +1,1 @@
+"""Modules that list a suite's tests."""
