@@ -1,0 +1,85 @@
+"""A run together with its history: what reporters and the terminal are told."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mttpy.api import FAILURES, Cause, Comparison, EarlierRun, Past, Result, RunView, Status, plain
+from mttpy.store.history import History, Summary, full_label
+
+if TYPE_CHECKING:
+    from .signature import Signature
+
+_SHOWN_CAUSES = 6
+
+
+class RunReport:
+    """Implements `Report`. The history may or may not hold this run already."""
+
+    def __init__(self, run: RunView, history: History, target: Path | None = None) -> None:
+        self.run = run
+        self.target = target
+        self._history = history
+
+    @cached_property
+    def causes(self) -> Sequence[Cause]:
+        if not any(result.status in FAILURES for result in self.run.results):
+            return ()
+        from .triage import triage
+
+        return triage(self.run, self._signatures)
+
+    @cached_property
+    def news(self) -> Comparison | None:
+        if not self._summaries:
+            return None
+        from .compare import compare
+
+        news = compare(self._summaries, Summary.of(self.run))
+        return news._replace(missing=()) if self.run.state == "running" else news
+
+    @cached_property
+    def earlier(self) -> Sequence[EarlierRun]:
+        return [EarlierRun(run.info.id, run.info.started, run.verdict, run.counts) for run in self._summaries]
+
+    def statuses(self, test_id: str) -> Sequence[Status | None]:
+        return [run.status(test_id) for run in self._summaries]
+
+    def past(self, test_id: str) -> Sequence[Past]:
+        return [past for run in self._summaries if (past := run.past(test_id))]
+
+    def label(self, test_id: str) -> str:
+        if test_id in self._results:
+            return full_label(self._results[test_id])
+        return next((run.label(test_id) for run in reversed(self._summaries) if test_id in run.index), test_id)
+
+    def error_line(self, test_id: str) -> str:
+        result = self._results[test_id]
+        return self._signatures[test_id].line if result.status in FAILURES else result.reason
+
+    def summary_lines(self) -> Sequence[str]:
+        lines = [cause.summary for cause in self.causes[:_SHOWN_CAUSES]]
+        if rest := self.causes[_SHOWN_CAUSES:]:
+            lines.append(f"and {sum(len(cause.ids) for cause in rest)} more: see `mttpy triage`")
+        if self.news:
+            from .compare import describe
+
+            lines += describe(self.news)
+        return [plain(line) for line in lines]
+
+    @cached_property
+    def _summaries(self) -> Sequence[Summary]:
+        return self._history.runs(self.run.info.ini, before=self.run.info.id)
+
+    @cached_property
+    def _results(self) -> Mapping[str, Result]:
+        return {result.id: result for result in self.run.results}
+
+    @cached_property
+    def _signatures(self) -> Mapping[str, Signature]:
+        from .signature import signatures
+
+        return signatures(self.run)
