@@ -87,7 +87,8 @@ def test_other_jobs_flow_past_one_that_waits_for_a_lock():
 
 
 @pytest.mark.parametrize("wide", [Need(8), Need(1, alone=True), Need(2, nodes=2, whole_nodes=True), Need(99)])
-def test_an_endless_stream_of_longer_jobs_does_not_starve_a_wide_one(wide):
+@pytest.mark.parametrize("estimate", [0, 1])
+def test_an_endless_stream_of_narrow_jobs_does_not_starve_a_wide_one(wide, estimate):
     packer = Packer(cluster(2, 4), 8)
     for number in range(8):
         packer.add(number, Need(1), 10)
@@ -95,7 +96,7 @@ def test_an_endless_stream_of_longer_jobs_does_not_starve_a_wide_one(wide):
     packer.add("wide", wide, 1)
     for now in range(1, 40):
         packer.release(running.pop(0))
-        packer.add(100 + now, Need(1), 10)
+        packer.add(100 + now, Need(1), estimate)
         running += started(packer, now)
         if "wide" in running:
             return
