@@ -1,0 +1,60 @@
+"""What the benchmark analyzers share."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Literal
+
+from mttpy.api import Failed, Findings, Metric, Result, Step
+
+from .logs import CUT, read_lines, was_cut
+
+MOST_FIGURES = 100_000
+NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|nan|inf)"
+_NUMBER = re.compile(NUMBER)
+_TIME = re.compile(r"[nuµm]?s(ec(ond)?s?)?")
+_RATE = re.compile(r".*(/s(ec)?|bps|flops|ups)")
+
+
+def measure(step: Step, result: Result, program: str, figures: Iterable[Metric]) -> Findings | None:
+    """The findings of a benchmark that passed. `figures` is lazy, and raises `Failed` if the output says so."""
+    if result.status != "pass":
+        return None
+    if was_cut(step):
+        return CUT
+    try:
+        found = list(islice(figures, MOST_FIGURES + 1))
+    except Failed as failure:
+        return Findings("fail", failure.message)
+    if len(found) > MOST_FIGURES:
+        return Findings("error", f"the output has more than {MOST_FIGURES:,} figures")
+    # A curve has one point for each size: of a repeated table the last counts.
+    metrics = list({(metric.name, metric.size): metric for metric in found if math.isfinite(metric.value)}.values())
+    return Findings(metrics=metrics) if metrics else Findings("error", f"no {program} figures in the output")
+
+
+def figure(name: str, value: str | float, unit: str, size: int | None = None) -> Metric:
+    return Metric(name, float(value), unit, size, direction(unit))
+
+
+def direction(unit: str) -> Literal["lower", "higher"] | None:
+    """Times are better when lower, and rates when higher."""
+    return "lower" if _TIME.fullmatch(unit.lower()) else "higher" if _RATE.fullmatch(unit.lower()) else None
+
+
+def are_numbers(words: Iterable[str]) -> bool:
+    return all(_NUMBER.fullmatch(word) for word in words)
+
+
+def output_of(result: Result) -> Iterator[str]:
+    """The lines of stdout and stderr, whether or not they were merged."""
+    return chain(read_lines(result.log), read_lines(result.files.get("stderr")))
+
+
+def written_by(result: Result, path: Path) -> bool:
+    """Is the file this test's, rather than left by an earlier one? File times lag the clock by a tick."""
+    return path.is_file() and path.stat().st_mtime >= result.started - 0.02

@@ -1,0 +1,35 @@
+"""Speed and time of each problem that HPL solved. A failed residual check fails the test."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from mttpy.api import Failed, Findings, Metric, Result, Step, hookimpl
+
+from .figures import NUMBER, figure, measure, output_of, written_by
+from .logs import quoted, read_lines
+
+BENCHMARK = True
+
+_ROW = re.compile(rf" *(W[RC]\w*) +(\d+) +(\d+) +(\d+) +(\d+) +({NUMBER}) +({NUMBER})")
+_FAILED = re.compile(r"\.\.\. FAILED|^ *[1-9]\d* tests completed and failed")
+
+
+@hookimpl
+def mtt_test_analyze(step: Step, result: Result) -> Findings | None:
+    file = step.workdir / "HPL.out"
+    lines = chain(output_of(result), read_lines(file if written_by(result, file) else None))
+    return measure(step, result, "HPL", figures(lines))
+
+
+def figures(lines: Iterable[str]) -> Iterator[Metric]:
+    for line in lines:
+        if _FAILED.search(line):
+            raise Failed(f"residual check failed: {quoted(line)}")
+        if match := _ROW.match(line):
+            variant, n, nb, p, q, time, speed = match.groups()
+            problem = f"{variant} N={n} NB={nb} {p}x{q}"
+            yield figure(f"gflops {problem}", speed, "Gflops")
+            yield figure(f"time {problem}", time, "s")

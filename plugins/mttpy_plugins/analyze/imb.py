@@ -1,0 +1,63 @@
+"""Figures of the Intel MPI Benchmarks, named like `PingPong latency np=2`. Defects fail the test."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from mttpy.api import Failed, Findings, Metric, Result, Step, hookimpl
+
+from .figures import are_numbers, figure, measure, output_of
+from .logs import quoted
+
+BENCHMARK = True
+
+_COLUMNS = {
+    "t[usec]": ("latency", "us"),
+    "t_avg[usec]": ("latency", "us"),
+    "t_min[usec]": ("min_latency", "us"),
+    "t_max[usec]": ("max_latency", "us"),
+    "t_ovrl[usec]": ("overall", "us"),
+    "t_pure[usec]": ("pure_comm", "us"),
+    "t_CPU[usec]": ("compute", "us"),
+    "overlap[%]": ("overlap", "%"),
+    "Mbytes/sec": ("bandwidth", "MB/s"),
+    "Msg/sec": ("message_rate", "msg/s"),
+}
+_BENCHMARK = re.compile(r"#\s*Benchmarking (\S+)")
+_PROCESSES = re.compile(r"#\s*(?:\( )?(?:#processes = (\d+)|(\d+) groups of +(\d+) processes)")
+_MODE = re.compile(r"#\s*MODE: (\S+)")
+
+
+@hookimpl
+def mtt_test_analyze(step: Step, result: Result) -> Findings | None:
+    return measure(step, result, "IMB", figures(output_of(result)))
+
+
+def figures(lines: Iterable[str]) -> Iterator[Metric]:
+    benchmark, processes, mode = "", "", ""
+    columns: list[str] = []
+    for line in map(str.strip, lines):
+        if match := _BENCHMARK.match(line):
+            benchmark, processes, mode, columns = match[1], "", "", []
+        elif match := _PROCESSES.match(line):
+            processes = f" np={match[1] or f'{match[2]}x{match[3]}'}"
+        elif match := _MODE.match(line):
+            mode = f" {match[1].lower()}"
+        elif "#repetitions" in line:
+            columns = line.split()
+        elif benchmark and columns:
+            words = line.split()[: len(columns)]  # `time-out` may follow the figures
+            if len(words) == len(columns) and are_numbers(words):
+                row = dict(zip(columns, words, strict=True))
+                if float(row.get("defects", 0)) != 0:
+                    raise Failed(f"{benchmark} has defects: {quoted(line)}")
+                yield from _figures(row, benchmark + mode, processes)
+
+
+def _figures(row: dict[str, str], before: str, after: str) -> Iterator[Metric]:
+    size = int(row["#bytes"]) if row.get("#bytes", "").isdecimal() else None
+    group = f" group={row['Group']}" if "Group" in row else ""
+    for column, (name, unit) in _COLUMNS.items():
+        if column in row:
+            yield figure(f"{before} {name}{after}{group}", row[column], unit, size)

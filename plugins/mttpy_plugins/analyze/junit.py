@@ -1,0 +1,114 @@
+"""A result for each test case of JUnit XML, such as that of gtest, bats, CTest or pytest, on stdout or in files."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+
+from mttpy.api import Failed, Findings, Result, Status, Step, Subtest, Words, hookimpl, key
+
+from .figures import written_by
+from .logs import quoted, read_lines
+from .subtests import SubtestKeys, collect
+
+STDOUT_ONLY = True
+
+_VERDICTS: dict[str, Status] = {"failure": "fail", "error": "error", "skipped": "skip"}
+
+
+class JUnitKeys(SubtestKeys):
+    junit_files: Words = key("Globs for the XML files that the command writes. By default stdout is read.", default=())
+
+
+@hookimpl
+def mtt_test_analyze(step: Step, keys: JUnitKeys, result: Result) -> Findings:
+    if keys.junit_files:  # they are whole even if the log is not
+        step = step.replace(exit=None)
+    return collect(step, keys, result, _subtests(step.workdir, keys, result))
+
+
+def _subtests(folder: Path, keys: JUnitKeys, result: Result) -> Iterator[Subtest]:
+    reports = {} if keys.junit_files else {"the output": _xml_in_log(result.log)}
+    for pattern in keys.junit_files:
+        names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+        fresh = [name for name in names if written_by(result, folder / name)]
+        if not fresh:
+            raise Failed(f"the command wrote no file like {pattern}" + (f"; {names[0]} is older" if names else ""))
+        reports |= {name: _blocks(folder / name) for name in fresh}
+    count = 0
+    for name, blocks in reports.items():
+        try:
+            for subtest in subtests(blocks):
+                count += 1
+                yield subtest
+        except ParseError as error:
+            raise Failed(f"{name} is cut short or is not JUnit XML: {error}") from None
+    if not count:
+        raise Failed("the JUnit XML has no test case")
+
+
+def _blocks(path: Path) -> Iterator[str | bytes]:
+    with path.open("rb") as file:
+        yield from iter(lambda: file.read(2**16), b"")
+
+
+def _xml_in_log(log: str | None) -> Iterator[str | bytes]:
+    """The lines from the first suite to the end of the document; a program may print around it."""
+    end = ""
+    for line in read_lines(log):
+        if not end and (start := line.find("<testsuite")) >= 0:
+            line = line[start:]
+            end = "</testsuites>" if line.startswith("<testsuites") else "</testsuite>"
+        if end:
+            yield line + "\n"
+            if end == "</testsuites>" and line.endswith(end):
+                return
+
+
+def subtests(blocks: Iterator[str | bytes]) -> Iterator[Subtest]:
+    suites: list[tuple[Element, int]] = []  # each open suite, with the count of failures before it
+    failures = 0
+    for event, element in _events(blocks):
+        if event == "start":
+            suites += [(element, failures)] if element.tag == "testsuite" else []
+        elif element.tag == "testcase":
+            subtest = _case(element, suites[-1][0].get("name", "") if suites else "")
+            failures += subtest.status in ("fail", "error")
+            yield subtest
+            element.clear()
+        elif element.tag == "testsuite":
+            if suites.pop()[1] == failures and any(_number(element, name) for name in ("failures", "errors")):
+                raise Failed(f"the suite '{element.get('name', '')}' reports failures outside its test cases")
+            element.clear()
+
+
+def _events(blocks: Iterator[str | bytes]) -> Iterator[tuple[str, Element]]:
+    parser: XMLPullParser[Element] = XMLPullParser(("start", "end"))
+    for block in blocks:
+        parser.feed(block)
+        yield from parser.read_events()  # type: ignore[misc]
+    parser.close()
+    yield from parser.read_events()  # type: ignore[misc]
+
+
+def _case(case: Element, suite: str) -> Subtest:
+    status: Status = "pass"
+    reason = ""
+    verdict = next((found for tag in _VERDICTS for found in case.findall(tag)), None)
+    if verdict is not None:
+        status, reason = _VERDICTS[verdict.tag], quoted(verdict.get("message") or verdict.text or "")
+    elif case.get("status") in ("notrun", "disabled") or case.get("result") in ("skipped", "suppressed"):
+        status, reason = "skip", "disabled"
+    output = "\n".join(child.text for child in case if child.text and child.text.strip())
+    return Subtest(case.get("name", ""), status, reason, _number(case, "time"), case.get("classname") or suite, output)
+
+
+def _number(element: Element, attribute: str) -> float:
+    with contextlib.suppress(ValueError):
+        if math.isfinite(number := float(element.get(attribute, "").replace(",", ""))):
+            return number
+    return 0.0

@@ -1,0 +1,73 @@
+"""Figures of any program, found by regular expressions.
+
+Each named group of `regex_pattern` is a figure of that name, except `size` (bytes, or with k, M or G), `unit`, and
+`name`, which names the group `value`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
+
+from mttpy.api import Findings, Keys, Metric, MttError, Result, Step, hookimpl, key, parse_names, parse_size
+
+from .figures import are_numbers, direction, measure, output_of
+from .keys import parse_patterns
+from .logs import quoted
+
+BENCHMARK = True
+
+_LABELS = ("size", "unit", "name")
+
+
+def _parse_figures(text: str) -> tuple[re.Pattern[str], ...]:
+    patterns = parse_patterns(text)
+    for pattern in patterns:
+        if not set(pattern.groupindex).difference(_LABELS):
+            raise ValueError(f"'{pattern.pattern}' has no named group for a figure, such as (?P<latency>[0-9.]+)")
+    return patterns
+
+
+def _parse_units(text: str) -> dict[str, str]:
+    return {name.strip(): unit.strip() for name, _, unit in (item.rpartition("=") for item in parse_names(text))}
+
+
+class RegexKeys(Keys):
+    regex_pattern: Annotated[tuple[re.Pattern[str], ...], _parse_figures] = key(
+        "Regular expressions with named groups, one a line. Each is tried on each line of the output."
+    )
+    regex_unit: Annotated[dict[str, str], _parse_units] | None = key(
+        "The figures' unit, or a list such as `latency=us, bandwidth=MB/s`.", default=None
+    )
+    regex_better: Literal["lower", "higher"] | None = key(
+        "Which way is better. By default lower for times and higher for rates.", default=None
+    )
+
+
+@hookimpl
+def mtt_test_analyze(step: Step, keys: RegexKeys, result: Result) -> Findings | None:
+    return measure(step, result, "matching", figures(output_of(result), keys))
+
+
+def figures(lines: Iterable[str], keys: RegexKeys) -> Iterator[Metric]:
+    for line in lines:
+        for pattern in keys.regex_pattern:
+            for match in pattern.finditer(line):
+                try:
+                    yield from _figures(match.groupdict(), keys)
+                except ValueError as error:
+                    raise MttError(f"regex_pattern matched '{quoted(line)}': {error}") from None
+
+
+def _figures(groups: dict[str, str | None], keys: RegexKeys) -> Iterator[Metric]:
+    units = keys.regex_unit or {}
+    size, stated_unit, label = (groups.pop(name, None) for name in _LABELS)
+    for group, text in groups.items():
+        if text is None:
+            continue
+        if not are_numbers([text.strip()]):
+            raise ValueError(f"'{text}' is not a number")
+        name = group if not label else label if group == "value" else f"{label} {group}"
+        unit = stated_unit or units.get(name) or units.get(group) or units.get("", "")
+        yield Metric(name, float(text), unit, parse_size(size) if size else None, keys.regex_better or direction(unit))
