@@ -1,0 +1,150 @@
+"""Build with autogen, configure and make: an MPI, a library such as UCX, or a test suite."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import typing
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from mttpy.api import Built, Failed, Install, Keys, MttError, Script, Step, hookimpl, key, tail
+
+from .inspection import CompilerKeys, described
+
+_MOST_RESTARTS = 500
+
+
+def parse_arguments(text: str) -> tuple[str, ...]:
+    """Words that quotes group. A backslash is an ordinary character, except at a line's end."""
+    words = shlex.shlex(text.replace("\\\n", " "), posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    return tuple(words)
+
+
+def parse_pattern(text: str) -> str:
+    try:
+        return re.compile(text.strip()).pattern
+    except re.error as error:
+        raise ValueError(f"expected a regular expression ({error})") from None
+
+
+Arguments = Annotated[tuple[str, ...], parse_arguments]
+Pattern = Annotated[str, parse_pattern]
+
+
+class Recipe(CompilerKeys):
+    subdir: str = key("The folder of the source to build in; by default its top.", default="")
+    autogen: bool | None = key("Generate `configure` first; by default only if there is none.", default=None)
+    autogen_command: Arguments = key("By default ./autogen.pl, ./autogen.sh or `autoreconf -i`.", default=())
+    autogen_arguments: Arguments = key("Arguments for autogen.", default=())
+    configure: bool = key("Run configure.", default=True)
+    configure_script: str = key("The script, such as contrib/configure-release.", default="configure")
+    configure_arguments: Arguments = key("Arguments for configure. `--prefix` is added unless given.", default=())
+    vpath_mode: Literal["none", "relative", "absolute"] = key(
+        "Build in a folder of its own, and name configure by this kind of path.", default="none"
+    )
+    make_clean: bool = key("Run `make clean` first.", default=False)
+    before_make_all: Script = key("Script run before make. Its failure is only noted.", default="")
+    make_target: Arguments = key("What make builds.", default=("all",))
+    make_all_arguments: Arguments = key("Arguments for that make, such as `-j 8`.", default=())
+    make_check: bool = key("Run `make check`.", default=False)
+    make_install: bool | None = key("Run `make install`; by default not for a test suite.", default=None)
+    restart_on_pattern: Pattern = key("Repeat a failed command whose output matches this.", default="")
+
+
+class PrefixedKeys(Keys):
+    """The keys of `Recipe` under a module's own prefix, which beats the plain name."""
+
+    prefix: ClassVar[str]
+
+    def __init_subclass__(cls, prefix: str) -> None:
+        cls.prefix = prefix
+        types: dict[str, Any] = typing.get_type_hints(Recipe, include_extras=True)
+        cls.__annotations__ = cls.__annotations__ | {prefix + name: types[name] for name in Recipe.declared()}
+        for name, declaration in Recipe.declared().items():
+            setattr(cls, prefix + name, declaration._replace(aliases=(name,)))
+
+    def recipe(self) -> Recipe:
+        return Recipe(**{name: getattr(self, self.prefix + name) for name in Recipe.declared()})
+
+
+class AutotoolsKeys(PrefixedKeys, prefix="autotools_"):
+    pass
+
+
+@hookimpl
+def mtt_mpi_install(step: Step, keys: AutotoolsKeys, prefix: Path) -> Install:
+    return install(step, keys.recipe(), prefix)
+
+
+@hookimpl
+def mtt_test_build(step: Step, keys: AutotoolsKeys) -> Built:
+    recipe = keys.recipe()
+    folder, _ = _build(step, recipe, step.workdir / "install" if recipe.make_install else None)
+    return Built(folder, {"configure_arguments": shlex.join(recipe.configure_arguments)})
+
+
+def install(step: Step, recipe: Recipe, prefix: Path, kind: str = "") -> Install:
+    _, chosen = _build(step, recipe, prefix)
+    prefix = chosen or prefix
+    if not any(prefix.glob("*")):  # or else its tests would run with whatever PATH holds
+        raise Failed(f"the build installed nothing in {prefix}")
+    return described(step, prefix, recipe, kind, shlex.join(recipe.configure_arguments))
+
+
+def _build(step: Step, recipe: Recipe, prefix: Path | None) -> tuple[Path, Path | None]:
+    """Build, and install if there is a prefix. Returns the build folder, and the prefix if the arguments chose one."""
+    top = step.workdir / recipe.subdir
+    if not top.is_dir():
+        raise MttError(f"the source has no folder '{recipe.subdir}'", step.scope.origin("subdir"))
+    missing = recipe.configure and not (top / "configure").exists() and any(top.glob("configure.[ai][cn]"))
+    if recipe.autogen or (recipe.autogen is None and (missing or recipe.autogen_command)):
+        _run(step, recipe, top, *(recipe.autogen_command or _autogen(top)), *recipe.autogen_arguments)
+    folder = top if recipe.vpath_mode == "none" else top / f"build_vpath_{recipe.vpath_mode}"
+    folder.mkdir(exist_ok=True)
+    chosen = _own_prefix(recipe.configure_arguments)
+    if recipe.configure:
+        start = {"none": ".", "relative": "..", "absolute": str(top)}[recipe.vpath_mode]
+        script = os.path.join(start, recipe.configure_script.removeprefix("./"))
+        where = [f"--prefix={prefix}"] if prefix and not chosen else []
+        _run(step, recipe, folder, script, *recipe.configure_arguments, *where)
+    _make(step, recipe, folder, install=prefix is not None)
+    return folder, chosen
+
+
+def _make(step: Step, recipe: Recipe, folder: Path, install: bool) -> None:
+    if recipe.make_clean:
+        step.run("make", "clean", cwd=folder, check=False)
+    if recipe.before_make_all.strip():
+        ended = step.shell(recipe.before_make_all, cwd=folder, check=False)
+        if not ended.ok:
+            step.notes.append(f"before_make_all: {ended.describe()}")
+    _run(step, recipe, folder, "make", *recipe.make_target, *recipe.make_all_arguments)
+    if recipe.make_check:
+        _run(step, recipe, folder, "make", "check", "VERBOSE=1")
+    if install and recipe.make_install is not False:
+        _run(step, recipe, folder, "make", "install")
+
+
+def _autogen(top: Path) -> tuple[str, ...]:
+    scripts = [(f"./{name}",) for name in ("autogen.pl", "autogen.sh") if (top / name).is_file()]
+    return scripts[0] if scripts else ("autoreconf", "-i")
+
+
+def _own_prefix(arguments: tuple[str, ...]) -> Path | None:
+    joined = "\0".join(arguments)
+    given = re.findall(r"(?:^|\0)--prefix[=\0]([^\0]+)", joined)
+    return Path(given[-1]) if given else None
+
+
+def _run(step: Step, recipe: Recipe, folder: Path, *argv: str) -> None:
+    for restarts_left in range(_MOST_RESTARTS, -1, -1):
+        try:
+            step.run(*argv, cwd=folder)
+            return
+        except Failed:
+            output = tail(step.log, 2**20).rpartition(f"$ {shlex.join(argv)}\n")[2]
+            if not (restarts_left and recipe.restart_on_pattern and re.search(recipe.restart_on_pattern, output, re.I)):
+                raise

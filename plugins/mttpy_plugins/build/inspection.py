@@ -1,0 +1,96 @@
+"""Asking an installed MPI what it is."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from pathlib import Path
+
+from mttpy.api import Install, Keys, Step, key
+
+# Program, option, and for each product the pattern of its version. Derivatives come before what they derive from.
+_QUESTIONS = (
+    ("ompi_info", "-V", {"OMPI": r"Open MPI v?(\S+)"}),
+    ("mpiname", "-v", {"MVAPICH": r"(\d\S*)"}),
+    ("mpichversion", "--version", {"MVAPICH": r"MVAPICH\w* Version:\s*(\S+)", "MPICH": r"MPICH\w* Version:\s*(\S+)"}),
+    ("mpiexec.hydra", "--version", {"IntelMPI": r"Intel\(R\) MPI.*Version (\S+)", "MPICH": r"Version:\s*(\S+)"}),
+    ("ucx_info", "-v", {"UCX": r"[Vv]ersion[:= ]+(\d\S*)"}),
+    ("fi_info", "--version", {"libfabric": r"libfabric: (\S+)"}),
+)
+_FAMILIES = {"clang": "clang", "icc": "intel", "icx": "intel", "pgcc": "pgi", "nvc": "pgi", "xlc": "ibm", "gcc": "gnu"}
+# Each language binding: its names in `ompi_info`, and the file that shows it in other MPIs.
+_BINDINGS = {
+    "cxx": ("cxx", "mpicxx.h"),
+    "mpifh": (r"mpif\.h|f77", "mpif.h"),
+    "usempi": ("use_mpi|f90", "mpi.mod"),
+    "usempif08": ("use_mpi_f08", "mpi_f08.mod"),
+}
+
+
+class CompilerKeys(Keys):
+    compiler_name: str = key("Label for reports, such as gnu or intel; by default the compiler is asked.", default="")
+    compiler_version: str = key("Label for reports; by default the compiler is asked.", default="")
+
+
+def identify(step: Step, prefix: Path) -> tuple[str, str]:
+    """The product in a prefix and its version; nothing for one that cannot be asked."""
+    # Debian keeps several MPIs in /usr, and mpiexec leads to the chosen one.
+    hydra = "hydra" in (prefix / "bin" / "mpiexec").resolve().name
+    for program, option, patterns in _QUESTIONS[hydra:]:
+        answer = _ask(step, prefix, prefix / "bin" / program, option)
+        for kind, pattern in patterns.items():
+            if found := re.search(pattern, answer):
+                return kind, found[1]
+    return "", ""
+
+
+def described(step: Step, prefix: Path, keys: CompilerKeys, kind: str = "", configure_arguments: str = "") -> Install:
+    """The installation in a prefix, with what reports and launchers want to know of it."""
+    real_kind, version = identify(step, prefix)
+    facts = _ask(step, prefix, prefix / "bin" / "ompi_info", "--parsable") if real_kind == "OMPI" else ""
+
+    def fact(name: str) -> str:
+        found = re.search(rf"^(?:{name}):\"?(.*?)\"?$", facts, re.MULTILINE)
+        return found[1].strip() if found else ""
+
+    if facts:
+        bindings = [name for name, (label, _) in _BINDINGS.items() if fact(f"bindings:(?:{label})").startswith("yes")]
+    else:
+        bindings = [name for name, (_, file) in _BINDINGS.items() if _has_header(prefix, file)]
+    family, compiler_version = keys.compiler_name, keys.compiler_version
+    if not (family and compiler_version):
+        found_family, found_version = _compiler(step, prefix, fact("compiler:c:command"), configure_arguments)
+        family, compiler_version = family or found_family, compiler_version or found_version
+    info = {
+        "mpi_type": real_kind or kind,
+        "compiler_name": family,
+        "compiler_version": compiler_version,
+        "configure_arguments": configure_arguments or fact("config:cli"),
+        "bindings": ",".join(["c", *bindings]),
+    }
+    return Install(prefix, version, {name: value for name, value in info.items() if value})
+
+
+def _has_header(prefix: Path, name: str) -> bool:
+    return any(any(prefix.glob(f"include/{folder}{name}")) for folder in ("", "mpi*/", "*/mpich/"))
+
+
+def _compiler(step: Step, prefix: Path, built_with: str, configure_arguments: str) -> tuple[str, str]:
+    chosen = re.search(r"\bCC=['\"]?([^\s'\"]+)", configure_arguments)
+    names = (built_with, chosen[1] if chosen else "", step.env.get("CC", ""), "cc")
+    found = (shutil.which(name.split()[-1], path=step.env.get("PATH", "")) for name in names if name.strip())
+    program = next(filter(None, found), None)
+    banner = _ask(step, prefix, Path(program), "--version") if program else ""
+    version = re.search(r"\s(\d+(?:\.\d+)+)", re.sub(r"\(.*?\)", "", banner))
+    text = banner.lower().replace("free software foundation", "gcc").replace("intel(r)", "icx")
+    family = next((family for word, family in _FAMILIES.items() if word in text), "unknown")
+    return family, version[1] if version else "unknown"
+
+
+def _ask(step: Step, prefix: Path, program: Path, option: str) -> str:
+    if not program.is_file():
+        return ""
+    libraries = filter(None, (str(prefix / "lib"), step.env.get("LD_LIBRARY_PATH")))
+    env = {**step.env, "LD_LIBRARY_PATH": ":".join(libraries)}
+    ended = step.context.runner.query(str(program), option, env=env)
+    return ended.output if ended.ok else ""

@@ -1,0 +1,25 @@
+"""Build nothing."""
+
+from __future__ import annotations
+
+from mttpy.api import Built, Install, Keys, MttError, Source, Step, hookimpl, key
+
+from ..get.trees import local_path
+from .inspection import CompilerKeys, described
+
+
+class NoopKeys(Keys):
+    installdir: str = key("The folder where the executables already are; by default the source.", default="")
+
+
+@hookimpl
+def mtt_mpi_install(step: Step, keys: CompilerKeys, source: Source) -> Install:
+    return described(step, source.prefix, keys) if source.prefix else Install(None)
+
+
+@hookimpl
+def mtt_test_build(step: Step, keys: NoopKeys) -> Built:
+    root = local_path(step.scope, "installdir", keys.installdir) if keys.installdir else step.workdir
+    if not root.is_dir():
+        raise MttError(f"installdir: there is no folder {root}", step.scope.origin("installdir"))
+    return Built(root)

@@ -1,0 +1,36 @@
+"""Build with a script. As in a shell, only its last command's status counts; other lines that fail are noted."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from mttpy.api import Built, Failed, Install, Keys, Script, Step, hookimpl, key
+
+from .inspection import CompilerKeys, described
+
+
+class ShellBuildKeys(Keys):
+    shell_build_command: Script = key("The script, run at the top of the build's copy of the source.")
+
+
+class ShellInstallKeys(CompilerKeys):
+    shell_install_command: Script = key(
+        "The script, run at the top of the source. It must install under $MTT_INSTALL_PREFIX (also $PREFIX).",
+        aliases=["shell_build_command"],
+    )
+
+
+@hookimpl
+def mtt_test_build(step: Step, keys: ShellBuildKeys) -> Built:
+    step.shell(keys.shell_build_command)
+    return Built(step.workdir)
+
+
+@hookimpl
+def mtt_mpi_install(step: Step, keys: ShellInstallKeys, prefix: Path) -> Install:
+    prefix.mkdir(parents=True, exist_ok=True)
+    env = {**step.env, "MTT_INSTALL_PREFIX": str(prefix), "PREFIX": str(prefix)}
+    step.replace(env=env).shell(keys.shell_install_command)
+    if not any(prefix.iterdir()):  # or else its tests would run with whatever PATH holds
+        raise Failed("the script installed nothing under $MTT_INSTALL_PREFIX")
+    return described(step, prefix, keys)

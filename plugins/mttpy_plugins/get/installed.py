@@ -1,0 +1,76 @@
+"""Use an MPI that is installed already."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from mttpy.api import Keys, MttError, Source, Step, did_you_mean, hookimpl, key
+
+from ..build.inspection import identify
+from .trees import content_digest, local_path
+
+_ON_PATH = ("mpicc", "mpiexec", "mpirun", "oshcc", "oshrun")
+# An installation's own files, as opposed to the rest of a shared prefix such as /usr.
+_PROGRAMS = ("mpi", "osh", "shmem", "ompi", "orte", "opal", "prte", "prun", "hydra", "ucx_", "fi_")
+_LIBRARIES = ("libmpi", "liboshmem", "libopen-", "libsma", "libucp.", "libfabric.")
+_SETTINGS = ("include/mpi.h", "include/shmem.h", "etc/openmpi-mca-params.conf", "share/openmpi/*-wrapper-data.txt")
+
+
+class AlreadyInstalledKeys(Keys):
+    alreadyinstalled_dir: str = key("The installation's prefix; by default that of the MPI on PATH.", default="")
+    alreadyinstalled_mpi_type: str = key("OMPI, MPICH, MVAPICH, ...; by default the MPI is asked.", default="")
+    alreadyinstalled_version: str = key("Version to report; by default the MPI is asked.", default="")
+
+
+@hookimpl
+def mtt_mpi_get(step: Step, keys: AlreadyInstalledKeys) -> Source:
+    prefix = _named(step, keys.alreadyinstalled_dir) if keys.alreadyinstalled_dir else prefix_on_path(step)
+    if prefix is None:
+        raise MttError(f"none of {', '.join(_ON_PATH)} is on PATH: set alreadyinstalled_dir", step.scope.origin())
+    files = _own_files(prefix)
+    if not files:
+        message = f"alreadyinstalled_dir: there is no MPI in {prefix} (no bin/mpicc, bin/mpirun or lib/libmpi)"
+        raise MttError(message, step.scope.origin("alreadyinstalled_dir"))
+    step.write(f"using the installation in {prefix}")
+    if step.scope.has("alreadyinstalled_dir") and not keys.alreadyinstalled_dir:
+        step.notes.append(f"alreadyinstalled_dir is empty, so this is the MPI on PATH: {prefix}")
+    files += [path for pattern in _SETTINGS for path in prefix.glob(pattern) if path.is_file()]
+    real_files = sorted({path.resolve() for path in files})
+    kind, version = identify(step, prefix)
+    return Source(
+        None,
+        f"{content_digest(step, prefix, real_files)} {prefix}",
+        keys.alreadyinstalled_version or version or "unknown",
+        prefix,
+        changed=max(path.stat().st_mtime for path in real_files),
+        info={"path": str(prefix), "mpi_type": kind or keys.alreadyinstalled_mpi_type},
+    )
+
+
+def prefix_on_path(step: Step) -> Path | None:
+    found = next(filter(None, (shutil.which(name, path=step.env.get("PATH", "")) for name in _ON_PATH)), None)
+    return Path(found).parent.resolve().parent if found else None
+
+
+def _named(step: Step, text: str) -> Path:
+    prefix = local_path(step.scope, "alreadyinstalled_dir", text)
+    if not prefix.is_dir():
+        hint = did_you_mean(prefix.name, (path.name for path in prefix.parent.glob("*/")))
+        message = f"alreadyinstalled_dir: there is no folder {prefix}{hint}"
+        raise MttError(message, step.scope.origin("alreadyinstalled_dir"))
+    return prefix.parent if prefix.name == "bin" and not (prefix / "bin").is_dir() else prefix
+
+
+def _own_files(prefix: Path) -> list[Path]:
+    libraries = [prefix / "lib", prefix / "lib64", prefix / "lib/release", *prefix.glob("lib/*-linux-gnu*")]
+    places = [(prefix / "bin", _PROGRAMS), *((folder, _LIBRARIES) for folder in libraries)]
+    places += [(folder / "openmpi", ("mca_",)) for folder in libraries]
+    return [
+        folder / name
+        for folder, starts in places
+        if folder.is_dir()
+        for name in os.listdir(folder)
+        if name.startswith(starts) and not name.endswith(".a") and (folder / name).is_file()
+    ]

@@ -1,0 +1,135 @@
+"""Finding, naming, comparing and replacing source trees."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+import stat
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from mttpy.api import ConfigError, Scope, Step, file_name, locked, write_atomically
+
+_CLOCK_TICK = 2.0  # a file changed this recently could change again and keep its times
+
+
+def local_path(scope: Scope, key: str, text: str) -> Path:
+    """The place that a key names. A relative path starts beside the INI file, or here if it is an override."""
+    if text.startswith("package:"):
+        return _package_path(scope, key, text.removeprefix("package:").strip())
+    if text == "~" or text.startswith("~/"):
+        text = scope.context.env.get("HOME", "~") + text[1:]
+    origin = scope.origin(key)
+    return Path(os.path.abspath((Path(origin.file).parent if origin.line else Path()) / text))
+
+
+def _package_path(scope: Scope, key: str, text: str) -> Path:
+    from importlib.resources import files
+
+    package, _, inside = text.partition("/")
+    try:
+        return Path(str(files(package)), inside)
+    except (ImportError, TypeError, ValueError):
+        raise ConfigError(f"{key}: no Python package is named '{package}'", scope.origin(key)) from None
+
+
+def version_in(name: str) -> str:
+    """`4.1.6rc1` for `openmpi-4.1.6rc1.tar.gz`; a name without a version stands for itself."""
+    stem = re.sub(r"\.(tar(\.\w+)?|tgz|tbz2?|txz)$", "", name)
+    found = re.search(r"(?:^|[-_])(v?\d.*)", stem) or re.search(r"(\d+\.\d.*)", stem)
+    return found[1] if found else stem
+
+
+def entries(root: Path, leave_out: Collection[Path] = ()) -> Iterator[Path]:
+    """Every file, link and folder below `root`, sorted, a folder before its content. Links are not followed."""
+    for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
+        path = Path(entry.path)
+        if entry.is_symlink() or entry.is_file():
+            yield path
+        elif entry.is_dir() and path not in leave_out:
+            yield path
+            yield from entries(path, leave_out)
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+
+
+def content_digest(step: Step, root: Path, paths: Sequence[Path]) -> str:
+    """A digest of names, content and execute bits. Files are read only if one's size or times differ from last run."""
+    states = [path.lstat() for path in paths]
+    marks = [(str(p), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in zip(paths, states, strict=True)]
+    signature = hashlib.sha256(ascii(marks).encode()).hexdigest()
+    memo = step.workdir / ".digest"
+    known_signature, _, known_digest = read_mark(memo).partition(" ")
+    if known_signature == signature:
+        return known_digest
+    settled = all(state.st_ctime < time.time() - _CLOCK_TICK for state in states)
+    digest = hashlib.sha256()
+    for path, state in zip(paths, states, strict=True):
+        step.context.runner.sleep(0)
+        if stat.S_ISREG(state.st_mode):
+            content = f"{state.st_mode & stat.S_IXUSR} {file_digest(path)}"
+        else:
+            content = f"-> {os.readlink(path)}" if stat.S_ISLNK(state.st_mode) else "/"
+        digest.update(ascii((str(path).removeprefix(str(root)), content)).encode())
+    if settled:
+        write_atomically(memo, f"{signature} {digest.hexdigest()}")
+    return digest.hexdigest()
+
+
+def read_mark(path: Path) -> str:
+    """The text of a small file of ours; nothing if it is not there."""
+    try:
+        return path.read_text(encoding="utf-8")
+    except FileNotFoundError:
+        return ""
+
+
+def remove(folder: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(folder)
+
+
+def refreshed(step: Step, identity: str, fill: Callable[[Path], None]) -> Path:
+    """The get's folder of sources, emptied and filled again unless it already holds the whole of `identity`."""
+    folder, mark = step.workdir / "tree", step.workdir / ".identity"
+    if read_mark(mark) != identity or not folder.is_dir():
+        mark.unlink(missing_ok=True)
+        remove(folder)
+        folder.mkdir()
+        fill(folder)
+        write_atomically(mark, identity)
+    return folder
+
+
+def level_times(root: Path, moment: float) -> None:
+    """Give a checkout's files one time, so that make does not rerun autotools for the order they were written in."""
+    moment = min(moment, time.time())
+    for path in entries(root, {root / ".git", root / ".hg", root / ".svn"}):
+        os.utime(path, (moment, moment), follow_symlinks=False)
+
+
+def kept(step: Step, kind: str, url: str) -> Path:
+    """Where the copy of a URL stays between runs: in the cache if there is one."""
+    name = f"{file_name(url.rstrip('/').rpartition('/')[2])}-{hashlib.sha256(ascii(url).encode()).hexdigest()[:16]}"
+    return (step.context.cache or step.workdir) / kind / name
+
+
+def exclusive(step: Step, path: Path) -> AbstractContextManager[None]:
+    """Keep other jobs away from a place in the cache."""
+    holders: set[str] = set()
+
+    def wait(holder: str) -> None:
+        if holder not in holders:
+            holders.add(holder)
+            step.write(f"waiting for {holder}, which is using {path}")
+        step.context.runner.sleep(0.1)
+
+    return locked(path.with_name(path.name + ".lock"), wait)

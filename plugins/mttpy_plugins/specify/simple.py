@@ -1,0 +1,75 @@
+"""List tests in groups.
+
+`simple_GROUP:tests` names a group's executables: a list, or names between commas or spaces. `simple_GROUP:exclusive = N`
+takes them out of every group with a lower N, and `simple_GROUP:do_not_run = 1` leaves the group out. Any other
+`simple_GROUP:KEY` sets `np`, `argv`, `timeout`, `pass` and the like for that group.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from mttpy.api import Case, ConfigError, Scope, hookimpl, parse_switch
+
+T = TypeVar("T")
+
+
+class Group(NamedTuple):
+    prefix: str
+    tests: list[str]
+    exclusive: float
+    do_not_run: bool
+
+
+@hookimpl
+def mtt_test_specify(scope: Scope) -> Sequence[Case]:
+    keys = scope.keys()
+    prefixes = dict.fromkeys(found[0] for key in keys if (found := re.match(r"simple_[^:]+:", key)))
+    groups = []
+    for prefix in prefixes:
+        if scope.has(prefix + "tests"):
+            groups.append(_group(scope, prefix))
+        else:
+            origin = scope.origin(next(key for key in keys if key.startswith(prefix)))
+            scope.context.warn(f"{origin}: [{scope.section}] has no {prefix}tests, so that group is not used")
+    # Among equals a group that is not run wins, then the first in the file.
+    claims = sorted((group for group in groups if group.exclusive), key=lambda g: (-g.exclusive, not g.do_not_run))
+    owners = {os.path.normpath(test): group.prefix for group in reversed(claims) for test in group.tests}
+    return [
+        Case(test, group.prefix)
+        for group in groups
+        if not group.do_not_run
+        for test in group.tests
+        if not owners or owners.get(os.path.normpath(test), group.prefix) == group.prefix
+    ]
+
+
+def _group(scope: Scope, prefix: str) -> Group:
+    variants = scope.variants(prefix + "tests")
+    if len(variants) == 1 and not variants[0].choices:  # a list's items are whole names, which may hold spaces
+        tests = re.split(r"[\s,]+", variants[0].text)
+    else:
+        tests = [variant.text.strip() for variant in variants]
+    return Group(
+        prefix,
+        [test for test in tests if test],
+        _parsed(scope, prefix + "exclusive", _priority),
+        _parsed(scope, prefix + "do_not_run", parse_switch),
+    )
+
+
+def _priority(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return float(parse_switch(text))
+
+
+def _parsed(scope: Scope, key: str, parse: Callable[[str], T]) -> T:
+    try:
+        return parse(scope.get(key))
+    except ValueError as error:
+        raise ConfigError(f"{key}: {error}", scope.origin(key)) from None
