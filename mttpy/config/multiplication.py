@@ -1,0 +1,139 @@
+"""A list in a value: each item is followed by every variant of the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Protocol
+
+from mttpy.api import Choices, Variants, check_count
+from mttpy.api.values import raw_text, reveal
+
+from .expansion import follow
+from .operators import check_total
+from .template import ONE_WORD_THEN_SPACE, OPEN_ENDED, is_active, scan
+
+# Texts whose escapes are still to be resolved, and for a list the choices behind each.
+Partial = tuple[list[str], list[Choices] | None]
+
+_KEPT_BACKSLASH = "\ud805"  # one that escapes do not touch
+_GUARD = " \ud806"  # stands for the rest while an item is evaluated, so that its final spaces stay
+_SPECIAL = re.compile(r"[&@\\]")
+
+
+class Scanner(Protocol):
+    volatile_calls: int
+
+    def scan(self, text: str, axis: str, named: bool, pins: Choices, fan: int) -> Partial: ...
+
+    def earn(self, variants: int) -> None: ...
+
+
+def finish(result: Partial) -> Partial:
+    texts, rows = result
+    return [_unescape(text) if "\\" in text or _KEPT_BACKSLASH in text else text for text in texts], rows
+
+
+def _unescape(text: str) -> str:
+    text = text.replace('\\"', '"').replace("\\'", "'").replace("\\&", "&").replace("\\\\", "\\")
+    return text.replace(_KEPT_BACKSLASH, "\\")
+
+
+def _settle(text: str) -> str:
+    """Text to the left of a list: only `\\&` is resolved in it."""
+    return text.replace("\\&", "&").replace("\\", _KEPT_BACKSLASH)
+
+
+def _shown(text: str) -> str:
+    return reveal(_unescape(text))
+
+
+def multiply(
+    scanner: Scanner, done: str, items: Variants, rest: str, axis: str, named: bool, pins: Choices, fan: int
+) -> Partial:
+    """The variants of `done`, one item, and `rest`. A `named` list of one item is an axis too; with no `axis`, none is."""
+    check_count(fan * (1 if pins else len(items)))
+    product = _Product(scanner, _settle(done), rest, axis, named, fan * (1 if pins else len(items)))
+    name = items.axis or (axis if named or len(items) > 1 else "")
+    texts = [item if type(item) is str else raw_text(item) for item in items]
+    check_total(sum(map(len, texts)))
+    if pins or _SPECIAL.search("".join(texts)):
+        product.add_each(texts, items.choices, name, pins)
+    else:
+        rows = items.choices or ([((name, reveal(text)),) for text in texts] if name else [()] * len(texts))
+        product.add_plain(texts, rows)
+    return product.texts, product.rows
+
+
+class _Product:
+    def __init__(self, scanner: Scanner, done: str, rest: str, axis: str, named: bool, fan: int) -> None:
+        self._scanner, self._done, self._rest, self._axis, self._named, self._fan = scanner, done, rest, axis, named, fan
+        self._stable_rest: Partial | None = None
+        self._length = 0
+        self.texts: list[str] = []
+        self.rows: list[Choices] = []
+
+    def add_plain(self, heads: list[str], rows: list[Choices]) -> None:
+        """Items with nothing in them to evaluate. Unless the rest is volatile, it is evaluated once for all."""
+        for index, head in enumerate(heads):
+            tails = self._tails(())
+            if self._stable_rest:
+                self._add(heads[index:], rows[index:], tails)
+                return
+            self._add([head], [rows[index]], tails)
+
+    def add_each(self, items: list[str], given: list[Choices] | None, name: str, pins: Choices) -> None:
+        for index, item in enumerate(items):
+            whole = self._reaches_into_rest(item)
+            for head, shown, inner in [(item, item, ())] if whole else self._alone(item):
+                row = (given[index] if given else ((name, _shown(shown)),) if name else ()) + inner
+                remaining = follow(pins, row)
+                if remaining is None:
+                    continue
+                if whole:
+                    self._add([""], [row], self._scanner.scan(item + self._rest, self._axis, self._named, remaining, self._fan))
+                else:
+                    self._add([head], [row], self._tails(remaining))
+                if remaining != pins:
+                    return
+
+    def _reaches_into_rest(self, item: str) -> bool:
+        if not self._rest or not _SPECIAL.search(item):
+            return False
+        calls = list(scan(item)) if "@" not in item else []
+        trims = bool(calls) and ONE_WORD_THEN_SPACE.fullmatch(self._rest) is not None
+        return trims or bool(OPEN_ENDED.search(item)) or not all(call.closed for call in calls)
+
+    def _alone(self, item: str) -> Iterator[tuple[str, str, Choices]]:
+        """What an item becomes, the text that names that choice, and the named axes inside it."""
+        if not is_active(item):
+            yield item, item, ()
+            return
+        before = self._scanner.volatile_calls
+        texts, rows = self._scanner.scan(item + _GUARD if self._rest else item, "", False, (), 1)
+        changing = self._scanner.volatile_calls != before and len(texts) == 1  # then its text is no stable name
+        for text, row in zip(texts, rows or [()], strict=True):
+            head = text.removesuffix(_GUARD)
+            yield head, item if changing else head, row
+
+    def _tails(self, pins: Choices) -> Partial:
+        if self._stable_rest:
+            return self._stable_rest
+        before = self._scanner.volatile_calls
+        tails = self._scanner.scan(self._rest, self._axis, self._named, pins, self._fan)
+        if self._scanner.volatile_calls == before and not pins:
+            self._stable_rest = tails
+        return tails
+
+    def _add(self, heads: list[str], rows: list[Choices], tails: Partial) -> None:
+        texts, tail_rows = tails
+        check_count(len(self.texts) + len(heads) * len(texts))
+        self._length += (len(self._done) * len(heads) + sum(map(len, heads))) * len(texts) + len(heads) * sum(map(len, texts))
+        check_total(self._length)
+        self._scanner.earn(len(heads))
+        if tail_rows is None:
+            self.texts += [f"{self._done}{head}{texts[0]}" for head in heads]
+            self.rows += rows
+        else:
+            self.texts += [start + text for start in [self._done + _settle(head) for head in heads] for text in texts]
+            self.rows += [row + tail for row in rows for tail in tail_rows]

@@ -1,0 +1,75 @@
+"""Finding the variables and calls in a value's text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from mttpy.api import ConfigError
+from mttpy.api.values import CLOSE, LIST, OPEN, TAG_CLOSE, TAG_OPEN
+
+from .expressions import Call
+
+VARIABLE = re.compile(r"@(!?)(\w+)@", re.ASCII)
+# The second & of && starts no call, and neither does the one in `2>&1 (`.
+CALL = re.compile(rf"&(?<![\\&]&)\s*+([A-Za-z_{LIST}][\w:]*+)\s*+({TAG_OPEN}[^{TAG_CLOSE}]*{TAG_CLOSE})?\(", re.ASCII)
+# Text that may become a variable, call or escape once more text follows it.
+OPEN_ENDED = re.compile(r"(?:@!?\w*+|&\s*+[\w:]*+\s*+|\\)\Z", re.ASCII)
+ONE_WORD_THEN_SPACE = re.compile(r"\s*+\S*+\s++", re.ASCII)
+SPACE = " \t\n\r\f\v"
+
+_STRUCTURE = re.compile(rf"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|{OPEN}[^{CLOSE}]*{CLOSE}|[(),'"]""", re.DOTALL)
+
+
+class Segment:
+    """Plain text and the call that follows it."""
+
+    __slots__ = ("call", "closed", "end", "source", "start", "text", "trims")
+
+    def __init__(self, text: str, source: str, start: int, end: int, closed: bool, trims: bool) -> None:
+        self.text = text
+        self.source = source  # of the call
+        self.start, self.end = start, end
+        self.closed = closed  # its final parenthesis was written
+        self.trims = trims  # whitespace at the end of the value is dropped
+        self.call: Call | None = None  # parsed when first reached
+
+
+def scan(text: str) -> Iterator[Segment]:
+    """The calls of a text from left to right."""
+    position = 0
+    trailing_space = text[-1:] in SPACE
+    while head := CALL.search(text, position):
+        end, last_argument, closed = _extent(text, head)
+        source = text[head.start() : end] + ("" if closed else ")")
+        trims = trailing_space and ONE_WORD_THEN_SPACE.fullmatch(text, last_argument) is not None
+        yield Segment(text[position : head.start()], source, head.start(), end, closed, trims)
+        position = end
+
+
+def _extent(text: str, head: re.Match[str]) -> tuple[int, int, bool]:
+    """Where the call ends, where its last argument starts, and whether its final parenthesis is there."""
+    depth, last_argument = 1, head.end()
+    for match in _STRUCTURE.finditer(text, head.end()):
+        mark = match[0]
+        if mark in ("'", '"'):
+            raise ConfigError(f"a {mark} quote in the arguments of &{head[1]}() is never closed")
+        if mark == "," and depth == 1:
+            last_argument = match.end()
+        depth += (mark == "(") - (mark == ")")
+        if depth == 0:
+            return match.end(), last_argument, True
+    if depth > 1:
+        raise ConfigError(f"a parenthesis in the arguments of &{head[1]}() is never closed")
+    return len(text), last_argument, False
+
+
+def is_active(text: str) -> bool:
+    """Could scanning it, with whatever follows, change anything?"""
+    return bool(VARIABLE.search(text) or CALL.search(text) or OPEN_ENDED.search(text))
+
+
+def tag_calls(text: str, key: str) -> str:
+    """Raw text about to be pasted, with each call marked as belonging to `key`, which then names its axis."""
+    tag = TAG_OPEN + re.sub(r"[^\w:.-]", "_", key) + TAG_CLOSE
+    return CALL.sub(lambda head: head[0] if head[2] else f"{head[0][:-1]}{tag}(", text) if "&" in text else text
