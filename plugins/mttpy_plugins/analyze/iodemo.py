@@ -18,7 +18,7 @@ from .logs import CUT, quoted, was_cut
 
 _TIME = re.compile(r"\[(?:(\d{9,}\.\d+)|(?:\w{3} \w{3} +\d+ )?(\d\d:\d\d:\d\d(?:\.\d+)?)[^]]*)\] ")
 _TRAFFIC = re.compile(rf"\b(read|write) ({NUMBER}) MB/?s min:(\d+)")
-_ERROR = re.compile(r"error|assert|backtrace|segmentation|corruption|caught signal", re.IGNORECASE)
+_FATAL = re.compile(r"assert|backtrace|segmentation|corruption|caught signal|fatal", re.IGNORECASE)
 _WARNING = re.compile(r"\bwarn", re.IGNORECASE)
 _OUTAGE = re.compile(
     r"connection (reset|refused|timed out)|(endpoint|keepalive) timeout|operation (timed out|rejected)"
@@ -104,9 +104,9 @@ class Log:
             self.exit = match[1]
         elif _LOST.search(line):
             self.lost = self.lost or quoted(line.partition("[DEMO] ")[2] or line)
-        elif self.keys.allows(line) or _OUTAGE.search(line):
+        elif self.keys.allows(line) or (_OUTAGE.search(line) and not _FATAL.search(line)):
             return
-        elif _ERROR.search(line):
+        elif "error" in line.lower() or _FATAL.search(line):
             self.error = self.error or quoted(line)
         elif _WARNING.search(line):
             self.warning = self.warning or quoted(line)

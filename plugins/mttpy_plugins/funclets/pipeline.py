@@ -27,7 +27,7 @@ _GITHUB_REASONS = {
 }
 
 
-def _needed(scope: Scope, name: str, *kinds: str) -> Outcome | None:
+def needed_outcome(scope: Scope, name: str, *kinds: str) -> Outcome | None:
     """A needed section by its full name, or by its short one among `kinds`. A dry run may have none yet."""
     wanted = _normal(name)
     needed = {_normal(section): outcome for section, outcome in scope.context.needed.items()}
@@ -55,7 +55,7 @@ def _folder(outcome: Outcome | None, folder: Path | None, name: str, what: str) 
 @funclet(needs="build", outside=True)
 def install_prefix(scope: Scope, name: str) -> str:
     """The prefix of an [MPI install] that this section needs."""
-    outcome = _needed(scope, name, "mpi install")
+    outcome = needed_outcome(scope, name, "mpi install")
     product = outcome.product if outcome else None
     return _folder(outcome, product.prefix if isinstance(product, Install | Source) else None, name, "prefix")
 
@@ -63,7 +63,7 @@ def install_prefix(scope: Scope, name: str) -> str:
 @funclet(needs="build", outside=True)
 def build_dir(scope: Scope, name: str) -> str:
     """The build folder of a [Test build] or [MPI install] that this section needs."""
-    outcome = _needed(scope, name, "test build", "mpi install")
+    outcome = needed_outcome(scope, name, "test build", "mpi install")
     folder = outcome and (outcome.product.root if isinstance(outcome.product, Built) else outcome.workdir)
     return _folder(outcome, folder, name, "build folder")
 
@@ -71,7 +71,7 @@ def build_dir(scope: Scope, name: str) -> str:
 @funclet(needs="build", outside=True)
 def source_dir(scope: Scope, name: str) -> str:
     """The pristine tree of a [Test get] or [MPI get] that this section needs. Read it, but build elsewhere."""
-    outcome = _needed(scope, name, "test get", "mpi get")
+    outcome = needed_outcome(scope, name, "test get", "mpi get")
     product = outcome.product if outcome else None
     return _folder(outcome, product.path if isinstance(product, Source) else None, name, "source folder")
 
@@ -79,14 +79,14 @@ def source_dir(scope: Scope, name: str) -> str:
 @funclet(needs="build", outside=True)
 def step_dir(scope: Scope, name: str) -> str:
     """The folder of a [Step] that this section needs."""
-    outcome = _needed(scope, name, "step")
+    outcome = needed_outcome(scope, name, "step")
     return _folder(outcome, outcome.workdir if outcome else None, name, "folder")
 
 
 @funclet(needs="build")
 def section_status(scope: Scope, name: str) -> str:
     """How a section that this one needs has ended, such as `pass`, `fail` or `skip`."""
-    outcome = _needed(scope, name, "step", "test run", "test build", "mpi install", "test get", "mpi get")
+    outcome = needed_outcome(scope, name, "step", "test run", "test build", "mpi install", "test get", "mpi get")
     return outcome.status if outcome else ""
 
 

@@ -1,0 +1,78 @@
+"""Pack files that a step or test leaves, and unpack them in the folder of a later one."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from mttpy.api import (
+    PASSES,
+    Cancelled,
+    Failed,
+    Job,
+    Keys,
+    MttError,
+    Names,
+    Result,
+    Step,
+    Words,
+    hookimpl,
+    key,
+)
+
+from ..funclets.pipeline import needed_outcome
+from .common import failed, run_here, with_file
+
+_VARIABLE = "artifacts_file"
+
+
+class ArtifactKeys(Keys):
+    artifacts: Words = key("Globs for what to pack from the test's folder, whether or not it passed.", default=())
+    archive: Path | None = key("The .tar.gz file to pack them into. By default it lies beside the log.", default=None)
+    use_artifacts: Names = key("Needed sections whose artifacts are unpacked in this one's folder first.", default=())
+
+
+@hookimpl
+def mtt_around_job(step: Step, keys: ArtifactKeys, job: Job, run: Callable[[Step], Result]) -> Result:
+    for name in keys.use_artifacts:
+        _unpack(step, name)
+    result = run(step)
+    if not keys.artifacts or result.status in ("skip", "cancelled"):
+        return result
+    archive = keys.archive or step.log.with_name(f"{step.log.stem}.tar.gz")
+    found = {pattern: sorted(glob.glob(pattern, root_dir=step.workdir, recursive=True)) for pattern in keys.artifacts}
+    for pattern, names in found.items():
+        if not names and result.status in PASSES:
+            result = failed(result, f"no artifact matches {pattern} in {step.workdir}")
+    if not any(found.values()):
+        return result
+    try:
+        _pack(step, [name for names in found.values() for name in names], archive)
+    except (MttError, OSError) as error:
+        return failed(
+            result, f"cannot pack the artifacts: {error}", "cancelled" if type(error) is Cancelled else "error"
+        )
+    return with_file(result, "artifacts", archive)._replace(variables={**result.variables, _VARIABLE: str(archive)})
+
+
+def _pack(step: Step, names: list[str], archive: Path) -> None:
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    draft = archive.with_name(f".{archive.name}.{os.urandom(4).hex()}")
+    # A folder brings its content along.
+    unique = dict.fromkeys(map(Path, names))
+    listed = "".join(f"{name}\0" for name in unique if not any(parent in unique for parent in name.parents))
+    try:
+        run_here(step, "tar", "-C", step.workdir, "-czf", draft, "--null", "--files-from=-", stdin=listed)
+        draft.replace(archive)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _unpack(step: Step, name: str) -> None:
+    outcome = needed_outcome(step.scope, name, "step", "test run")
+    if not outcome or _VARIABLE not in outcome.variables:
+        raise Failed(f"'{name}' has left no artifacts")
+    step.workdir.mkdir(parents=True, exist_ok=True)
+    run_here(step, "tar", "-C", step.workdir, "-xzf", outcome.variables[_VARIABLE])

@@ -1,0 +1,61 @@
+"""What services, artifacts and publishing share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+from mttpy.api import PASSES, Cancelled, Command, Exit, Failed, Keys, Result, Status, Step, TimedOut, key, tail
+
+from ..analyze.logs import quoted
+
+
+class ServiceKeys(Keys):
+    lifetime: Literal["test", "run"] = key(
+        "`test`: started and stopped around each test. `run`: started by the first, and stopped when the run ends.",
+        default="test",
+    )
+
+
+def short_name(step: Step) -> str:
+    return step.scope.section.partition(":")[2].strip()
+
+
+def failed(result: Result, reason: str, status: Status = "fail") -> Result:
+    """The result with one more thing gone wrong. The first stays its reason."""
+    if result.status in PASSES:
+        return result._replace(status=status, reason=reason)
+    return result._replace(notes=(*result.notes, reason))
+
+
+def with_file(result: Result, label: str, path: Path) -> Result:
+    return result._replace(files={**result.files, label: str(path)}) if path.exists() else result
+
+
+def script(step: Step, text: str) -> Command:
+    """A script inside the section's wrappers, with its output in the step's log."""
+    command = step.context.runner.command(text, step.workdir, step.env, script=True)
+    return step.services.wrap(step, command._replace(log=step.log, timeout=step.timeout, timestamps=step.timestamps))
+
+
+def last_words(log: Path) -> str:
+    """The end of a log, to end a reason with."""
+    lines = tail(log, 1000).strip().splitlines()
+    return f": {quoted(lines[-1])}" if lines else ""
+
+
+def check(ended: Exit, what: str, log: Path) -> None:
+    if ended.cancelled:
+        raise Cancelled("the run was stopped")
+    if not ended.ok:
+        raise (TimedOut if ended.timed_out else Failed)(f"{what}: {ended.describe()}{last_words(log)}", ended.code)
+
+
+def run_here(step: Step, *argv: str | Path, stdin: str | None = None) -> None:
+    """Run a tool on this host, whatever the section's wrappers, and keep it out of the log that analyzers read."""
+    context = step.context
+    ended = context.runner.run(Command(tuple(map(str, argv)), context.scratch, context.host_env, stdin=stdin))
+    if ended.cancelled:
+        raise Cancelled("the run was stopped")
+    if not ended.ok:
+        raise Failed(f"{argv[0]}: {ended.describe()}: {quoted(ended.output)}")

@@ -1,0 +1,135 @@
+"""One copy of a service's command: its start, its readiness and its ending."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import signal
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
+from mttpy.api import Command, Duration, Exit, Failed, Result, Script, Step, TimedOut, key
+
+from ..analyze.keys import Pattern
+from ..analyze.logs import read_lines
+from ..environ.ssh import LoginKeys, on_host
+from .common import check, last_words, script
+
+_POLL = 0.02
+# The kernel's socket tables say who listens. Connecting would use up a server that takes one client.
+_LISTENING = "grep -qs ':{port:04X} [0:]* 0A' /proc/net/tcp /proc/net/tcp6"
+
+
+def _parse_signal(text: str) -> signal.Signals:
+    name = text.strip().upper().removeprefix("SIG")
+    if name not in ("TERM", "INT", "HUP", "KILL"):
+        raise ValueError("expected TERM, INT, HUP or KILL")
+    return signal.Signals[f"SIG{name}"]
+
+
+class InstanceKeys(LoginKeys):
+    command: Script = key("The script that runs in the background.", default="")
+    wdir: Path | None = key("The folder to run in. By default the test's.", default=None)
+    timestamp: bool = key("Put the time before each line of its logs.", default=False)
+    timeout: Duration = key("The limit for `start`, for `stop`, and for `ends = exit` after the test.", default=60.0)
+    ready_port: int | None = key("It is ready when something listens on this TCP port.", default=None)
+    ready_output: Pattern | None = key("It is ready when a line of its output matches.", default=None)
+    ready_command: Script = key("It is ready when this script succeeds, run where the command runs.", default="")
+    ready_timeout: Duration = key("How long it may take to be ready.", default=30.0)
+    address: str = key("How others reach it. By default its host, or 127.0.0.1.", default="")
+    interface: str = key("Take `address` from this network interface, where the command runs.", default="")
+    ends: Literal["stopped", "exit", "any"] = key(
+        "`stopped`: it must run until mttpy stops it. `exit`: it must end by itself with 0. `any`: no matter.",
+        default="stopped",
+    )
+    run_for: Duration | None = key("The test lasts until it has run so long; then it is stopped.", default=None)
+    stop_signal: Annotated[signal.Signals, _parse_signal] = key("What stops it.", default=signal.SIGTERM)
+
+
+def step_for(step: Step, keys: InstanceKeys) -> Step:
+    """The step with the section's folder, environment and limit."""
+    step = step.replace(cwd=step.workdir / keys.wdir) if keys.wdir else step
+    return step._replace(scope=step.services.prepare(step.scope), timeout=keys.timeout, timestamps=keys.timestamp)
+
+
+class Instance:
+    def __init__(self, step: Step, label: str, host: str) -> None:
+        self.keys = step.scope.bind(InstanceKeys)
+        self.step = step_for(step, self.keys)
+        self.label = label
+        self._host = host
+        self.address = self.keys.address or self._interface_address() or host.rpartition("@")[2] or "127.0.0.1"
+        self.started = time.time()
+        self.process = step.context.runner.start(self._command(self.keys.command))
+
+    def _command(self, text: str) -> Command:
+        command = script(self.step, text)
+        return on_host(self.step.context, self.keys, self._host, command) if self._host else command
+
+    def _interface_address(self) -> str:
+        if not self.keys.interface:
+            return ""
+        what = f"the address of {self.keys.interface} for {self.label}"
+        command = self._command(f"PATH=$PATH:/usr/sbin:/sbin ip -o -4 addr show dev {shlex.quote(self.keys.interface)}")
+        ended = self.step.context.runner.run(command._replace(log=None, stderr=self.step.log, timestamps=False))
+        check(ended, what, self.step.log)
+        if not (match := re.search(r" inet ([\d.]+)", ended.output)):
+            raise Failed(f"{what}: it has none")
+        return match[1]
+
+    def await_ready(self) -> None:
+        keys = self.keys
+        deadline = time.monotonic() + keys.ready_timeout
+        if keys.ready_port:
+            self._await_script(_LISTENING.format(port=keys.ready_port), f"listen on port {keys.ready_port}", deadline)
+        while keys.ready_output and not any(map(keys.ready_output.search, read_lines(self.step.log))):
+            self._pause(f"print '{keys.ready_output.pattern}'", deadline)
+        if keys.ready_command:
+            self._await_script(keys.ready_command, "pass its ready_command", deadline)
+
+    def _await_script(self, text: str, what: str, deadline: float) -> None:
+        loop = self._command(f"until (\n{text}\n); do sleep 0.05; done")
+        probe = self.step.context.runner.start(loop._replace(log=None))
+        try:
+            while (ended := probe.wait(0)) is None:
+                self._pause(what, deadline)
+        finally:
+            probe.stop()
+        check(ended, f"waiting for {self.label} to {what}", self.step.log)
+
+    def _pause(self, what: str, deadline: float) -> None:
+        ended = self.process.wait(_POLL)
+        if ended and not (ended.ok and self.process.pids()):
+            cause = f"{ended.describe()}{last_words(self.step.log)}"
+            raise Failed(f"{self.label} ended before it was ready: {cause}", ended.code)
+        if time.monotonic() > deadline:
+            raise TimedOut(f"{self.label} did not {what} in {self.keys.ready_timeout:g} s{last_words(self.step.log)}")
+        if ended:  # it has left a daemon
+            self.step.context.runner.sleep(_POLL)
+
+    def await_ending(self, test_ended: float) -> None:
+        if self.keys.run_for:
+            self.process.wait(max(0.0, self.started + self.keys.run_for - time.time()))
+        elif self.keys.ends == "exit":
+            self.process.wait(max(0.0, test_ended + self.keys.timeout - time.time()))
+
+    def complaint(self, final: bool) -> Failed | None:
+        """What is wrong with the way in which it has ended, or has not."""
+        ended = self.process.wait(0)
+        if self.keys.ends == "any":
+            return None
+        if ended is None:
+            overdue = final and self.keys.ends == "exit" and not self.keys.run_for
+            return TimedOut(f"{self.label} still ran {self.keys.timeout:g} s after the test") if overdue else None
+        if ended.ok and (self.keys.ends == "exit" or self.process.pids()):
+            return None
+        how = "failed" if self.keys.ends == "exit" else "ended early"
+        return Failed(f"{self.label} {how}: {ended.describe()}{last_words(self.step.log)}")
+
+    def analyzed(self, ended: Exit) -> Result:
+        """What the section's analyzers make of its log."""
+        step = self.step.replace(exit=ended, log=self.step.log)
+        result = Result("", "step", step.scope.section, self.label, "pass", command=self.keys.command)
+        result = result._replace(started=self.started, duration=ended.duration, log=str(step.log))
+        return step.services.analyze(step, result)

@@ -1,0 +1,100 @@
+"""Run `[Service]` sections beside each test: started in order, and stopped in reverse however the test ends."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from mttpy.api import (
+    ConfigError,
+    Failed,
+    Job,
+    Keys,
+    MttError,
+    Names,
+    Result,
+    Service,
+    Step,
+    did_you_mean,
+    file_name,
+    hookimpl,
+    key,
+)
+
+from .common import ServiceKeys, failed
+
+_NO_TEST = Result("", "step", "", "", "pass")
+
+
+class ServicesKeys(Keys):
+    services: Names = key("The [Service] sections to start first, in order.", default=())
+
+
+@hookimpl(trylast=True)
+def mtt_around_job(step: Step, keys: ServicesKeys, job: Job, run: Callable[[Step], Result]) -> Result:
+    sections = [_section(step, name) for name in keys.services]
+    endings: list[Callable[[Result], Result]] = []
+    lasting: dict[str, str] = {}
+    began = time.time()
+    result = _NO_TEST._replace(status="error")
+    try:
+        for section in sections:
+            service, lasts = _start(step, section)
+            endings.append(service.report if lasts else service.stop)
+            lasting |= service.variables if lasts else {}
+            step = step.replace(variables={**step.context.variables, **service.variables})
+        result = _counted_from(run(step), began)
+    finally:
+        for ending in reversed(endings):
+            try:
+                result = ending(result)
+            except Exception as error:  # the others must still be stopped
+                result = failed(result, f"a service could not be stopped: {error}", "error")
+        for note in () if result.id else result.notes:
+            step.write(note)
+    return result._replace(duration=time.time() - began, variables={**lasting, **result.variables})
+
+
+def _section(step: Step, name: str) -> str:
+    parts = ((*section.partition(":"), section) for section in step.scope.sections())
+    known = {short.strip().lower(): section for kind, _, short, section in parts if kind.strip().lower() == "service"}
+    if name.lower() not in known:
+        raise ConfigError(f"there is no [Service: {name}]{did_you_mean(name, known)}", step.scope.origin("services"))
+    return known[name.lower()]
+
+
+def _start(test: Step, section: str) -> tuple[Service, bool]:
+    """The service, and whether it outlasts the test."""
+    log = test.log.with_name(f"{test.log.stem}.{file_name(section.partition(':')[2].strip())}.log")
+    step = Step(test.scope.at(section), log, test.services, test.notes)
+
+    def start() -> Service:
+        try:
+            service: Service = step.services.call("mtt_service", step)
+        except MttError:
+            if log.exists():
+                test.write(f"mttpy: the log of [{section}] is {log}")
+            raise
+        return service
+
+    def start_for_the_run() -> Service:
+        service = start()
+        step.services.at_end(section, lambda: _stop_at_end(service))
+        return service
+
+    if step.scope.bind(ServiceKeys).lifetime == "run":
+        return step.services.once(section, start_for_the_run), True
+    return start(), False
+
+
+def _stop_at_end(service: Service) -> None:
+    result = service.stop(_NO_TEST)
+    if result.status not in ("pass", "cancelled"):
+        raise Failed(result.reason)
+
+
+def _counted_from(result: Result, began: float) -> Result:
+    """The test's time includes that of its services."""
+    late = max(0.0, result.started - began)
+    metrics = tuple(m if m.time is None else m._replace(time=round(m.time + late, 3)) for m in result.metrics)
+    return result._replace(started=began, metrics=metrics)
