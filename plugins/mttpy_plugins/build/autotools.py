@@ -9,9 +9,9 @@ import typing
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from mttpy.api import Built, Failed, Install, Keys, MttError, Script, Step, hookimpl, key, tail
+from mttpy.api import Built, Failed, Install, Keys, Script, Step, hookimpl, key, tail
 
-from .inspection import CompilerKeys, described
+from .inspection import CompilerKeys, SubdirKeys, described
 
 _MOST_RESTARTS = 500
 
@@ -34,12 +34,11 @@ Arguments = Annotated[tuple[str, ...], parse_arguments]
 Pattern = Annotated[str, parse_pattern]
 
 
-class Recipe(CompilerKeys):
-    subdir: str = key("The folder of the source to build in; by default its top.", default="")
+class Recipe(CompilerKeys, SubdirKeys):
+    before_configure: Script = key("Script run first.", default="")
     autogen: bool | None = key("Generate `configure` first; by default only if there is none.", default=None)
     autogen_command: Arguments = key("By default ./autogen.pl, ./autogen.sh or `autoreconf -i`.", default=())
     autogen_arguments: Arguments = key("Arguments for autogen.", default=())
-    configure: bool = key("Run configure.", default=True)
     configure_script: str = key("The script, such as contrib/configure-release.", default="configure")
     configure_arguments: Arguments = key("Arguments for configure. `--prefix` is added unless given.", default=())
     vpath_mode: Literal["none", "relative", "absolute"] = key(
@@ -50,7 +49,9 @@ class Recipe(CompilerKeys):
     make_target: Arguments = key("What make builds.", default=("all",))
     make_all_arguments: Arguments = key("Arguments for that make, such as `-j 8`.", default=())
     make_check: bool = key("Run `make check`.", default=False)
-    make_install: bool | None = key("Run `make install`; by default not for a test suite.", default=None)
+    make_install: bool = key("For a test suite: install it too, and run the tests from there.", default=False)
+    make_install_arguments: Arguments = key("Arguments for `make install`.", default=())
+    after_make: Script = key("Script run last, in the folder that is the build's result.", default="")
     restart_on_pattern: Pattern = key("Repeat a failed command whose output matches this.", default="")
 
 
@@ -82,36 +83,38 @@ def mtt_mpi_install(step: Step, keys: AutotoolsKeys, prefix: Path) -> Install:
 @hookimpl
 def mtt_test_build(step: Step, keys: AutotoolsKeys) -> Built:
     recipe = keys.recipe()
-    folder, _ = _build(step, recipe, step.workdir / "install" if recipe.make_install else None)
-    return Built(folder, {"configure_arguments": shlex.join(recipe.configure_arguments)})
+    root = _build(step, recipe, step.workdir / "installed" if recipe.make_install else None)
+    return Built(root, {"configure_arguments": shlex.join(recipe.configure_arguments)})
 
 
 def install(step: Step, recipe: Recipe, prefix: Path, kind: str = "") -> Install:
-    _, chosen = _build(step, recipe, prefix)
-    prefix = chosen or prefix
-    if not any(prefix.glob("*")):  # or else its tests would run with whatever PATH holds
-        raise Failed(f"the build installed nothing in {prefix}")
-    return described(step, prefix, recipe, kind, shlex.join(recipe.configure_arguments))
+    return described(step, _build(step, recipe, prefix), recipe, kind, shlex.join(recipe.configure_arguments))
 
 
-def _build(step: Step, recipe: Recipe, prefix: Path | None) -> tuple[Path, Path | None]:
-    """Build, and install if there is a prefix. Returns the build folder, and the prefix if the arguments chose one."""
-    top = step.workdir / recipe.subdir
-    if not top.is_dir():
-        raise MttError(f"the source has no folder '{recipe.subdir}'", step.scope.origin("subdir"))
-    missing = recipe.configure and not (top / "configure").exists() and any(top.glob("configure.[ai][cn]"))
+def _build(step: Step, recipe: Recipe, prefix: Path | None) -> Path:
+    """Build, and install if there is a prefix. Returns the folder that holds the result."""
+    top = recipe.top(step)
+    if recipe.before_configure:
+        step.shell(recipe.before_configure, cwd=top)
+    missing = not (top / "configure").exists() and any(top.glob("configure.[ai][cn]"))
     if recipe.autogen or (recipe.autogen is None and (missing or recipe.autogen_command)):
         _run(step, recipe, top, *(recipe.autogen_command or _autogen(top)), *recipe.autogen_arguments)
     folder = top if recipe.vpath_mode == "none" else top / f"build_vpath_{recipe.vpath_mode}"
     folder.mkdir(exist_ok=True)
     chosen = _own_prefix(recipe.configure_arguments)
-    if recipe.configure:
+    only_make = recipe.configure_script == "configure" and not (top / "configure").exists()
+    if not (only_make and any(top.glob("*[Mm]akefile"))):
         start = {"none": ".", "relative": "..", "absolute": str(top)}[recipe.vpath_mode]
         script = os.path.join(start, recipe.configure_script.removeprefix("./"))
         where = [f"--prefix={prefix}"] if prefix and not chosen else []
         _run(step, recipe, folder, script, *recipe.configure_arguments, *where)
     _make(step, recipe, folder, install=prefix is not None)
-    return folder, chosen
+    result = (chosen or prefix) if prefix else folder
+    if not any(result.glob("*")):  # or else an MPI's tests would run with whatever PATH holds
+        raise Failed(f"the build installed nothing in {result}")
+    if recipe.after_make:
+        step.shell(recipe.after_make, cwd=result)
+    return result
 
 
 def _make(step: Step, recipe: Recipe, folder: Path, install: bool) -> None:
@@ -124,8 +127,8 @@ def _make(step: Step, recipe: Recipe, folder: Path, install: bool) -> None:
     _run(step, recipe, folder, "make", *recipe.make_target, *recipe.make_all_arguments)
     if recipe.make_check:
         _run(step, recipe, folder, "make", "check", "VERBOSE=1")
-    if install and recipe.make_install is not False:
-        _run(step, recipe, folder, "make", "install")
+    if install:
+        _run(step, recipe, folder, "make", "install", *recipe.make_install_arguments)
 
 
 def _autogen(top: Path) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from mttpy.api import Install, Keys, Step, key
+from mttpy.api import Install, Keys, MttError, Step, key
 
 # Program, option, and for each product the pattern of its version. Derivatives come before what they derive from.
 _QUESTIONS = (
@@ -25,6 +25,15 @@ _BINDINGS = {
     "usempi": ("use_mpi|f90", "mpi.mod"),
     "usempif08": ("use_mpi_f08", "mpi_f08.mod"),
 }
+
+
+class SubdirKeys(Keys):
+    subdir: str = key("The folder of the source to work in; by default its top.", default="")
+
+    def top(self, step: Step) -> Path:
+        if not (step.workdir / self.subdir).is_dir():
+            raise MttError(f"the source has no folder '{self.subdir}'", step.scope.origin("subdir"))
+        return step.workdir / self.subdir
 
 
 class CompilerKeys(Keys):
@@ -69,6 +78,11 @@ def described(step: Step, prefix: Path, keys: CompilerKeys, kind: str = "", conf
         "bindings": ",".join(["c", *bindings]),
     }
     return Install(prefix, version, {name: value for name, value in info.items() if value})
+
+
+def has_binding(mpi: Install | None, binding: str) -> bool:
+    """An MPI that has not been asked is taken to have them all."""
+    return binding in (mpi.info.get("bindings", binding) if mpi else binding).split(",")
 
 
 def _has_header(prefix: Path, name: str) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from mttpy.api import Built, Install, Keys, MttError, Source, Step, hookimpl, key
+from mttpy.api import Built, Install, MttError, Source, Step, hookimpl, key
 
 from ..get.trees import local_path
-from .inspection import CompilerKeys, described
+from .inspection import CompilerKeys, SubdirKeys, described
 
 
-class NoopKeys(Keys):
+class NoopKeys(SubdirKeys):
     installdir: str = key("The folder where the executables already are; by default the source.", default="")
 
 
@@ -19,7 +19,7 @@ def mtt_mpi_install(step: Step, keys: CompilerKeys, source: Source) -> Install:
 
 @hookimpl
 def mtt_test_build(step: Step, keys: NoopKeys) -> Built:
-    root = local_path(step.scope, "installdir", keys.installdir) if keys.installdir else step.workdir
+    root = local_path(step.scope, "installdir", keys.installdir) if keys.installdir else keys.top(step)
     if not root.is_dir():
         raise MttError(f"installdir: there is no folder {root}", step.scope.origin("installdir"))
     return Built(root)

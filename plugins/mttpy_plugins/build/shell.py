@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from mttpy.api import Built, Failed, Install, Keys, Script, Step, hookimpl, key
+from mttpy.api import Built, Failed, Install, Script, Step, hookimpl, key
 
-from .inspection import CompilerKeys, described
+from .inspection import CompilerKeys, SubdirKeys, described
 
 
-class ShellBuildKeys(Keys):
+class ShellBuildKeys(SubdirKeys):
     shell_build_command: Script = key("The script, run at the top of the build's copy of the source.")
 
 
-class ShellInstallKeys(CompilerKeys):
+class ShellInstallKeys(CompilerKeys, SubdirKeys):
     shell_install_command: Script = key(
         "The script, run at the top of the source. It must install under $MTT_INSTALL_PREFIX (also $PREFIX).",
         aliases=["shell_build_command"],
@@ -22,15 +22,15 @@ class ShellInstallKeys(CompilerKeys):
 
 @hookimpl
 def mtt_test_build(step: Step, keys: ShellBuildKeys) -> Built:
-    step.shell(keys.shell_build_command)
-    return Built(step.workdir)
+    step.shell(keys.shell_build_command, cwd=keys.top(step))
+    return Built(keys.top(step))
 
 
 @hookimpl
 def mtt_mpi_install(step: Step, keys: ShellInstallKeys, prefix: Path) -> Install:
     prefix.mkdir(parents=True, exist_ok=True)
     env = {**step.env, "MTT_INSTALL_PREFIX": str(prefix), "PREFIX": str(prefix)}
-    step.replace(env=env).shell(keys.shell_install_command)
+    step.replace(env=env).shell(keys.shell_install_command, cwd=keys.top(step))
     if not any(prefix.iterdir()):  # or else its tests would run with whatever PATH holds
         raise Failed("the script installed nothing under $MTT_INSTALL_PREFIX")
     return described(step, prefix, keys)

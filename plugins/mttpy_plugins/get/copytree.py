@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import shutil
 import stat
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from mttpy.api import Keys, MttError, Script, Source, Step, hookimpl, key
+from mttpy.api import Keys, Lines, MttError, Script, Source, Step, hookimpl, key
 
 from .trees import content_digest, entries, local_path, refreshed, version_in
 
@@ -14,9 +15,11 @@ _BOOKKEEPING = {".git", ".hg", ".svn", "__pycache__"}  # copied, but a change th
 
 
 class CopytreeKeys(Keys):
-    copytree_directory: str = key(
-        "The folder. A relative path starts beside the INI file; `package:NAME/FOLDER` is inside a Python package."
+    copytree_directory: Lines = key(
+        "The folder; several, one on each line, are merged. A relative path starts beside the INI file, and"
+        " `package:NAME/FOLDER` is inside a Python package."
     )
+    copytree_nested: bool = key("Put each folder inside the source, under its own name.", default=False)
     copytree_version: str = key("Version to report; by default from the folder's name.", default="")
     copytree_pre_copy: Script = key("Script run before each build's copy is made.", default="")
     copytree_post_copy: Script = key("Script run inside each build's copy.", default="")
@@ -24,50 +27,68 @@ class CopytreeKeys(Keys):
 
 @hookimpl
 def mtt_mpi_get(step: Step, keys: CopytreeKeys) -> Source:
-    folder = local_path(step.scope, "copytree_directory", keys.copytree_directory)
-    if not folder.is_dir():
-        raise MttError(f"copytree_directory: there is no folder {folder}", step.scope.origin("copytree_directory"))
-    return snapshot(step, folder, folder.name or "root")._replace(
-        version=keys.copytree_version or version_in(folder.name),
+    folders = [local_path(step.scope, "copytree_directory", text) for text in keys.copytree_directory]
+    for folder in folders:
+        if not folder.is_dir():
+            raise MttError(f"copytree_directory: there is no folder {folder}", step.scope.origin("copytree_directory"))
+    name = folders[0].name or "root"
+    parts = [(folder.name if keys.copytree_nested else "", folder) for folder in folders]
+    return snapshot(step, parts, name)._replace(
+        version=keys.copytree_version or version_in(name),
         pre_copy=keys.copytree_pre_copy,
         post_copy=keys.copytree_post_copy,
-        info={"path": str(folder)},
+        info={"path": ", ".join(map(str, folders))},
     )
 
 
 mtt_test_get = mtt_mpi_get
 
 
-def snapshot(step: Step, folder: Path, name: str) -> Source:
-    """A copy of the folder with its files' times, so that edits during the run do not reach a build."""
-    root, context = folder.resolve(), step.context
-    ours = {place.resolve() for place in (context.scratch, context.cache, step.workdir) if place}
-    if root == context.scratch.resolve():
-        raise MttError(f"{folder} is the scratch folder itself: choose another scratch with -s")
+def snapshot(step: Step, parts: Iterable[tuple[str, Path]], name: str) -> Source:
+    """A copy of folders, each at its place in the tree, so that edits during the run do not reach a build."""
     try:
-        paths = list(entries(root, ours))
-        content = [path for path in paths if _BOOKKEEPING.isdisjoint(path.parts[len(root.parts) :])]
-        identity = content_digest(step, root, content)
-        tree = refreshed(step, f"{identity} {name!a}", lambda tree: _copy(step, root, paths, tree / name))
-        changed = max((path.lstat().st_mtime for path in content), default=None)
+        files: dict[Path, Path] = {}
+        for place, folder in parts:
+            files |= _listing(step, Path(place), folder.resolve(), ())
+        content = {inside: path for inside, path in files.items() if _BOOKKEEPING.isdisjoint(inside.parts)}
+        identity = content_digest(step, content)
+        tree = refreshed(step, f"{identity} {name!a}", lambda tree: _copy(step, files, tree / name))
+        changed = max((path.lstat().st_mtime for path in content.values()), default=None)
     except OSError as error:
-        raise MttError(f"cannot copy {folder}: {error}") from None
+        raise MttError(f"cannot copy the source: {error}") from None
     return Source(tree / name, identity, changed=changed)
 
 
-def _copy(step: Step, root: Path, paths: list[Path], copy: Path) -> None:
-    step.write(f"copying {root}")
+def _listing(step: Step, place: Path, root: Path, above: tuple[Path, ...]) -> dict[Path, Path]:
+    """Where each name in the copy comes from. A link that leaves the tree stands for what it leads to."""
+    context = step.context
+    ours = {folder.resolve() for folder in (context.scratch, context.cache, step.workdir) if folder}
+    if root in ours:
+        raise MttError(f"cannot copy {root} into itself: choose another scratch folder with -s")
+    files = {}
+    for path in entries(root, ours):
+        inside = place / path.relative_to(root)
+        files[inside] = path
+        if path.is_symlink() and (path.is_file() or path.is_dir()):
+            real = path.resolve()
+            leaves = not real.is_relative_to(root) or path.readlink().is_absolute()
+            if leaves and not any(folder.is_relative_to(real) for folder in (*above, path.parent, *ours)):
+                files[inside] = real
+                if real.is_dir():
+                    files |= _listing(step, inside, real, (*above, path.parent))
+    return files
+
+
+def _copy(step: Step, files: Mapping[Path, Path], copy: Path) -> None:
+    step.write(f"copying {len(files)} files and folders")
     copy.mkdir()
-    for path in paths:
+    for inside, path in files.items():
         step.context.runner.sleep(0)
-        target, mode = copy / path.relative_to(root), path.lstat().st_mode
+        target, mode = copy / inside, path.lstat().st_mode
         if stat.S_ISDIR(mode):
-            target.mkdir()
-        elif stat.S_ISREG(mode):
-            shutil.copy2(path, target)
+            target.mkdir(parents=True, exist_ok=True)
+            continue
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, target, follow_symlinks=False)
+        if stat.S_ISREG(mode):
             target.chmod(stat.S_IMODE(mode) | stat.S_IWUSR)
-        else:
-            # A relative link that leaves the tree would dangle in the copy.
-            link = path.readlink()
-            stays = not link.is_absolute() and path.resolve().is_relative_to(root)
-            target.symlink_to(link if stays or link.is_absolute() else path.resolve())

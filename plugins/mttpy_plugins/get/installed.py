@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from mttpy.api import Keys, MttError, Source, Step, did_you_mean, hookimpl, key
@@ -20,16 +21,20 @@ _SETTINGS = ("include/mpi.h", "include/shmem.h", "etc/openmpi-mca-params.conf", 
 
 class AlreadyInstalledKeys(Keys):
     alreadyinstalled_dir: str = key("The installation's prefix; by default that of the MPI on PATH.", default="")
+    alreadyinstalled_program: str = key("Without a folder: the program to look for on PATH.", default="")
     alreadyinstalled_mpi_type: str = key("OMPI, MPICH, MVAPICH, ...; by default the MPI is asked.", default="")
     alreadyinstalled_version: str = key("Version to report; by default the MPI is asked.", default="")
 
 
 @hookimpl
 def mtt_mpi_get(step: Step, keys: AlreadyInstalledKeys) -> Source:
-    prefix = _named(step, keys.alreadyinstalled_dir) if keys.alreadyinstalled_dir else prefix_on_path(step)
-    if prefix is None:
-        raise MttError(f"none of {', '.join(_ON_PATH)} is on PATH: set alreadyinstalled_dir", step.scope.origin())
-    files = _own_files(prefix)
+    if keys.alreadyinstalled_dir:
+        prefix = _named(step, keys.alreadyinstalled_dir)
+        files = _own_files(prefix)
+    else:
+        program = _on_path(step, [keys.alreadyinstalled_program] if keys.alreadyinstalled_program else _ON_PATH)
+        prefix = program.parent.resolve().parent
+        files = [program, *_own_files(prefix)]
     if not files:
         message = f"alreadyinstalled_dir: there is no MPI in {prefix} (no bin/mpicc, bin/mpirun or lib/libmpi)"
         raise MttError(message, step.scope.origin("alreadyinstalled_dir"))
@@ -41,7 +46,7 @@ def mtt_mpi_get(step: Step, keys: AlreadyInstalledKeys) -> Source:
     kind, version = identify(step, prefix)
     return Source(
         None,
-        f"{content_digest(step, prefix, real_files)} {prefix}",
+        f"{content_digest(step, {path: path for path in real_files})} {prefix}",
         keys.alreadyinstalled_version or version or "unknown",
         prefix,
         changed=max(path.stat().st_mtime for path in real_files),
@@ -49,9 +54,14 @@ def mtt_mpi_get(step: Step, keys: AlreadyInstalledKeys) -> Source:
     )
 
 
-def prefix_on_path(step: Step) -> Path | None:
-    found = next(filter(None, (shutil.which(name, path=step.env.get("PATH", "")) for name in _ON_PATH)), None)
-    return Path(found).parent.resolve().parent if found else None
+mtt_test_get = mtt_mpi_get
+
+
+def _on_path(step: Step, names: Sequence[str]) -> Path:
+    for name in names:
+        if found := shutil.which(name, path=step.env.get("PATH", "")):
+            return Path(found)
+    raise MttError(f"there is no {' or '.join(names)} on PATH", step.scope.origin("alreadyinstalled_program"))
 
 
 def _named(step: Step, text: str) -> Path:

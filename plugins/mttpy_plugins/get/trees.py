@@ -9,7 +9,7 @@ import re
 import shutil
 import stat
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -61,24 +61,25 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
         return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
 
 
-def content_digest(step: Step, root: Path, paths: Sequence[Path]) -> str:
+def content_digest(step: Step, files: Mapping[Path, Path]) -> str:
     """A digest of names, content and execute bits. Files are read only if one's size or times differ from last run."""
-    states = [path.lstat() for path in paths]
-    marks = [(str(p), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in zip(paths, states, strict=True)]
+    states = {name: path.lstat() for name, path in files.items()}
+    marks = [(str(name), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states.items()]
     signature = hashlib.sha256(ascii(marks).encode()).hexdigest()
     memo = step.workdir / ".digest"
     known_signature, _, known_digest = read_mark(memo).partition(" ")
     if known_signature == signature:
         return known_digest
-    settled = all(state.st_ctime < time.time() - _CLOCK_TICK for state in states)
+    settled = all(state.st_ctime < time.time() - _CLOCK_TICK for state in states.values())
     digest = hashlib.sha256()
-    for path, state in zip(paths, states, strict=True):
+    for name, state in states.items():
+        path = files[name]
         step.context.runner.sleep(0)
         if stat.S_ISREG(state.st_mode):
             content = f"{state.st_mode & stat.S_IXUSR} {file_digest(path)}"
         else:
             content = f"-> {os.readlink(path)}" if stat.S_ISLNK(state.st_mode) else "/"
-        digest.update(ascii((str(path).removeprefix(str(root)), content)).encode())
+        digest.update(ascii((str(name), content)).encode())
     if settled:
         write_atomically(memo, f"{signature} {digest.hexdigest()}")
     return digest.hexdigest()

@@ -1,8 +1,8 @@
 """List tests in groups.
 
-`simple_GROUP:tests` names a group's executables: a list, or names between commas or spaces. `simple_GROUP:exclusive = N`
-takes them out of every group with a lower N, and `simple_GROUP:do_not_run = 1` leaves the group out. Any other
-`simple_GROUP:KEY` sets `np`, `argv`, `timeout`, `pass` and the like for that group.
+`simple_GROUP:tests` names a group's executables: a list, or names between commas or spaces.
+`simple_GROUP:exclusive = N` takes them out of every group with a lower N, and `simple_GROUP:do_not_run = 1` leaves the
+group out. Any other `simple_GROUP:KEY` sets `np`, `argv`, `timeout`, `pass` and the like for that group.
 """
 
 from __future__ import annotations

@@ -1,0 +1,26 @@
+"""Fetch with a script. It runs in an empty folder, and what it leaves there is the source."""
+
+from __future__ import annotations
+
+from mttpy.api import Keys, Script, Source, Step, hookimpl, key
+
+from .copytree import snapshot
+from .trees import remove
+
+
+class ShellGetKeys(Keys):
+    shell_get_command: Script = key("The script.")
+
+
+@hookimpl
+def mtt_mpi_get(step: Step, keys: ShellGetKeys) -> Source:
+    folder = step.workdir / "fetched"
+    remove(folder)
+    folder.mkdir()
+    step.shell(keys.shell_get_command, cwd=folder)
+    source = snapshot(step, [("", folder)], "source")
+    remove(folder)
+    return source._replace(version=source.identity[:10])
+
+
+mtt_test_get = mtt_mpi_get
