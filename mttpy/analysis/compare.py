@@ -84,8 +84,7 @@ def _commits(run: Summary) -> Mapping[str, str]:
     found = {}
     for product in run.products.values():
         if identity := next(filter(None, map(product["info"].get, _IDENTITY)), None):
-            choices = product["label"].partition(" ")[2] if "=" in product["label"] else ""
-            found[f"[{product['section']}] {choices}".strip()] = identity
+            found[product["label"]] = identity
     return found
 
 

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import json
+import os
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from .errors import MttError
+from .files import file_name, write_atomically
 from .products import EMPTY
 from .results import Past, RunView, Status
+from .step import Step
 
-__all__ = ["Cause", "Change", "Comparison", "EarlierRun", "Report"]
+__all__ = ["OUTBOX", "TEST_PHASES", "Cause", "Change", "Comparison", "EarlierRun", "Report", "excerpt", "keep_unsent"]
+
+OUTBOX = "outbox"  # in the scratch
+TEST_PHASES = frozenset({"test_run", "step"})
 
 
 class Cause(NamedTuple):
@@ -106,3 +115,35 @@ class Report(Protocol):
 
     def summary_lines(self) -> Sequence[str]:
         """The causes and the news in a few lines of harmless text."""
+
+
+def excerpt(path: str | Path, limit: int) -> str:
+    """At most about `limit` bytes of a log: all of it, or its start and its end. Nothing if it is gone."""
+    try:
+        with open(path, "rb") as log:
+            size = os.fstat(log.fileno()).st_size
+            if size <= limit:
+                return log.read(limit).decode(errors="replace")
+            start = log.read(limit // 3)
+            log.seek(size - (limit - len(start)))
+            end = log.read(limit - len(start))
+    except OSError:
+        return ""
+    start, end = start.rpartition(b"\n")[0] or start, end.partition(b"\n")[2] or end
+    gap = f"\n[... {size - len(start) - len(end):,} bytes left out ...]\n"
+    return start.decode(errors="replace") + gap + end.decode(errors="replace")
+
+
+def keep_unsent(step: Step, report: Report, payload: Any, problem: str) -> MttError:
+    """Save what a reporter could not send, and return the error for it to raise.
+
+    `mttpy report --resend` reads the section's keys from the INI again and passes `payload` to the reporter's
+    `mtt_resend`. So the payload, which is any JSON value, needs no password or secret URL and must hold none.
+    """
+    info, section = report.run.info, step.scope.section
+    letter = {"format": 1, "ini": info.ini, "cwd": info.cwd, "overrides": info.overrides, "section": section}
+    path = step.context.scratch / OUTBOX / f"{file_name(info.id)}-{file_name(section)}-{time.time_ns()}.json"
+    write_atomically(path, json.dumps({**letter, "payload": payload}), mode=0o600)
+    return MttError(
+        f"{step.context.runner.redact(problem)}; kept for `mttpy report -s {step.context.scratch} --resend`"
+    )

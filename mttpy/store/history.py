@@ -13,12 +13,23 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mttpy.api import STATUSES, Metric, MttError, Past, Result, RunInfo, RunView, Status, file_name, write_atomically
+from mttpy.api import (
+    STATUSES,
+    TEST_PHASES,
+    Metric,
+    MttError,
+    Past,
+    Result,
+    RunInfo,
+    RunView,
+    Status,
+    file_name,
+    write_atomically,
+)
 
 FORMAT = 1
 DEPTH = 30  # how many runs `past` and `latest` look back
 _PARTS = ("head", "ids", "outcomes", "metrics", "labels")
-_TEST_PHASES = ("test_run", "step")
 
 
 class Summary:
@@ -61,7 +72,12 @@ class Summary:
 
     def status(self, test_id: str) -> Status | None:
         place = self.index.get(test_id)
-        return None if place is None else STATUSES[int(self._part("outcomes")["status"][place])]
+        return None if place is None else self._statuses[place]
+
+    @property
+    def measured(self) -> int:
+        """How many of its tests gave figures."""
+        return len(self._part("metrics"))
 
     def label(self, test_id: str) -> str:
         return str(self._part("labels")[self.index[test_id]])
@@ -85,6 +101,10 @@ class Summary:
             return bool(head["format"] == FORMAT and head.get("bytes") == rest and self.info.id)
         except (OSError, MttError, LookupError, TypeError):
             return False
+
+    @cached_property
+    def _statuses(self) -> Sequence[Status]:
+        return [STATUSES[int(code)] for code in self._part("outcomes")["status"]]
 
     def _line(self, part: str) -> bytes:
         assert self._path
@@ -129,6 +149,10 @@ class History:
         """The test's results in the last runs, oldest first."""
         return [past for run in self.runs(ini_name, before=before) if (past := run.past(test_id))]
 
+    def measured(self, ini_name: str, *, before: str | None = None) -> int:
+        """The most tests that gave figures in one of the last runs."""
+        return max((run.measured for run in self.runs(ini_name, before=before)), default=0)
+
     def latest(self, ini_name: str) -> Mapping[str, Past]:
         """Each test's last result from a run in which it did run."""
         return _Latest(self.runs(ini_name)[::-1])
@@ -160,7 +184,11 @@ def _series(ini: str) -> str:
 
 def full_label(result: Result) -> str:
     """A result's name, complete enough to stand without its run."""
-    return f"[{result.section}] {result.label}" + (f" on {result.mpi}" if result.mpi else "")
+    label = result.label
+    if result.section.endswith(f": {result.name}") and not result.parent:
+        label = label.removeprefix(result.name)
+    on = f"on {result.mpi}" if result.mpi and result.phase != "mpi_install" else ""
+    return " ".join(filter(None, (f"[{result.section}]", label.strip(), on)))
 
 
 def _summarize(run: RunView) -> dict[str, Any]:
@@ -173,9 +201,9 @@ def _summarize(run: RunView) -> dict[str, Any]:
         "verdict": run.verdict,
         "counts": run.counts(),
         "products": {
-            r.id: {"section": r.section, "phase": r.phase, "label": r.label, "info": dict(r.info)}
+            r.id: {"section": r.section, "phase": r.phase, "label": full_label(r), "info": dict(r.info)}
             for r in run.results
-            if r.phase not in _TEST_PHASES
+            if r.phase not in TEST_PHASES
         },
     }
     outcomes = {

@@ -1,0 +1,153 @@
+"""The line of a failure's output that says most, and a form of it that is the same wherever that error occurs."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from mttpy.api import FAILURES, Result, RunView, excerpt, plain
+
+_BYTES_IN_ALL = 24 * 2**20  # shared among the failures, so that a run with thousands is triaged quickly too
+_PASSES_SAMPLED = 40
+_LONGEST_LINE = 240
+
+# Most telling first. Within a rank, the first line wins: later errors tend to follow from it.
+_RANKS = (
+    ("assertion", "stack smashing", "double free", "sanitizer", "symbol lookup", "undefined reference", "what():"),
+    ("error", "fatal", "caught signal", "signal: ", "segmentation", "not found", "no such", "denied", "exception"),
+    ("fail", "cannot", "could not", "unable to", "abort", "invalid", "mismatch", "corrupt", "not ok", "on signal"),
+    ("not available", "unsupported", "not supported", "refused", "wrong", "expected", "killed", "not enough"),
+)
+# Traces of a script, stack frames, and what launchers and make say after any failure.
+_NOISE = re.compile(
+    r"^(\++|\$|>) |^\[ ?\d+\] |^#?\d+ +(0x|/)|^make(\[\d+\])?: |^checking |^configure: warning|-w(no-)?error"
+    r"|end of error message|primary job|non-zero (exit code|status)|job to be terminated|^process name:|^exit code:"
+    r"|^srun: (error: .*(exited with exit code|terminated)|job step aborted)|more process(es)? ha(s|ve) sent help"
+    r"|help / error messages|\b(0|no) (errors?|fail)|(errors?|fail(ed|ures)?) *[:=] *0\b|^[\W_]*$"
+    r"|^\[\.\.\. "
+)
+_PREFIX = re.compile(
+    r"^(?:\s*(?:\[(?=[^\]]*\d)[^\]\s]*(?:[.:,]|\d{4})[^\]\s]*\](?:<std\w+>)?:?|\d{4}-\d\d-\d\dT[\d:.]+Z?))+"
+)
+_VOLATILE = (
+    (re.compile(r"\b0x[0-9a-fA-F]{5,}\b|\b(?=[a-f]*\d)[0-9a-f]{12,}\b"), "<address>"),
+    (re.compile(r"(\b\d{4}-\d\d-\d\d[T ])?\b\d\d:\d\d:\d\d([.,]\d+)?Z?|\b1\d{9}\.\d+"), "<time>"),
+    (re.compile(r"(?i)(?:(?<=\bpid[ =:])|(?<=\bpid: )|(?<===))\d{2,}\b"), "<pid>"),
+    (re.compile(r"(?:(?<=\bon node )|(?<=\bon host ))[\w.-]*\w"), "<host>"),
+    (re.compile(r"(?<![\w.])(?:\.\.)?(?:/[\w.+@-]+){3,}/"), "…/"),
+)
+_NUMBER = re.compile(r"(?<!\d)(?<!status )(?<!code )(?<!signal )(?<!errno )(?<!\.[ch]:)\d+")
+
+
+class Signature(NamedTuple):
+    key: str  # equal for failures of one kind
+    line: str  # for people
+
+
+def signatures(run: RunView) -> Mapping[str, Signature]:
+    """The signature of each failure, by id."""
+    failures = [result for result in run.results if result.status in FAILURES]
+    limit = max(2048, min(65536, _BYTES_IN_ALL // max(1, len(failures))))
+    clean = _cleaner([*run.info.hosts, run.info.host])
+    harmless = _said_by_passing_tests(run.results, clean)
+    found = {}
+    for result in failures:
+        line = _telling_line(result, limit, clean, harmless)
+        found[result.id] = Signature(f"{result.status} {_key(line, result.name)}", line)
+    return found
+
+
+def common_line(lines: Sequence[str]) -> str:
+    """One line for several of the same signature: the words in which they differ are left out."""
+    split = [line.split(" ") for line in dict.fromkeys(lines)]
+    if any(len(words) != len(split[0]) for words in split):
+        return lines[0]
+    return " ".join(_common_word(words) for words in zip(*split, strict=True))
+
+
+def _common_word(words: Sequence[str]) -> str:
+    if len(set(words)) == 1:
+        return words[0]
+    shapes = {re.sub(r"\d+(\.\d+)?", "N", word) for word in words}
+    return shapes.pop() if len(shapes) == 1 else "…"
+
+
+def _key(line: str, name: str) -> str:
+    return _NUMBER.sub("#", line.replace(name, "<name>") if len(name) > 2 else line)
+
+
+def _cleaner(hosts: Sequence[str]) -> Callable[[str], str]:
+    names = {name for host in hosts if len(host) > 1 for name in (host, host.partition(".")[0])}
+
+    @functools.lru_cache(maxsize=4096)
+    def clean(line: str) -> str:
+        line = " ".join(_PREFIX.sub("", plain(line[: 4 * _LONGEST_LINE])).split())
+        for pattern, mask in _VOLATILE:
+            line = pattern.sub(mask, line)
+        line = re.sub(r"[\w.-]*\w", lambda word: "<host>" if word[0] in names else word[0], line)
+        return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…"
+
+    return clean
+
+
+def _said_by_passing_tests(results: Sequence[Result], clean: Callable[[str], str]) -> frozenset[str]:
+    """However alarming it sounds, a line that passing tests print too explains nothing."""
+    passed = [r for r in results if r.status == "pass" and r.log and not r.parent]
+    keys = set()
+    for result in passed[:: len(passed) // _PASSES_SAMPLED + 1]:
+        text = _output(result, 8192)
+        keys |= {_key(clean(line), result.name) for line in (*_alarming(text, _RANKS), *_last_lines(text))}
+    return frozenset(keys)
+
+
+def _telling_line(result: Result, limit: int, clean: Callable[[str], str], harmless: frozenset[str]) -> str:
+    reason = clean(result.reason.strip().partition("\n")[0])
+    judged_by_mttpy = result.status != "fail" or result.parent or not (result.exit_code or result.signal)
+    if reason and judged_by_mttpy:
+        return reason
+
+    def tells(line: str) -> bool:
+        return not _NOISE.search(line.lower()) and _key(line, result.name) not in harmless
+
+    text = _output(result, limit)
+    if alarm := next(filter(tells, map(clean, _alarming(text, _RANKS))), ""):
+        return alarm
+    last = next(filter(tells, map(clean, _last_lines(text))), "")
+    return f"{last} ({reason})" if last and reason else last or reason
+
+
+def _output(result: Result, limit: int) -> str:
+    return "\n".join(excerpt(path, limit) for path in (result.files.get("stderr"), result.log) if path)
+
+
+def _last_lines(text: str) -> Iterator[str]:
+    return (line for line in reversed(text.rsplit("\n", 12)[-12:]) if not line.startswith("+"))
+
+
+def _alarming(text: str, ranks: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The lines that hold a word of alarm, by rank."""
+    lowered = text.encode("ascii", "replace").lower().decode()  # keeps each character in its place
+    for words in ranks:
+        starts = set()
+        for word in words:
+            place = lowered.find(word)
+            for _ in range(20):
+                if place < 0:
+                    break
+                starts.add(lowered.rfind("\n", 0, place) + 1)
+                place = lowered.find(word, place + 1)
+        for start in sorted(starts):
+            yield _sentence(text, start)
+
+
+def _sentence(text: str, start: int) -> str:
+    """The line at `start`; within one of Open MPI's wrapped help texts, the whole paragraph."""
+    line = text[start : start + 4 * _LONGEST_LINE].partition("\n")[0]
+    rule = text.rfind("-" * 70 + "\n", max(0, start - 400), start)
+    if rule >= 0:
+        paragraph = re.split(r"\n\n|\n-{70}", text[rule + 71 : rule + 871], maxsplit=1)[0]
+        if rule + 71 + len(paragraph) > start and re.match(r"[A-Z][a-z ]|\w+(run|exec) ", paragraph):
+            return re.split(r"(?<=\.)\s+(?=[A-Z])", paragraph, maxsplit=1)[0]
+    return line

@@ -1,0 +1,160 @@
+"""Sorting a run's failures into a few causes: conditions on axes first, then errors that they share."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from mttpy.api import FAILURES, PASSES, TEST_PHASES, Cause, Result, RunView
+from mttpy.store.history import full_label
+
+from .rules import Condition, Rule, Search
+from .signature import Signature, common_line
+
+T = TypeVar("T", bound=Hashable)
+
+_MOST_RULES = 24
+_SIGNATURES_TRIED = 6
+# Where two axes select the same tests, the one named is the earlier; the INI's own lists come in place of None.
+_PREFERENCE = ("mpi", "executable", None, "np", "argv", "section", "node")
+
+
+def triage(run: RunView, signatures: Mapping[str, Signature]) -> list[Cause]:
+    """Causes that hold each failure of the run once. Skips, cancelled tests and known failures are no evidence."""
+    tests = [r for r in run.results if r.phase in TEST_PHASES and (r.status in FAILURES or r.status in PASSES)]
+    broken = [r for r in run.results if r.phase not in TEST_PHASES and r.status in FAILURES]
+    return [*(_lone(result, signatures[result.id].line) for result in broken), *_Triage(tests, signatures).causes()]
+
+
+class _Triage:
+    def __init__(self, tests: Sequence[Result], signatures: Mapping[str, Signature]) -> None:
+        # Failures take the low bits, which keeps their sets short; the ids make the outcome independent of run order.
+        self._tests = sorted(tests, key=lambda test: (test.status not in FAILURES, test.id))
+        self._signatures = [signatures[test.id] for test in self._tests if test.status in FAILURES]
+        self._by_error = _sets([signature.key] for signature in self._signatures)
+        self._unexplained = (1 << len(self._signatures)) - 1
+        self._left = (1 << len(tests)) - 1  # the passes and the unexplained failures
+        conditions = sorted(_sets(map(_conditions, self._tests), least=2).items(), key=lambda item: _rank(item[0]))
+        self._conditions = {condition: members for condition, members in conditions if members != self._left}
+
+    def causes(self) -> Iterator[Cause]:
+        for _ in range(_MOST_RULES):
+            if not (rule := self._next_rule()):
+                break
+            yield self._explain(rule)
+        else:  # a long tail, such as hundreds of broken programs, is taken in one sweep
+            for rule in Search(self._conditions, self._left, self._unexplained).plain():
+                if (hit := rule.hit & self._unexplained).bit_count() >= 2:
+                    yield self._explain(rule._replace(matched=hit, hit=hit))
+        yield from map(self._group, self._errors())
+
+    def _errors(self) -> list[int]:
+        """The unexplained failures by signature, the largest group first."""
+        groups = (members & self._unexplained for members in self._by_error.values())
+        return sorted(filter(None, groups), key=int.bit_count, reverse=True)
+
+    def _next_rule(self) -> Rule | None:
+        general = Search(self._conditions, self._left, self._unexplained).best(least_rate=0)
+        errors = [members for members in self._errors()[:_SIGNATURES_TRIED] if members != self._unexplained]
+        found = (Search(self._conditions, self._left, members).best(least_rate=0.5) for members in errors)
+        specific = [rule for rule in found if rule]
+        if general and not any(_splits(rule, general) for rule in specific):
+            specific.insert(0, general)
+        return max(specific, key=lambda rule: (rule.exact, rule.hit.bit_count()), default=None)
+
+    def _explain(self, rule: Rule) -> Cause:
+        """The rule in words. Its failures are taken out of further searches."""
+        self._unexplained &= ~rule.hit
+        self._left &= ~rule.hit
+        everywhere = -1
+        for condition in rule.when:
+            everywhere &= self._conditions[condition]
+        hit, matched = rule.hit.bit_count(), rule.matched.bit_count()
+        share = "both" if hit == matched == 2 else f"all {hit}" if rule.exact else f"{hit} of {matched}"
+        tests = "tests" if everywhere == rule.matched else "other tests"
+        when = sorted(rule.when, key=_rank)
+        claim = f"{share} {tests} with {' and '.join(map(self._phrase, when))} {self._verb(rule.hit)}"
+        return self._cause(rule.hit, claim)._replace(when=dict(when))
+
+    def _group(self, members: int) -> Cause:
+        count = members.bit_count()
+        if count == 1:
+            place = members.bit_length() - 1
+            return _lone(self._tests[place], self._signatures[place].line)
+        if count == len(self._tests):
+            return self._cause(members, f"all {count} tests {self._verb(members)}")
+        names = sorted({self._tests[place].name for place in _members(members)})
+        shown = ", ".join(names[:3]) + (", …" if len(names) > 3 else "")
+        return self._cause(members, f"{count} tests ({shown}) {self._verb(members)} with no clear pattern")
+
+    def _cause(self, members: int, claim: str) -> Cause:
+        places = _members(members)
+        key, count = Counter(self._signatures[place].key for place in places).most_common(1)[0]
+        line = common_line([self._signatures[place].line for place in places if self._signatures[place].key == key])
+        if count < len(places):
+            line += f" ({len(places) - count} of them otherwise)"
+        return Cause(_sentence(claim, line), tuple(self._tests[place].id for place in places), claim=claim, line=line)
+
+    def _verb(self, members: int) -> str:
+        return "time out" if all(self._tests[place].status == "timeout" for place in _members(members)) else "fail"
+
+    def _phrase(self, condition: Condition) -> str:
+        """`axis=value`; for a list of options, only the options that set this item apart."""
+        axis, value = condition
+        siblings = [other.split() for name, other in self._conditions if name == axis]
+        own = " ".join(value.split()[len(os.path.commonprefix(siblings)) :])
+        for text in (own, value) if axis not in _PREFERENCE else ():
+            if text.startswith("-") and not text[1:2].isdigit():
+                return f"`{text.removeprefix('-x ') if text.count(' ') == 1 else text}`"
+        return f"`{axis}={value}`" if value else f"an empty `{axis}`"
+
+
+def _splits(specific: Rule, general: Rule) -> bool:
+    """Whether a rule for one error takes a part of a rule for several, at no cost in conditions."""
+    inside = specific.hit != general.hit and specific.hit & general.hit == specific.hit
+    return specific.exact and inside and len(specific.when) <= len(general.when)
+
+
+def _lone(result: Result, line: str) -> Cause:
+    verb = "cannot run" if result.status == "error" else "fails"
+    claim = f"{full_label(result)} {verb}"
+    return Cause(_sentence(claim, line), (result.id,), claim=claim, line=line)
+
+
+def _sentence(claim: str, line: str) -> str:
+    return f"{claim}: {line}" if line else claim
+
+
+def _conditions(test: Result) -> list[Condition]:
+    axes = {"mpi": test.mpi, "executable": test.name, "argv": test.argv, "section": test.section}
+    if test.np is not None:
+        axes["np"] = str(test.np)
+    return [*(axes | dict(test.params)).items(), *(("node", host) for host in test.hosts)]
+
+
+def _rank(condition: Condition) -> tuple[int, Condition]:
+    return _PREFERENCE.index(condition[0] if condition[0] in _PREFERENCE else None), condition
+
+
+def _sets(properties: Iterable[Iterable[T]], least: int = 1) -> dict[T, int]:
+    """For each property that `least` items have, the set of those items."""
+    places = defaultdict(list)
+    for place, own in enumerate(properties):
+        for name in own:
+            places[name].append(place)
+    sets = {}
+    for name, members in places.items():
+        if len(members) >= least:
+            bits = bytearray(members[-1] // 8 + 1)
+            for place in members:
+                bits[place >> 3] |= 1 << (place & 7)
+            sets[name] = int.from_bytes(bits, "little")
+    return sets
+
+
+def _members(members: int) -> list[int]:
+    digits = f"{members:b}"[::-1]
+    return [match.start() for match in re.finditer("1", digits)]

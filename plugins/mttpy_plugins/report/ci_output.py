@@ -1,0 +1,114 @@
+"""The logging commands of GitHub Actions and Azure Pipelines. All outside text has passed through `plain`."""
+
+from __future__ import annotations
+
+import re
+import secrets
+import sys
+from collections.abc import Iterable, Iterator
+
+from mttpy.api import FAILURES, PASSES, Report, Step, excerpt, plain
+
+from .files import save
+from .markdown import as_markdown
+from .summary import caveats, counted, headline, one_line, test_counts
+
+_ANNOTATIONS = 10  # of each kind: GitHub keeps no more
+_GROUPS = 20
+
+
+def github(step: Step, report: Report) -> None:
+    lines = []
+    for title, log in _logs(report):
+        token = secrets.token_hex(16)
+        lines += [
+            f"::group::{_percent(title, '%25')}",
+            f"::stop-commands::{token}",
+            log,
+            f"::{token}::",
+            "::endgroup::",
+        ]
+    lines += [f"::{kind} title=mttpy::{_percent(text, '%25')}" for kind, text in _issues(report)]
+    _print(lines)
+    _append(step.env.get("GITHUB_STEP_SUMMARY"), as_markdown(report))
+    _append(step.env.get("GITHUB_OUTPUT"), "".join(_github_output(*item) for item in _outputs(report).items()))
+
+
+def azure(step: Step, report: Report) -> None:
+    lines = []
+    for title, log in _logs(report):
+        lines += [f"##[group]{title}", log, "##[endgroup]"]
+    lines += [_vso("task.logissue", f"type={kind};", text) for kind, text in _issues(report)]
+    for name, value in _outputs(report).items():
+        # The first is for later steps of this job, the second for other jobs.
+        lines += [_vso("task.setvariable", f"variable={name};{more}", value) for more in ("", "isOutput=true;")]
+    summary = save(report.run.folder / "mttpy.md", as_markdown(report))
+    lines.append(_vso("task.uploadsummary", "", str(summary.absolute())))
+    run = report.run
+    if run.verdict == "unstable" or (run.verdict == "passed" and {"flaky", "xpass"} & run.counts().keys()):
+        lines.append(_vso("task.complete", "result=SucceededWithIssues;", headline(run)))
+    _print(lines)
+
+
+def _logs(report: Report) -> Iterator[tuple[str, str]]:
+    """The output of one failure for each cause."""
+    results = {result.id: result for result in report.run.results}
+    for cause in report.causes[:_GROUPS]:
+        result = results[cause.ids[0]]
+        others = f" (and {len(cause.ids) - 1} like it)" if len(cause.ids) > 1 else ""
+        log = excerpt(result.log, 8192) if result.log else ""
+        yield one_line(report.label(result.id) + others), plain(log or result.reason).rstrip()
+
+
+def _issues(report: Report) -> Iterator[tuple[str, str]]:
+    run = report.run
+    causes = [cause.summary for cause in report.causes]
+    notices = caveats(run)
+    if run.state != "finished":
+        causes.insert(0, notices.pop(0))
+    notices += [
+        f"{report.label(r.id)} is {r.status}: {r.reason}" for r in run.results if r.status in ("flaky", "xpass")
+    ]
+    errors, warnings = ([], causes + notices) if run.verdict == "unstable" else (causes, notices)
+    for kind, texts in (("error", errors), ("warning", warnings)):
+        if len(texts) > _ANNOTATIONS:
+            texts = [*texts[: _ANNOTATIONS - 1], f"and {counted(len(texts) - _ANNOTATIONS + 1, f'more {kind}')}"]
+        yield from ((kind, one_line(text)[:4000]) for text in texts)
+
+
+def _outputs(report: Report) -> dict[str, str]:
+    counts = test_counts(report.run)
+    captured = {re.sub(r"[^\w.-]", "_", k): v for result in report.run.results for k, v in result.variables.items()}
+    return captured | {
+        "mttpy_verdict": report.run.verdict,
+        "mttpy_tests": str(sum(counts.values())),
+        "mttpy_passed": str(sum(counts.get(status, 0) for status in PASSES)),
+        "mttpy_failed": str(sum(counts.get(status, 0) for status in FAILURES)),
+        "mttpy_run": str(report.run.folder),
+    }
+
+
+def _github_output(name: str, value: str) -> str:
+    if "\n" not in value and "\r" not in value:
+        return f"{name}={value}\n"
+    delimiter = secrets.token_hex(16)
+    return f"{name}<<{delimiter}\n{value}\n{delimiter}\n"
+
+
+def _vso(command: str, properties: str, message: str) -> str:
+    return f"##vso[{f'{command} {properties}'.strip()}]{_percent(plain(message), '%AZP25')}"
+
+
+def _percent(text: str, percent: str) -> str:
+    return text.replace("%", percent).replace("\r", "%0D").replace("\n", "%0A")
+
+
+def _print(lines: Iterable[str]) -> None:
+    sys.stdout.write("".join(line + "\n" for line in lines))
+    sys.stdout.flush()
+
+
+def _append(path: str | None, text: str) -> None:
+    if path:
+        with open(path, "a", encoding="utf-8", errors="replace") as file:
+            file.write(text)

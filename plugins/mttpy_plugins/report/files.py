@@ -1,0 +1,34 @@
+"""Where a reporter's file goes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from mttpy.api import Keys, MttError, Report, Step, key, write_atomically
+
+
+class FileKeys(Keys):
+    file: Path | None = key(
+        "The file to write; a relative path starts in the scratch. By default `report.EXT` there.",
+        default=None,
+        aliases=("filename",),
+    )
+
+
+class _ProgressKeys(Keys):
+    save_intermediate_report: bool = key("Keep the HTML and text reports current during a run.", default=True)
+
+
+def keeps_current(step: Step) -> bool:
+    return step.scope.at("MTT").bind(_ProgressKeys).save_intermediate_report
+
+
+def save(path: Path, content: str) -> Path:
+    try:
+        return write_atomically(path, content)
+    except OSError as error:
+        raise MttError(f"cannot write {path}: {error.strerror}") from None
+
+
+def save_report(step: Step, keys: FileKeys, report: Report, extension: str, content: str) -> list[Path]:
+    return [save(report.target or keys.file or step.workdir / f"report.{extension}", content)]

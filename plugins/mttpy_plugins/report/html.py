@@ -1,0 +1,65 @@
+"""Write one HTML file that works offline: verdict, causes, news, grid, results, curves and timeline. Mail its summary."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from mttpy.api import Report, Step, hookimpl, key
+
+from . import mail
+from .files import FileKeys, keeps_current, save
+from .page import Page
+
+_PERL_NAME = "All_phase-summary.html"
+
+
+class HtmlKeys(FileKeys, mail.MailKeys):
+    header: str = key("HTML to show under the verdict, as it is.", default="")
+    footer: str = key("HTML to show at the end, as it is.", default="")
+    textfile_dirname: Path | None = key("The folder for report.html. By default the scratch.", default=None)
+    textfile_filename: str = key("As in Perl MTT, only its folder counts.", default="")
+    web_url: str = key("The mail's link is this followed by the report's path. Also read from [MTT].", default="")
+
+
+@hookimpl
+def mtt_report(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
+    page = _page(step, keys, report)
+    if report.target:
+        return [save(report.target, page.html(report.target.parent))]
+    own = save(report.run.folder / "report.html", page.html(report.run.folder))
+    latest = _publish(step, keys, page)
+    web_url = step.scope.at("MTT").get("web_url") or keys.web_url
+    link = web_url.rstrip("/") + quote(str(own)) if web_url else str(own)
+    mail.mail_report(step, keys, report, link=link, details=("report.html", page.html(report.run.folder)))
+    return [latest]
+
+
+@hookimpl
+def mtt_report_progress(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
+    mail.mail_start(step, keys, report)
+    return [_publish(step, keys, _page(step, keys, report))] if keeps_current(step) else []
+
+
+@hookimpl
+def mtt_resend(step: Step, keys: HtmlKeys, payload: Any) -> None:
+    mail.resend(step, keys, payload)
+
+
+def _page(step: Step, keys: HtmlKeys, report: Report) -> Page:
+    redact = step.context.runner.redact
+    return Page(report, redact(keys.header), redact(keys.footer))
+
+
+def _publish(step: Step, keys: HtmlKeys, page: Page) -> Path:
+    """Write the page to the path that stays the same from run to run."""
+    folder = keys.textfile_dirname or step.workdir / os.path.dirname(keys.textfile_filename)
+    path = keys.file or folder / "report.html"
+    save(path, page.html(path.parent))
+    if not keys.file:
+        with contextlib.suppress(OSError):  # it is there already, or the file system has no links
+            (folder / _PERL_NAME).symlink_to(path.name)
+    return path

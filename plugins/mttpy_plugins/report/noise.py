@@ -1,0 +1,92 @@
+"""Whether a test's figures are worse than its earlier ones by more than their noise explains.
+
+Figures are compared as logarithms, so noise and slowdowns are ratios. A curve is judged as a whole, in thirds and
+point by point. Each of these has its own series of earlier values, so noise that moves a whole curve is allowed for.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from mttpy.api import Metric
+
+FEWEST_RUNS = 5
+_Curve = Mapping[int | None, float]  # size to the logarithm of the figure, signed so that more is worse
+
+
+class Slowdown(NamedTuple):
+    name: str
+    sizes: Sequence[int | None]
+    change: float  # as a fraction of the earlier level
+    noise: float  # the standard deviation of the earlier runs, as a fraction
+    runs: int
+
+    def __str__(self) -> str:
+        first, last = self.sizes[0], self.sizes[-1]
+        where = "" if first is None else f" at {first} bytes" if first == last else f" from {first} to {last} bytes"
+        return (
+            f"{self.name}{where} is {abs(self.change):.0%} {'higher' if self.change > 0 else 'lower'}"
+            f" than in the last {self.runs} runs (noise {self.noise:.1%})"
+        )
+
+
+def slowdowns(
+    metrics: Sequence[Metric], earlier: Sequence[Sequence[Metric]], false_alarms: float, tolerance: float
+) -> list[Slowdown]:
+    """At most one for each name. With no real change, the chance of any is at most `false_alarms`."""
+    now, before = _curves(metrics), [_curves(run) for run in earlier]
+    found = []
+    for kind, curve in now.items():
+        name, _, sign = kind
+        history = [run[kind] for run in before if kind in run]
+        for sizes, share in _spans(sorted(curve, key=lambda size: size or 0)):
+            values = [_mean(old, sizes) for old in history if all(size in old for size in sizes)]
+            if len(values) < FEWEST_RUNS:
+                continue
+            mean = sum(values) / len(values)
+            noise = math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1))
+            worse = _mean(curve, sizes) - mean
+            spread = max(noise * math.sqrt(1 + 1 / len(values)), 1e-9)
+            change = math.expm1(sign * worse)
+            if sign * change > tolerance and t_tail(worse / spread, len(values) - 1) < false_alarms * share / len(now):
+                found.append(Slowdown(name, sizes, change, noise, len(values)))
+                break
+    return found
+
+
+def t_tail(t: float, freedom: int) -> float:
+    """The chance that Student's t is more than `t`, by the finite series for whole degrees of freedom."""
+    angle = math.atan(t / math.sqrt(freedom))
+    odd = freedom % 2
+    total, term = 0.0, math.cos(angle) if odd else 1.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    within = (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total
+    return (1 - within) / 2
+
+
+def _curves(metrics: Sequence[Metric]) -> dict[tuple[str, str, int], _Curve]:
+    curves: dict[tuple[str, str, int], dict[int | None, float]] = {}
+    for metric in metrics:
+        if metric.better and metric.time is None and 0 <= metric.value < math.inf:
+            sign = 1 if metric.better == "lower" else -1
+            curve = curves.setdefault((metric.name, metric.unit, sign), {})
+            curve[metric.size] = sign * math.log(max(metric.value, 1e-12))
+    return dict(curves)
+
+
+def _spans(sizes: Sequence[int | None]) -> Iterator[tuple[Sequence[int | None], float]]:
+    """The parts of a curve that are judged, widest first, each with its share of the false alarms."""
+    count = len(sizes)
+    yield sizes, 1.0 if count == 1 else 0.6
+    if count >= 6:
+        yield from ((sizes[third * count // 3 : (third + 1) * count // 3], 0.2 / 3) for third in range(3))
+    if count > 1:
+        yield from (([size], 0.2 / count) for size in sizes)
+
+
+def _mean(curve: _Curve, sizes: Sequence[int | None]) -> float:
+    return sum(curve[size] for size in sizes) / len(sizes)

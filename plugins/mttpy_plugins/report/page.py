@@ -1,0 +1,92 @@
+"""The HTML report. Its first screen is plain HTML; a script draws the rest from the data in the page."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from mttpy.api import FAILURES, PASSES, TEST_PHASES, Report, RunView, human_duration, plain
+
+from . import summary
+from .page_data import details, table
+from .templating import TEMPLATES, render
+
+_SCRIPTS = ("core.js", "charts.js", "detail.js", "timeline.js", "grid.js", "main.js")
+
+
+class Page:
+    def __init__(self, report: Report, header: str, footer: str) -> None:
+        run = report.run
+        self._run = run
+        self._values = {
+            "report": report,
+            "run": run,
+            "summary": summary,
+            "counts": summary.test_counts(run),
+            "sentence": _sentence(run),
+            "fresh": frozenset(report.news.new_failures if report.news else ()),
+            "trend": _trend(report),
+            "products": [result for result in run.results if result.phase not in TEST_PHASES],
+            "facts": _facts(run),
+            "plain": plain,
+            "header": header,
+            "footer": footer,
+            "table": _embedded(table(report)),
+            "details": _embedded(details(report)),
+            "style": (TEMPLATES / "report.css").read_text("utf-8"),
+            "script": "".join((TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS),
+        }
+
+    def html(self, folder: Path) -> str:
+        """The page for a file in `folder`. Its links are relative, so they survive a move or a web server."""
+        return render("report.html", logs=os.path.relpath(self._run.folder, folder), **self._values)
+
+
+def _embedded(data: Any) -> str:
+    """JSON that cannot end its script element."""
+    return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def _sentence(run: RunView) -> str:
+    counts = summary.test_counts(run)
+    total = sum(counts.values())
+    failed, passed = (sum(counts.get(status, 0) for status in group) for group in (FAILURES, PASSES))
+    if run.state == "running":
+        return f"{summary.counted(total, 'test')} so far, {failed:,} failed"
+    if not total:
+        return "no test ran"
+    if passed == total > 1:
+        return f"all {total:,} tests passed"
+    return f"{failed or passed:,} of {summary.counted(total, 'test')} {'failed' if failed else 'passed'}"
+
+
+def _trend(report: Report) -> list[dict[str, Any]]:
+    """For each run up to this one, the heights of its failures and its passes in percent."""
+    runs = [(run.started, run.verdict, run.counts) for run in report.earlier]
+    runs.append((report.run.info.started, report.run.verdict, report.run.counts()))
+    tallest = max(1, *(sum(counts.values()) for _, _, counts in runs))
+    bars = []
+    for started, verdict, counts in runs:
+        failed, passed = (sum(counts.get(status, 0) for status in group) for group in (FAILURES, PASSES))
+        title = f"{summary.local_time(started)}: {verdict}; {failed} failed, {passed} passed"
+        bars.append({"title": title, "failed": round(100 * failed / tallest), "passed": round(100 * passed / tallest)})
+        bars[-1]["any_failed"] = bool(failed)
+    return bars
+
+
+def _facts(run: RunView) -> dict[str, str]:
+    info = run.info
+    hosts = [f"{host} ({slots})" for host, slots in info.hosts.items()]
+    facts = {
+        "INI file": info.ini,
+        "Overrides": " ".join(info.overrides),
+        "Hosts (slots)": ", ".join(hosts[:64]) + (f" and {len(hosts) - 64} more" if hosts[64:] else ""),
+        "Allocation": f"{info.allocation} {info.job_id}",
+        "Started": f"{summary.local_time(info.started)} by {info.user} on {info.host}",
+        "Duration": human_duration(summary.elapsed(run)),
+        "Run": f"{info.id}, seed {info.seed}, mttpy {info.version}",
+        "Scratch": info.scratch,
+    }
+    return {name: summary.one_line(text) for name, text in facts.items() if text.strip()}

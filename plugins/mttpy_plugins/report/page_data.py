@@ -1,0 +1,126 @@
+"""What the HTML report's script reads: a table that it needs at once, and details that it decodes on demand."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+from mttpy.api import FAILURES, STATUSES, Metric, Report, Result, excerpt, plain
+
+from .summary import STATUS_WORDS, local_time
+
+# A page must stay quick to write and to open, so failures come first and these bound the rest.
+_LOG_BYTES_OF_FAILURES = 6 * 2**20
+_LOG_BYTES_OF_OTHERS = 2 * 2**20
+_LONGEST_LOG, _SHORTEST_LOG = 32768, 1024
+_FIGURES = 300_000
+_EARLIER_CURVES = 8
+_TEXT_FILES = ("backtrace", "stderr")
+_CODES = {None: ".", **{status: str(code) for code, status in enumerate(STATUSES)}}
+
+
+def table(report: Report) -> dict[str, Any]:
+    """One column for each fact. A column holds each of its values once."""
+    run, results = report.run, report.run.results
+    causes = {test_id: number for number, cause in enumerate(report.causes) for test_id in cause.ids}
+    news = {}
+    for kind in ("added", "new_failures", "fixed", "still_failing") if report.news else ():
+        news |= dict.fromkeys(getattr(report.news, kind), kind)
+    columns = {
+        field: _column(getattr(result, field) for result in results)
+        for field in ("status", "phase", "section", "name", "mpi", "np", "argv", "parent")
+    }
+    columns |= {
+        "params": _column(tuple(result.params.items()) for result in results),
+        "hosts": _column(tuple(result.hosts.items()) for result in results),
+        "line": _column(report.error_line(result.id)[:300] for result in results),
+        "cause": _column(causes.get(result.id) for result in results),
+        "news": _column(news.get(result.id) for result in results),
+        "measured": _column(bool(result.metrics) for result in results),
+        "history": _column("".join(map(_CODES.__getitem__, report.statuses(result.id))) for result in results),
+    }
+    return {
+        "ids": [result.id for result in results],
+        "starts": [round(result.started - run.info.started, 3) if result.started else None for result in results],
+        "durations": [round(result.duration, 3) for result in results],
+        "columns": columns,
+        "statuses": STATUSES,
+        "words": STATUS_WORDS,
+        "earlier": [local_time(earlier.started) for earlier in report.earlier],
+        "causeAxes": [axis for cause in report.causes for axis in cause.when],
+        "hosts": list(run.info.hosts.items()),
+        "scratch": run.info.scratch,
+        "folder": str(run.folder),
+        "run": run.info.id,
+        "running": run.state == "running",
+    }
+
+
+def details(report: Report) -> dict[str, Any]:
+    """For each row of the table: its command, as numbers of lines that all share, its logs and its figures."""
+    run = report.run
+    lines: dict[str, int] = {}
+    folder = f"{run.folder}/"
+    rows: list[dict[str, Any]] = []
+    for result in run.results:
+        files = {"log": result.log, **{f"try {n}": log for n, log in enumerate(result.attempts, 1)}, **result.files}
+        row = {
+            "command": [lines.setdefault(line, len(lines)) for line in result.command.splitlines()],
+            "files": {label: path.removeprefix(folder) for label, path in files.items() if path},
+            "stage": lines.setdefault(result.node, len(lines)),
+            "reason": result.reason,
+            "notes": result.notes,
+            "env": result.env and dict(result.env),
+            "info": result.info and dict(result.info),
+        }
+        rows.append({name: value for name, value in row.items() if value or value == 0})
+    order = sorted(range(len(rows)), key=lambda place: _interest(run.results[place]))
+    ranked = [(run.results[place], rows[place]) for place in order]
+    _add_logs([pair for pair in ranked if _interest(pair[0]) == 0], _LOG_BYTES_OF_FAILURES)
+    _add_logs([pair for pair in ranked if _interest(pair[0]) > 0], _LOG_BYTES_OF_OTHERS)
+    _add_figures(ranked, report)
+    stages = {stage.id: {"cwd": stage.cwd, "env": dict(stage.env)} for stage in run.stages.values()}
+    return {"lines": list(lines), "rows": rows, "stages": stages}
+
+
+def _interest(result: Result) -> int:
+    return 0 if result.status in FAILURES else 2 if result.status == "pass" else 1
+
+
+def _column(values: Iterable[Hashable]) -> dict[str, Any]:
+    distinct: dict[Hashable, int] = {}
+    places = [distinct.setdefault(value, len(distinct)) for value in values]
+    return {"values": list(distinct), "places": places if len(distinct) > 1 else None}
+
+
+def _add_logs(pairs: Sequence[tuple[Result, dict[str, Any]]], budget: int) -> None:
+    limit = max(_SHORTEST_LOG, min(_LONGEST_LOG, budget // max(1, len(pairs))))
+    for result, row in pairs[: budget // _SHORTEST_LOG]:
+        paths = {"log": result.log, **{label: result.files.get(label) for label in _TEXT_FILES}}
+        paths |= {f"try {number}": log for number, log in enumerate(result.attempts, 1)}
+        row["texts"] = {label: plain(excerpt(path, limit)) for label, path in paths.items() if path}
+
+
+def _add_figures(pairs: Sequence[tuple[Result, dict[str, Any]]], report: Report) -> None:
+    room = _FIGURES
+    for result, row in pairs:
+        if not result.metrics or room <= 0:
+            continue
+        past = [run for run in report.past(result.id) if run.metrics]
+        past = past[-_EARLIER_CURVES:] if any(metric.size is not None for metric in result.metrics) else past
+        row["series"] = _series(result.metrics)
+        row["earlier"] = [{"when": local_time(run.started), "series": _series(run.metrics)} for run in past]
+        row["windows"] = [(w.label, w.start - result.started, w.end - result.started) for w in result.windows]
+        room -= len(result.metrics) + sum(len(run.metrics) for run in past)
+
+
+def _series(metrics: Iterable[Metric]) -> list[dict[str, Any]]:
+    series: dict[tuple[str, str, str], dict[str, Any]] = {}
+    for metric in metrics:
+        if math.isfinite(metric.value):
+            along = "time" if metric.time is not None else "size" if metric.size is not None else ""
+            empty = {"name": metric.name, "unit": metric.unit, "better": metric.better, "along": along, "points": []}
+            point = (metric.size if metric.time is None else round(metric.time, 2), metric.value)
+            series.setdefault((metric.name, metric.unit, along), empty)["points"].append(point)
+    return list(series.values())

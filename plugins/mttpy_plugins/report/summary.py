@@ -1,0 +1,170 @@
+"""The words in which every reporter sums up a run."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mttpy.api import FAILURES, TEST_PHASES, Report, Result, RunView, Status, human_duration, plain
+
+STATUS_WORDS: Mapping[Status, str] = {
+    "fail": "failed",
+    "timeout": "timed out",
+    "error": "could not run",
+    "cancelled": "cancelled",
+    "flaky": "flaky",
+    "xpass": "passed unexpectedly",
+    "xfail": "failed as expected",
+    "skip": "skipped",
+    "pass": "passed",
+}
+_LISTED = 10
+
+
+class Block(NamedTuple):
+    """A titled list, which each format lays out in its own way."""
+
+    title: str
+    items: Sequence[str]
+
+
+def ini_name(run: RunView) -> str:
+    return Path(run.info.ini).name.removesuffix(".ini")
+
+
+def one_line(text: str) -> str:
+    """Outside text made fit for a header, a table's cell or a list's item."""
+    return plain(" ".join(text.split()))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def test_counts(run: RunView) -> dict[Status, int]:
+    """Tests and steps by status, the worst first."""
+    counts = Counter(result.status for result in run.results if result.phase in TEST_PHASES)
+    return {status: counts[status] for status in STATUS_WORDS if counts[status]}
+
+
+def tally(run: RunView) -> str:
+    """Such as `144 tests: 105 failed, 11 timed out, 28 passed`."""
+    counts = test_counts(run)
+    parts = ", ".join(f"{count:,} {STATUS_WORDS[status]}" for status, count in counts.items())
+    tests = f"{counted(sum(counts.values()), 'test')}: {parts}" if counts else "no tests"
+    broken = sum(result.status in FAILURES and result.phase not in TEST_PHASES for result in run.results)
+    return tests + (f"; {broken} failed before testing" if broken else "")
+
+
+def headline(run: RunView) -> str:
+    return one_line(f"{ini_name(run)} {'is ' * (run.verdict in ('running', 'unstable'))}{run.verdict} ({tally(run)})")
+
+
+def elapsed(run: RunView) -> float:
+    ended = run.ended or max((result.started + result.duration for result in run.results), default=0)
+    return max(0.0, ended - run.info.started)
+
+
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(seconds))
+
+
+def circumstances(run: RunView) -> str:
+    job = f", {run.info.allocation} job {run.info.job_id}" if run.info.job_id else ""
+    return one_line(f"Started {local_time(run.info.started)} on {run.info.host}{job}; {human_duration(elapsed(run))}")
+
+
+def caveats(run: RunView) -> list[str]:
+    """What a reader must know before trusting the counts."""
+    found = []
+    if run.state != "finished":
+        state = {"running": "has not finished", "stopped": "stopped early", "interrupted": "was interrupted"}[run.state]
+        found.append(one_line(f"This run {state}{': ' + run.reason if run.reason else ''}"))
+    if run.info.sample:
+        found.append(f"This run was sampled ({run.info.sample}): not every variant ran")
+    if run.info.trial:
+        found.append("This is a trial run")
+    return found
+
+
+def version_of(result: Result) -> str:
+    """What a get, install or build says that it is: version, commit and title."""
+    version, commit = result.info.get("version", ""), result.info.get("commit", "")[:12]
+    parts = (version, "" if commit[:7] in version else commit, result.info.get("title", ""))
+    return one_line(" ".join(parts))
+
+
+def blocks(report: Report) -> list[Block]:
+    """The news, the causes and what was tested."""
+    found = []
+    if news := report.news:
+        found += [
+            _block("New failures", news.new_failures, map(report.label, news.new_failures)),
+            _block("Fixed", news.fixed, map(report.label, news.fixed)),
+            _block("Changed since the last run", news.changes, map(str, news.changes)),
+        ]
+    causes = _block("Causes", report.causes, (cause.summary for cause in report.causes))
+    versions = [f"[{r.section}] {v}" for r in report.run.results if r.phase not in TEST_PHASES and (v := version_of(r))]
+    return [block for block in (causes, *found, _block("Tested", versions, versions)) if block.items]
+
+
+def _block(title: str, things: Sequence[object], texts: Iterable[str]) -> Block:
+    items = [one_line(text) for _, text in zip(range(_LISTED), texts, strict=False)]
+    return Block(title, items + [f"and {len(things) - _LISTED:,} more"] * (len(things) > _LISTED))
+
+
+def lead_lines(report: Report) -> list[str]:
+    """What stands under the headline."""
+    news = [f"Since the last run: {report.news.tally() or 'no change'}"] if report.news else []
+    return [*caveats(report.run), *news, circumstances(report.run)]
+
+
+def section_table(run: RunView) -> list[list[str]]:
+    """A heading row, then the counts of each section and MPI install."""
+    groups: dict[tuple[str, str], list[Result]] = {}
+    for result in run.results:
+        groups.setdefault((result.section, result.mpi), []).append(result)
+    statuses = list(run.counts())
+    rows = [["Section", "MPI", "Time", *statuses]]
+    for (section, mpi), results in groups.items():
+        counts = Counter(result.status for result in results)
+        duration = human_duration(sum(result.duration for result in results if not result.parent))
+        rows.append([one_line(section), one_line(mpi), duration, *(str(counts[s] or "") for s in statuses)])
+    return rows
+
+
+def as_text(report: Report, *, table: bool = True) -> str:
+    parts = ["\n".join([headline(report.run), *lead_lines(report)])]
+    parts += ["\n".join([block.title, *(f"  - {item}" for item in block.items)]) for block in blocks(report)]
+    if table and report.run.results:
+        rows = section_table(report.run)
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        parts.append("\n".join(_text_row(row, widths) for row in rows))
+    return "\n\n".join(parts) + "\n"
+
+
+def _text_row(row: Sequence[str], widths: Sequence[int]) -> str:
+    cells = (cell.ljust(widths[place]) if place < 2 else cell.rjust(widths[place]) for place, cell in enumerate(row))
+    return "  ".join(cells).rstrip()
+
+
+def as_data(report: Report) -> dict[str, Any]:
+    """The summary for programs."""
+    run = report.run
+    return {
+        "format": 1,
+        "ini": ini_name(run),
+        "run": run.info.id,
+        "verdict": run.verdict,
+        "reason": run.reason,
+        "sample": run.info.sample,
+        "host": run.info.host,
+        "started": run.info.started,
+        "duration": elapsed(run),
+        "counts": test_counts(run),
+        "causes": [cause.as_json() for cause in report.causes],
+        "news": report.news and report.news.as_json(),
+    }

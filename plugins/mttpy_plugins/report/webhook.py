@@ -1,0 +1,68 @@
+"""Post the summary as JSON. Its `text` is what Slack, Mattermost and Teams show; the other fields are for programs."""
+
+from __future__ import annotations
+
+import json
+import ssl
+import urllib.error
+import urllib.request
+from html import escape
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from mttpy.api import ConfigError, Duration, Keys, MttError, Report, Step, hookimpl, keep_unsent, key
+
+from .policy import WHEN_HELP, When, wanted
+from .summary import as_data, as_text
+
+
+class WebhookKeys(Keys):
+    webhook_url: str = key("Where to post. Such a URL is often a secret, so it is masked.", secret=True)
+    webhook_token: str = key("Sent as `Authorization: Bearer`.", default="", secret=True)
+    webhook_when: When = key(WHEN_HELP, default="always")
+    webhook_ca_file: Path | None = key("Certificates to trust in place of the system's.", default=None)
+    webhook_timeout: Duration = key("How long to wait for the server.", default=30.0)
+
+
+@hookimpl
+def mtt_report(step: Step, keys: WebhookKeys, report: Report) -> None:
+    if not wanted(keys.webhook_when, report):
+        return
+    # Chat services read `<!channel>` and `<url|label>` in the text, and decode these three entities.
+    payload = {"text": escape(as_text(report, table=False), quote=False), **as_data(report)}
+    try:
+        mtt_resend(step, keys, payload)
+    except MttError as error:
+        raise keep_unsent(step, report, payload, str(error)) from None
+
+
+@hookimpl
+def mtt_resend(step: Step, keys: WebhookKeys, payload: Any) -> None:
+    if not keys.webhook_url.lower().startswith(("http://", "https://")) or "@" in urlsplit(keys.webhook_url).netloc:
+        problem = "webhook_url must start with http:// or https://, and hold no password (use webhook_token)"
+        raise ConfigError(problem, step.scope.origin("webhook_url"))
+    headers = {"Content-Type": "application/json", "User-Agent": "mttpy"}
+    if keys.webhook_token:
+        headers["Authorization"] = f"Bearer {keys.webhook_token}"
+    try:
+        request = urllib.request.Request(keys.webhook_url, json.dumps(payload).encode(), headers)
+        _opener(keys).open(request, timeout=keys.webhook_timeout).close()
+    except (OSError, HTTPException, ValueError) as error:
+        cause = error.reason if type(error) is urllib.error.URLError else error
+        raise MttError(f"the webhook at {urlsplit(keys.webhook_url).hostname} failed: {cause}") from None
+
+
+def _opener(keys: WebhookKeys) -> urllib.request.OpenerDirector:
+    """It follows no redirect: that would turn the POST into a GET, which succeeds and delivers nothing."""
+    opener = urllib.request.OpenerDirector()
+    for handler in (
+        urllib.request.ProxyHandler(),
+        urllib.request.HTTPHandler(),
+        urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=keys.webhook_ca_file)),
+        urllib.request.HTTPDefaultErrorHandler(),
+        urllib.request.HTTPErrorProcessor(),
+    ):
+        opener.add_handler(handler)
+    return opener
