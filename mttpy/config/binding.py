@@ -104,7 +104,9 @@ def describe(keys: type[Keys]) -> Sequence[KeyInfo]:
     for attribute, spec in keys.declared().items():
         label, parse, several = _conversion(hints[attribute])
         name = attribute.removesuffix("_").lower()
-        described.append(KeyInfo(name, spec.aliases, label, spec.default, spec.help, spec.secret, attribute, parse, several))
+        described.append(
+            KeyInfo(name, spec.aliases, label, spec.default, spec.help, spec.secret, attribute, parse, several)
+        )
     return tuple(described)
 
 
@@ -132,7 +134,9 @@ def missing(scope: Scope, info: KeyInfo, name: str | None) -> ConfigError:
         return ConfigError(f"[{scope.section}] {name} is empty, and needs a value. {info.help}", scope.origin(name))
     for key in scope.keys():  # noqa: SIM118 (not a dict)
         if hint := did_you_mean(key, [info.name], cutoff=0.85):
-            return ConfigError(f"[{scope.section}] needs the key '{info.name}', and has '{key}'{hint}", scope.origin(key))
+            return ConfigError(
+                f"[{scope.section}] needs the key '{info.name}', and has '{key}'{hint}", scope.origin(key)
+            )
     return ConfigError(f"[{scope.section}] needs the key '{info.name}'. {info.help}", scope.origin())
 
 
@@ -164,7 +168,9 @@ def bind_variants(scope: Scope, keys: type[K], pinned: Choices = ()) -> Sequence
             continue
         # Two keys that use the same list each get an axis, the later one under its own name.
         own = f"{info.name}."
-        pins = tuple((axis.removeprefix(own), item) for axis, item in pinned if axis not in taken and _is_for(axis, own))
+        pins = tuple(
+            (axis.removeprefix(own), item) for axis, item in pinned if axis not in taken and _is_for(axis, own)
+        )
         pins += tuple(pin for pin in pinned if pin[0] not in taken and not _is_for(pin[0], own))
         column = [
             (
@@ -174,6 +180,10 @@ def bind_variants(scope: Scope, keys: type[K], pinned: Choices = ()) -> Sequence
             )
             for variant in scope.variants(name, pinned=pins)
         ]
+        if not column:
+            raise ConfigError(
+                f"[{scope.section}] {name}: its list has changed since the tests were listed", scope.origin(name)
+            )
         taken.update(axis for _, _, choices in column for axis, _ in choices)
         columns.append(column)
     try:

@@ -195,7 +195,9 @@ def _number(text: str) -> Value:
         try:
             return min(int(text, 8 if text.isdigit() else 16), 2**64)
         except ValueError:
-            raise ConfigError(f"{text[:30]} starts with 0, so it must be an octal number; quote it to keep it") from None
+            raise ConfigError(
+                f"{text[:30]} starts with 0, so it must be an octal number; quote it to keep it"
+            ) from None
     return int(text) if text.isdigit() and len(text) < 19 else float(text)
 
 
@@ -209,7 +211,10 @@ def _interpolate(text: str) -> Node:
     position = 0
     for match in re.finditer(_INTERPOLATION, text, re.ASCII):
         code, escaped, variable = match.groups()
-        literal += text[position : match.start()], chr(int(code, 16)) if code else _C_ESCAPES.get(escaped, escaped or "")
+        literal += (
+            text[position : match.start()],
+            chr(int(code, 16)) if code else _C_ESCAPES.get(escaped, escaped or ""),
+        )
         position = match.end()
         if variable is not None:
             parts += Constant("".join(literal)), _environment(variable)

@@ -52,7 +52,9 @@ def _read_lines(
         elif token.type == "HEREDOC":
             keys.setdefault(key.lower(), []).append(_entry(lines[1:-1], "\n", where[0], where[1:]))
         else:
-            keys.setdefault(key.lower(), []).append(_entry([line.removesuffix("\\") for line in lines], "", where[0], where))
+            keys.setdefault(key.lower(), []).append(
+                _entry([line.removesuffix("\\") for line in lines], "", where[0], where)
+            )
 
 
 def _entry(lines: Sequence[str], glue: str, origin: Origin, origins: Sequence[Origin]) -> Entry:
@@ -71,6 +73,8 @@ def _describe_stray(line: str) -> str:
 
 def _describe_unclosed(key: str, lines: Sequence[str], origins: Sequence[Origin]) -> str:
     mark = lines[0].removeprefix("<<")
-    near = next((where for line, where in zip(lines[1:], origins[1:], strict=True) if line.strip() == mark.strip()), None)
+    near = next(
+        (where for line, where in zip(lines[1:], origins[1:], strict=True) if line.strip() == mark.strip()), None
+    )
     hint = f"; line {near.line} differs from it by spaces, which count" if near else ""
     return f"the heredoc of '{key}' never ends: no line is exactly {mark!r}{hint}"

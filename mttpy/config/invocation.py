@@ -66,7 +66,9 @@ class Signature:
 def _conversion(annotation: Any) -> Callable[[Value], Any] | None:
     if annotation == Value:
         return None
-    words = re.findall(r"\w+", annotation if isinstance(annotation, str) else getattr(annotation, "__name__", str(annotation)))
+    words = re.findall(
+        r"\w+", annotation if isinstance(annotation, str) else getattr(annotation, "__name__", str(annotation))
+    )
     kinds = [word for word in words if word in _CONVERSIONS]
     return _CONVERSIONS["Number" if kinds == ["int", "float"] else kinds[0]] if kinds else as_text
 

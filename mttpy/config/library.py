@@ -65,7 +65,9 @@ class Library:
             site = self._site_funclets(scope)
             funclet = site.get(name) or self._funclets.find(name)
             if funclet is None:
-                raise ConfigError(f"there is no funclet &{name}(){did_you_mean(name, [*site, *self._funclets.names()])}")
+                raise ConfigError(
+                    f"there is no funclet &{name}(){did_you_mean(name, [*site, *self._funclets.names()])}"
+                )
             if funclet.retired:
                 raise ConfigError(f"&{name}() is retired; {funclet.retired}")
             signature = Signature(funclet)

@@ -107,7 +107,9 @@ class _Splicer:
     def _include(self, name: str, origin: Origin, chain: tuple[str, ...]) -> None:
         self._files += 1
         if self._files > MAX_INCLUDES or len(chain) > MAX_INCLUDE_DEPTH:
-            raise ConfigError(f"include_file: past the limit of {MAX_INCLUDES:,} files, {MAX_INCLUDE_DEPTH} deep", origin)
+            raise ConfigError(
+                f"include_file: past the limit of {MAX_INCLUDES:,} files, {MAX_INCLUDE_DEPTH} deep", origin
+            )
         candidates = (self._folder / os.path.expanduser(name.replace("\0", "")), self._folder / Path(name).name)
         path = next(filter(os.path.isfile, candidates), None)
         if path is None:
@@ -134,7 +136,9 @@ class _Includer:
             return self._resolved[name]
         section = self._own[name]
         entries = dict(section.entries)
-        layers = {(key, entries[key].origin, entries[key].text): entries[key] for key in _ACCUMULATING if key in entries}
+        layers = {
+            (key, entries[key].origin, entries[key].text): entries[key] for key in _ACCUMULATING if key in entries
+        }
         for included in self._included(section, (*chain, name)):
             other, other_layers = self.resolve(included, (*chain, name))
             for key, entry in other.entries.items():
@@ -157,7 +161,9 @@ class _Includer:
             if len(chain) > MAX_INCLUDE_DEPTH:
                 raise ConfigError(f"include_section nests deeper than the limit of {MAX_INCLUDE_DEPTH}", origin)
             if name.lower() in chain:
-                cycle = " -> ".join(f"[{self._own[link].name}]" for link in (*chain[chain.index(name.lower()) :], name.lower()))
+                cycle = " -> ".join(
+                    f"[{self._own[link].name}]" for link in (*chain[chain.index(name.lower()) :], name.lower())
+                )
                 self._report(ConfigError(f"include_section goes in a circle: {cycle}", origin))
             elif name.lower() not in self._own:
                 hint = did_you_mean(name, (other.name for other in self._own.values() if other is not section))

@@ -67,7 +67,14 @@ def multiply(
 
 class _Product:
     def __init__(self, scanner: Scanner, done: str, rest: str, axis: str, named: bool, fan: int) -> None:
-        self._scanner, self._done, self._rest, self._axis, self._named, self._fan = scanner, done, rest, axis, named, fan
+        self._scanner, self._done, self._rest, self._axis, self._named, self._fan = (
+            scanner,
+            done,
+            rest,
+            axis,
+            named,
+            fan,
+        )
         self._stable_rest: Partial | None = None
         self._length = 0
         self.texts: list[str] = []
@@ -91,7 +98,11 @@ class _Product:
                 if remaining is None:
                     continue
                 if whole:
-                    self._add([""], [row], self._scanner.scan(item + self._rest, self._axis, self._named, remaining, self._fan))
+                    self._add(
+                        [""],
+                        [row],
+                        self._scanner.scan(item + self._rest, self._axis, self._named, remaining, self._fan),
+                    )
                 else:
                     self._add([head], [row], self._tails(remaining))
                 if remaining != pins:
@@ -128,7 +139,9 @@ class _Product:
     def _add(self, heads: list[str], rows: list[Choices], tails: Partial) -> None:
         texts, tail_rows = tails
         check_count(len(self.texts) + len(heads) * len(texts))
-        self._length += (len(self._done) * len(heads) + sum(map(len, heads))) * len(texts) + len(heads) * sum(map(len, texts))
+        self._length += (len(self._done) * len(heads) + sum(map(len, heads))) * len(texts) + len(heads) * sum(
+            map(len, texts)
+        )
         check_total(self._length)
         self._scanner.earn(len(heads))
         if tail_rows is None:

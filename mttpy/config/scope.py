@@ -25,7 +25,9 @@ class Evaluator(Library):
 
     def scope(self, section: str, context: Context) -> IniScope:
         found = self.document.get(section)
-        return IniScope(self, Section(section, Origin(str(self.document.path)), {}) if found is None else found, context)
+        return IniScope(
+            self, Section(section, Origin(str(self.document.path)), {}) if found is None else found, context
+        )
 
     def evaluation(self, scope: IniScope) -> ValueEvaluation:
         return ValueEvaluation(self, scope)
@@ -84,11 +86,8 @@ class IniScope:
             return Expansion([text], _NO_CHOICES, False)
         evaluation = self._evaluator.evaluation(self)
         texts, rows = evaluation.run(key, text, origin, unlabel(pinned) if pinned else ())
-        if not texts:
-            chosen = ", ".join(f"{axis}={item}" for axis, item in pinned)
-            raise ConfigError(f"[{self.section}] {key} no longer has the variant {chosen}", origin)
         revealed = [text if text.isascii() else reveal(text) for text in texts]
-        return Expansion(revealed, rows or _NO_CHOICES, evaluation.volatile_calls > 0)
+        return Expansion(revealed, _NO_CHOICES if rows is None else rows, evaluation.volatile_calls > 0)
 
     def bind(self, keys: type[K], prefix: str = "") -> K:
         return binding.bind(self, keys, prefix)

@@ -1,0 +1,135 @@
+"""Reading, finding and writing files. Relative paths start at the working folder."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from mttpy.api import Scope, check_count, check_length, funclet
+
+from .programs import find_program
+from .text import perl_regex
+
+_SKIPPED_FOLDERS = (".svn", ".deps", ".libs", "autom4te.cache")
+
+
+def read_file(scope: Scope, name: str) -> str | None:
+    """The text of a file, or None if there is none to read."""
+    path = os.path.join(scope.context.cwd, name)
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return None
+    check_length(os.path.getsize(path))
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        return file.read()
+
+
+def write_file(scope: Scope, name: str, text: str) -> None:
+    """In place, so that its mode stays. A dry run writes nothing."""
+    if not scope.context.dry:
+        (scope.context.cwd / name).write_text(text, encoding="utf-8", errors="surrogateescape")
+
+
+@funclet(outside=True, volatile=True)
+def cat(scope: Scope, *files: str) -> list[str]:
+    """A list of the files' lines. Missing files are skipped."""
+    lines: list[str] = []
+    for text in filter(None, (read_file(scope, name) for name in files)):
+        lines += text.removesuffix("\n").split("\n")
+        check_count(len(lines))
+    return lines
+
+
+@funclet(outside=True, volatile=True)
+def which(scope: Scope, names: str) -> str | None:
+    """The path of the first of these space-separated programs that is on PATH, or undefined."""
+    return next(filter(None, (find_program(scope.context, name) for name in names.split())), None)
+
+
+def _walk(scope: Scope, paths: Iterable[str]) -> Iterator[str]:
+    """The plain files under each path in turn, sorted, and named as the path was written."""
+    for path in filter(None, paths):
+        top = os.path.join(scope.context.cwd, path)
+        if os.path.isfile(top) and not os.path.islink(top):
+            yield path if "/" in path else f"./{path}"
+        found = []
+        for folder, subfolders, names in os.walk(top):
+            subfolders[:] = [name for name in subfolders if not any(word in name for word in _SKIPPED_FOLDERS)]
+            files = (os.path.join(folder, name) for name in names)
+            found += [file for file in files if os.path.isfile(file) and not os.path.islink(file)]
+            check_count(len(found))
+        yield from (f"{path.rstrip('/')}/{file[len(top) :].lstrip('/')}" for file in sorted(found))
+
+
+def _executables(scope: Scope, paths: Iterable[str]) -> list[str]:
+    return [path for path in _walk(scope, paths) if os.access(os.path.join(scope.context.cwd, path), os.X_OK)]
+
+
+@funclet(outside=True, volatile=True)
+def find_executables(scope: Scope, *paths: str) -> list[str]:
+    """A list of the executable files at or under each path. Links and libtool's folders are skipped."""
+    return _executables(scope, paths)
+
+
+@funclet(outside=True, volatile=True)
+def find_executables_regexp(scope: Scope, pattern: str, *paths: str) -> list[str]:
+    """The same, for those whose file name matches."""
+    wanted = perl_regex(pattern)
+    return [path for path in _executables(scope, paths) if wanted.search(os.path.basename(path))]
+
+
+@funclet(outside=True, volatile=True)
+def find(scope: Scope, pattern: str, *paths: str) -> list[str]:
+    """A list of the files under each path whose whole path matches."""
+    return list(filter(perl_regex(pattern).search, _walk(scope, paths)))
+
+
+def _java_arguments(path: str) -> str:
+    folder, name = os.path.split(path)
+    return name if folder in ("", ".") else f"-classpath {folder} {name}"
+
+
+@funclet(outside=True, volatile=True)
+def find_java_executables(scope: Scope, *paths: str) -> list[str]:
+    """A list with `-classpath DIR Name` for each class file under the paths."""
+    classes = (os.path.split(path.removesuffix(".class")) for path in _walk(scope, paths) if path.endswith(".class"))
+    return [f"-classpath {folder} {name}" for folder, name in classes]
+
+
+@funclet(outside=True, volatile=True)
+def java_executable(scope: Scope, *classes: str) -> list[str]:
+    """A list with `-classpath DIR Name` for each `DIR/Name` that has a class file."""
+    return [_java_arguments(path) for path in classes if (scope.context.cwd / f"{path}.class").is_file()]
+
+
+@funclet(volatile=True)
+def search_and_replace(scope: Scope, pattern: str, new: str, file: str) -> bool:
+    """Replace every match in a file, ignoring case; `$1` stands for a group. 1 if there is such a file."""
+
+    def replacement(match: re.Match[str]) -> str:
+        return re.sub(r"\$(\d)|\$\{(\d)\}", lambda group: match[int(group[1] or group[2])] or "", new)
+
+    text = read_file(scope, file)
+    if text is not None:
+        write_file(scope, file, perl_regex(pattern, re.IGNORECASE).sub(replacement, text))
+    return text is not None
+
+
+@funclet(volatile=True)
+def create_file(scope: Scope, path: str, text: str = "") -> None:
+    """Write a file, and give nothing."""
+    write_file(scope, path, text)
+
+
+@funclet(outside=True, volatile=True)
+def temp_filename(scope: Scope) -> str:
+    """Make an empty private file in the scratch's `tmp` folder, and give its path."""
+    import tempfile
+
+    folder = scope.context.scratch / "tmp"
+    if scope.context.dry:
+        return str(folder / "XXXXXXXX")
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor, path = tempfile.mkstemp(dir=folder, prefix="")
+    os.close(descriptor)
+    return path

@@ -1,0 +1,140 @@
+"""The hosts that tests may use. With `-j`, a test is told only of its own share."""
+
+from __future__ import annotations
+
+import zlib
+from collections import Counter
+
+from mttpy.api import ConfigError, Funclet, Host, Scope, funclet, write_atomically
+
+from .host_sources import SOURCES, Hosts, expand_hostlist, first_source, setting
+
+
+def _own_share(scope: Scope, hosts: Hosts | None) -> Hosts | None:
+    test = scope.context.test
+    if hosts is None or test is None or not test.placement:
+        return hosts
+    return hosts._replace(entries=tuple(Host(share.host, len(share.slots)) for share in test.placement))
+
+
+def _names(scope: Scope, hosts: Hosts | None) -> list[str]:
+    share = _own_share(scope, hosts)
+    return share.names() if share else []
+
+
+def _max_np(scope: Scope) -> int:
+    text = setting(scope, "max_np")
+    try:
+        return max(0, int(float(text or 0)))
+    except ValueError:
+        raise ConfigError(f"[MTT] max_np = {text!r}: expected a number", scope.at("MTT").origin("max_np")) from None
+
+
+@funclet()
+def env_name(scope: Scope) -> str:
+    """The source of hosts: `SLURM`, `TM`, `SGE`, `LSF`, `hostfile`, `hostlist` or `unknown`."""
+    return source.kind if (source := first_source(scope)) else "unknown"
+
+
+@funclet()
+def rm_name(scope: Scope) -> str:
+    """The same, but `none` for a hostfile or hostlist."""
+    name: str = env_name.function(scope)
+    return "none" if name.startswith("host") else name
+
+
+@funclet(aliases=["rm_max_procs"])
+def env_max_procs(scope: Scope) -> int:
+    """`[MTT] max_np`; else the number of slots that the source of hosts has; else 2."""
+    return _max_np(scope) or (source.count if (source := first_source(scope)) else 0) or 2
+
+
+@funclet(outside=True)
+def env_hosts(scope: Scope, mode: int = 0, separator: str = ",") -> str:
+    """The hosts. Mode 1 or 2 names each once, and 3 gives `host:count`."""
+    names = _names(scope, first_source(scope))
+    if mode:
+        names = [f"{name}:{count}" if mode == 3 else name for name, count in Counter(names).items()]
+    return (separator or ",").join(names)
+
+
+@funclet()
+def env_max_hosts(scope: Scope) -> int:
+    """The number of different hosts; 1 with no source."""
+    return len({host.name for host in source.entries}) or 1 if (source := first_source(scope)) else 1
+
+
+@funclet()
+def have_ini_max_procs(scope: Scope) -> bool:
+    """Is `[MTT] max_np` above 0?"""
+    return _max_np(scope) > 0
+
+
+@funclet()
+def ini_max_procs(scope: Scope) -> int:
+    """`[MTT] max_np`, or 0."""
+    return _max_np(scope)
+
+
+def _about(name: str, label: str, alias: str = "") -> tuple[Funclet, Funclet, Funclet]:
+    """The three funclets that each source has."""
+    source = SOURCES[name]
+
+    def present(scope: Scope) -> bool:
+        return source(scope) is not None
+
+    def count(scope: Scope) -> int:
+        return hosts.count if (hosts := source(scope)) else 0
+
+    def names(scope: Scope, separator: str = ",", first: int | None = None) -> str:
+        return separator.join(_names(scope, source(scope))[:first])
+
+    present.__doc__ = f"Is there {label}?"
+    count.__doc__ = f"The number of processes for {label}; 0 if there is none."
+    names.__doc__ = f"The hosts of {label}, or the first few; empty if there is none."
+    test = f"have_{name}" if name.startswith("host") else f"{name}_job"
+    return (
+        funclet(test, aliases=[f"{alias}_job"] if alias else [])(present),
+        funclet(f"{name}_max_procs", aliases=[f"{alias}_max_procs"] if alias else [])(count),
+        funclet(f"{name}_hosts", aliases=[f"{alias}_hosts"] if alias else [], outside=True)(names),
+    )
+
+
+slurm_job, slurm_max_procs, slurm_hosts = _about("slurm", "a Slurm job")
+pbs_job, pbs_max_procs, pbs_hosts = _about("pbs", "a PBS job")
+sge_job, sge_max_procs, sge_hosts = _about("sge", "a Grid Engine job", "n1ge")
+lsf_job, lsf_max_procs, lsf_hosts = _about("lsf", "an LSF job")
+have_hostfile, hostfile_max_procs, hostfile_hosts = _about("hostfile", "an `[MTT] hostfile`")
+have_hostlist, hostlist_max_procs, hostlist_hosts = _about("hostlist", "an `[MTT] hostlist`")
+hostlist_hosts = hostlist_hosts._replace(aliases=("hostlist",))
+
+
+@funclet(outside=True)
+def hostfile(scope: Scope) -> str:
+    """The path in `[MTT] hostfile`; empty if there is no such file."""
+    whole = SOURCES["hostfile"](scope)
+    share = _own_share(scope, whole)
+    if share is None or share is whole:
+        return setting(scope, "hostfile") if whole else ""
+    text = "".join(f"{host.name}\n" * host.slots for host in share.entries)  # the one form that every launcher reads
+    path = scope.context.scratch / "hostfiles" / f"{len(text)}-{zlib.crc32(text.encode(errors='replace')):08x}"
+    return str(path if scope.context.dry or path.exists() else write_atomically(path, text))
+
+
+@funclet()
+def slurm_ppn(scope: Scope) -> int:
+    """The number of tasks on the Slurm job's first node; 0 outside a job."""
+    hosts = SOURCES["slurm"](scope)
+    return hosts.entries[0].slots if hosts and hosts.entries else 0
+
+
+@funclet()
+def slurm_np_from_nnodes(scope: Scope, nodes: int) -> int:
+    """That number, times a number of nodes."""
+    return int(slurm_ppn.function(scope)) * nodes
+
+
+@funclet()
+def create_hostlist(hosts: str, slots: str = "1") -> str:
+    """`"a[1-2],b", 4` gives `a1:4 a2:4 b:4`."""
+    return " ".join(f"{name}:{slots}" for name in expand_hostlist(hosts))

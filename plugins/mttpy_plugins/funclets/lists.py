@@ -1,0 +1,111 @@
+"""Lists, loops, and the values of other keys."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+from mttpy.api import (
+    ConfigError,
+    Evaluation,
+    Value,
+    Variants,
+    as_text,
+    check_count,
+    check_length,
+    flatten,
+    funclet,
+    is_true,
+    raw_text,
+)
+
+
+@funclet("enumerate", aliases=["enumerate_join"])
+def enumerate_(*items: Value) -> Variants:
+    """A list of the items. Each gives a variant of the value."""
+    return items[0] if len(items) == 1 and isinstance(items[0], Variants) else Variants(flatten(items))
+
+
+@funclet()
+def enumerate_notempty(*items: Value) -> Variants:
+    """A list of the items that are not empty."""
+    return Variants(item for item in flatten(items) if raw_text(item))
+
+
+@funclet()
+def array_fill(count: int, item: Value) -> Variants:
+    """A list of copies of one item."""
+    items = flatten([item])
+    check_count(count * max(1, len(items)))
+    return Variants(items * count)
+
+
+@funclet()
+def prepend(prefix: Value, *items: Value) -> Variants:
+    """A list of the items with a prefix before each, stopping at the first that is empty or 0."""
+    start, kept = raw_text(prefix), list(itertools.takewhile(is_true, flatten(items)))
+    check_length(len(start) * len(kept) // 64)
+    return Variants(start + raw_text(item) for item in kept)
+
+
+@funclet()
+def split(text: str, index: int | None = None) -> list[str] | str | None:
+    """A list of the words; or one of them, counting from 0, or back from -1. Leading space gives an empty first."""
+    words = re.split(r"\s+", text.rstrip(), flags=re.ASCII) if text.strip() else []
+    if index is None:
+        return words
+    return words[index] if -len(words) <= index < len(words) else None
+
+
+@funclet()
+def stringify(*items: Value) -> str:
+    """The items joined, with nothing between."""
+    texts = [raw_text(item) for item in flatten(items)]
+    check_length(sum(map(len, texts)))
+    return "".join(texts)
+
+
+@funclet()
+def enumerate_ex(evaluation: Evaluation, text: Value, *names_and_values: Value) -> Variants:
+    """A list from nested loops, the first outermost: the text is evaluated for each, and `&val(name)` reads a loop."""
+    if len(names_and_values) % 2:
+        raise ConfigError("each name needs its values")
+    loops = list(zip(map(as_text, names_and_values[::2]), names_and_values[1::2], strict=True))
+    known = 1
+    for _, values in loops:
+        known *= len(values) if isinstance(values, list) else 1
+        check_count(known)
+    results = Variants()
+    for result in _loop(evaluation, raw_text(text), loops):
+        results += flatten([result])
+        check_count(len(results))
+    return results
+
+
+def _loop(evaluation: Evaluation, text: str, loops: Sequence[tuple[str, Value]]) -> Iterator[Value]:
+    if not loops:
+        yield evaluation.expand(text)
+        return
+    name, values = loops[0]
+    for item in flatten([evaluation.expand(values) if isinstance(values, str) else values]):
+        with evaluation.looping(name, item):
+            yield from _loop(evaluation, text, loops[1:])
+
+
+@funclet()
+def val(evaluation: Evaluation, name: str) -> Value:
+    """The current item of a loop of `&enumerate_ex`."""
+    return evaluation.loops.get(name)
+
+
+@funclet()
+def evaluate(evaluation: Evaluation, text: Value) -> Value:
+    """Evaluate text now, even text from outside the INI. Use it only on text that you trust."""
+    return evaluation.expand(as_text(text))
+
+
+@funclet()
+def get_ini_val(evaluation: Evaluation, section: str, key: str) -> Value:
+    """The value of a key in another section; undefined if it is missing."""
+    return evaluation.lookup(section, key)

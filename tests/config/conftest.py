@@ -1,0 +1,1 @@
+from config.support import ini, supervisor  # noqa: F401
