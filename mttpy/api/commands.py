@@ -68,7 +68,7 @@ class Process(Protocol):
         """Its live processes, daemons included."""
 
     def wait(self, timeout: float | None = None) -> Exit | None:
-        """How the command's own process ended, or None if it still runs after `timeout` seconds."""
+        """How its own process ended, or None if that still runs after `timeout`. A stopping run raises `Cancelled`."""
 
     def stop(self, signum: int = signal.SIGTERM) -> Exit:
         """Signal all its processes, kill those that outlive the grace period, and return when none is left."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import threading
@@ -28,3 +29,8 @@ def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> Pat
 def file_name(text: str) -> str:
     """The text as one short, harmless part of a path. Different texts can give the same name."""
     return re.sub(r"[^A-Za-z0-9_.+-]+", "_", text).strip(".")[:80] or "_"
+
+
+def digest(*parts: object) -> str:
+    """Twelve hexadecimal digits that stand for the parts' `repr`."""
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=6).hexdigest()

@@ -20,7 +20,7 @@ from .products import Built, Case, Install, Source
 from .report import Report
 from .results import Findings, Result
 from .scope import Scope
-from .step import Step
+from .step import Service, Step
 
 hookimpl = pluggy.HookimplMarker("mttpy")
 hookspec = pluggy.HookspecMarker("mttpy")
@@ -69,7 +69,7 @@ def mtt_wrap(step: Step, keys: Any, command: Command) -> Command:
 
 
 @hookspec(firstresult=True)
-def mtt_service(step: Step, keys: Any) -> Any:
+def mtt_service(step: Step, keys: Any) -> Service:
     """`[Service] module`: start something that runs beside a test."""
 
 
@@ -81,6 +81,11 @@ def mtt_report(step: Step, keys: Any, report: Report) -> Sequence[Path] | None:
 @hookspec(firstresult=True)
 def mtt_report_progress(step: Step, keys: Any, report: Report) -> Sequence[Path] | None:
     """The same at the start of a run and now and then during it. The slower it is, the less often it is called."""
+
+
+@hookspec(firstresult=True)
+def mtt_resend(step: Step, keys: Any, payload: Any) -> None:
+    """`[Reporter] module`: send what `keep_unsent` saved, and raise if that still fails."""
 
 
 # Features: entry points in `mttpy.features`, named after a key and loaded for the sections that set it.

@@ -14,7 +14,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple, dataclass_transform
+from typing import Annotated, Any, NamedTuple, Self, dataclass_transform
 
 REQUIRED: Any = object()
 
@@ -52,6 +52,10 @@ class Keys:
     def declared(cls) -> dict[str, Key]:
         """Every key of the class and its bases, by attribute name."""
         return {name: spec for base in cls.__mro__[::-1] for name, spec in vars(base).items() if isinstance(spec, Key)}
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with these values."""
+        return type(self)(**vars(self) | changes)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("keys are read-only")

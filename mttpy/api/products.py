@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 EMPTY: Mapping[str, Any] = MappingProxyType({})
 
@@ -45,17 +45,17 @@ class Case(NamedTuple):
     executable: str  # as listed, usually relative to the build; empty for a test without one
     key_prefix: str = ""  # with `simple_slow:`, the key `simple_slow:timeout` beats `timeout`
     name: str = ""  # by default the executable's base name
-    settings: Mapping[str, str] = EMPTY  # per-test keys (`argv`, `timeout`, `wdir`, ...) as final text
+    settings: Mapping[str, str] = EMPTY  # final text for `np`, `argv`, `timeout`, `wdir` or `xfail`
     skip: str = ""  # a reason to record it as skipped
 
 
 class Outcome(NamedTuple):
     """What a finished section leaves for those that depend on it."""
 
-    status: str
+    status: Literal["pass", "unstable", "fail", "skip", "cancelled"]
     product: Source | Install | Built | None = None
     workdir: Path | None = None
     variables: Mapping[str, str] = EMPTY
-    changed: bool = (
-        False  # a get found new content, an install or build was redone, or a verdict is new
-    )
+    changed: bool = False  # a get found new content, an install or build was redone, or a verdict is new
+    fingerprint: str = ""  # of everything that went into it
+    reason: str = ""  # why it did not pass

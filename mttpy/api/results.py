@@ -114,6 +114,7 @@ class Stage(NamedTuple):
     cwd: str = ""
     env: Mapping[str, str | None] = EMPTY  # differences from mttpy's own environment; None for unset
     unstable: bool = False
+    fingerprint: str = ""  # of its inputs; a resume keeps its results while this stays the same
 
 
 class Past(NamedTuple):
@@ -149,6 +150,7 @@ class RunInfo(NamedTuple):
     job_id: str = ""
     hosts: Mapping[str, int] = EMPTY  # host to slots
     config: Mapping[str, Mapping[str, str]] = EMPTY  # section to key to unevaluated text
+    fingerprint: str = ""  # of the configuration and selection; only the same one resumes a run
 
 
 class RunView(NamedTuple):

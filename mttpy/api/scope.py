@@ -46,8 +46,10 @@ class Context(NamedTuple):
     warn: Callable[[str], None]
     say: Callable[[str], None]  # shown with -v
     dry: bool = False  # change nothing and send nothing: only read-only queries may run
+    force: bool = False  # --force: trust nothing that earlier runs left
     allocation: Allocation | None = None
     cache: Path | None = None
+    host_env: Mapping[str, str] = EMPTY  # mttpy's own environment
     phase: str = ""  # a `Phase`, or empty outside them
     section: str = ""  # the active section, which `Scope.at` does not change
     sections: Mapping[str, str] = EMPTY  # the full names in play, by `Phase` and `mpi_details`

@@ -3,18 +3,35 @@
 from __future__ import annotations
 
 import shlex
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from .commands import Command, Exit
 from .errors import Cancelled, Failed, TimedOut
 from .products import EMPTY
-from .results import Past
+from .results import Past, Result
 from .scope import Context, Scope
 
+T = TypeVar("T")
 
-class Services(Protocol):
+
+class Service(Protocol):
+    """Something that is ready, and runs beside tests."""
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """`@name@` values for later services and the test, such as ports."""
+
+    def report(self, result: Result) -> Result:
+        """The result of a test that ran beside it, with its logs and windows, and failed if the service has."""
+
+    def stop(self, result: Result) -> Result:
+        """The same after its teardown. Called once, however the test ended."""
+
+
+class Engine(Protocol):
     """What only the engine can do for a step."""
 
     def prepare(self, scope: Scope) -> Scope:
@@ -29,6 +46,15 @@ class Services(Protocol):
     def at_end(self, name: str, action: Callable[[], None]) -> None:
         """Call `action` when the run ends, however it ends. If it raises, that is a result under `name`."""
 
+    def once(self, name: str, make: Callable[[], T]) -> T:
+        """What `make` returned the first time that the run was asked for `name`."""
+
+    def analyze(self, step: Step, result: Result) -> Result:
+        """The result as the analyzers of the step's section judge its log."""
+
+    def measured(self) -> int:
+        """How many tests gave figures in earlier runs."""
+
     def past(self, test_id: str) -> Sequence[Past]:
         """The test's earlier runs, oldest first."""
 
@@ -38,10 +64,11 @@ class Step(NamedTuple):
 
     scope: Scope
     log: Path
-    services: Services
+    services: Engine
     notes: list[str]  # added lines are shown with the result
     timeout: float | None = None  # for each command
     timestamps: bool = False
+    deadline: float | None = None  # for all commands together, by `time.monotonic`
 
     @property
     def context(self) -> Context:
@@ -62,7 +89,14 @@ class Step(NamedTuple):
 
     def shielded(self) -> Step:
         """The same step for clean-up: its commands still run after a signal."""
-        return self.replace(runner=self.context.runner.shielded())
+        return self.replace(runner=self.context.runner.shielded())._replace(deadline=None)
+
+    def time_limit(self, limit: float | None) -> float | None:
+        """The limit, cut to what is left before the deadline."""
+        if self.deadline is None:
+            return limit
+        left = max(0.0, self.deadline - time.monotonic())
+        return left if limit is None else min(limit, left)
 
     def write(self, line: str) -> None:
         """Add a line to the log."""
@@ -95,8 +129,8 @@ class Step(NamedTuple):
 
     def _execute(self, command: Command, shown: str, check: bool) -> Exit:
         self.write("$ " + shown.replace("\n", "\n> "))
-        command = self.services.wrap(self, command._replace(timeout=self.timeout, timestamps=self.timestamps))
-        ended = self.context.runner.run(command)
+        command = command._replace(timeout=self.time_limit(self.timeout), timestamps=self.timestamps)
+        ended = self.context.runner.run(self.services.wrap(self, command))
         if ended.cancelled:
             raise Cancelled("the run was stopped")
         if check and not ended.ok:

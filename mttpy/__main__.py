@@ -1,0 +1,3 @@
+from mttpy.cli.main import console
+
+console()

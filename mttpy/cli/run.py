@@ -1,0 +1,126 @@
+"""Fetch, build and test what an INI file describes."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import signal
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+
+from mttpy import __version__
+from mttpy.api import ConfigError, RunView, human_duration
+from mttpy.plan.options import Sharding
+from mttpy.plan.sections import TITLES
+from mttpy.process.stop import Stop
+
+from . import arguments
+from .terminal import Terminal
+
+_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGABRT)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "mttpy -f FILE [options] [key=value ...]"
+    parser.epilog = "Phase switches and the other flags: `mttpy help flags`."
+    arguments.add_files(parser)
+    arguments.add_run_flags(parser)
+    add, switch, hidden = parser.add_argument, argparse.BooleanOptionalAction, argparse.SUPPRESS
+    add("-v", "--verbose", action="store_true", help="say more")
+    add("-d", "--debug", action="store_true", help="show commands and their output too")
+    add("-n", "--no-execute", action="store_true", help="the same as `mttpy plan`")
+    add("--get-value", metavar="S,K", help="print a key's value and run nothing")
+    add("--wait", dest="wait_for_lock", action="store_true", default=None, help=hidden)
+    add("--version", action="version", version=f"mttpy {__version__}", help=hidden)
+    add("--print-phases-time", "--print-time", action=switch, help=hidden)
+    add("--print-cmd-time", action=switch, help=hidden)
+    add("-p", dest="print_times", action="store_true", help=hidden)
+    add("--prepare-shards", dest="sharding", type=lambda text: Sharding("prepare", int(text)), help=hidden)
+    add("--shard", dest="sharding", type=arguments.checked(_shard), help=hidden)
+    add("--merge-shards", dest="sharding", action="store_const", const=Sharding("merge"), help=hidden)
+
+
+def main(args: argparse.Namespace, terminal: Terminal) -> int:
+    if args.get_value is not None:
+        return _print_value(args, terminal)
+    if args.no_execute:
+        from . import plan
+
+        return plan.main(args, terminal)
+    options = arguments.options(args)._replace(sharding=args.sharding)
+    names = arguments.files(args)
+    stop, statuses = Stop(), []
+    with signals_to(stop):
+        from mttpy import engine
+
+        from .progress import Progress
+
+        for name in names:
+            with contextlib.closing(Progress(terminal, 2 if args.debug else int(args.verbose))) as progress:
+                finished = engine.run(name, options, progress, stop)
+                if finished.run.state != "running":
+                    progress.summarize(finished)
+                elif args.sharding.role == "prepare":
+                    terminal.print(finished.run.info.id)
+            _print_times(finished.run, args, terminal)
+            statuses.append(finished.exit_status)
+            if stop.reason:
+                break
+            options = options._replace(scratch=finished.run.info.scratch, inherit_installs=True, clean_start=False)
+    return 128 + stop.signal if stop.signal else min(filter(None, statuses), default=0)
+
+
+@contextlib.contextmanager
+def signals_to(stop: Stop) -> Iterator[None]:
+    """Also where the calling script has ignored or blocked them, as sbatch scripts do to outlive `scancel`."""
+    before = {each: signal.signal(each, lambda signum, _: stop.interrupt(signum)) for each in _SIGNALS}
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
+def _shard(text: str) -> Sharding:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise ValueError("expected I/K, with I from 1 to K")
+    return Sharding("shard", int(count), int(index))
+
+
+def _print_value(args: argparse.Namespace, terminal: Terminal) -> int:
+    """The value is the output, byte for byte, so it does not go through the terminal's filter."""
+    from mttpy.execute.listener import Listener
+    from mttpy.loading import open_project
+    from mttpy.plan.environment import edited
+
+    section, comma, key = args.get_value.rpartition(",")
+    if not comma:
+        raise ConfigError(f"--get-value {args.get_value}: expected SECTION,KEY")
+    listener = Listener()
+    listener.warning = terminal.warning  # type: ignore[method-assign]
+    for name in arguments.files(args):
+        with open_project(name, arguments.options(args), listener) as project:
+            scope = (
+                project.scope
+                if project.scope.context.scratch.is_dir()
+                else project.scope.replace(cwd=project.options.cwd)
+            )
+            values = scope.replace(env=edited(scope)).at(section.strip()).variants(key.strip())
+            text = "\n".join(getattr(values, "texts", None) or [value.text for value in values]) + "\n"
+            sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+    return 0
+
+
+def _print_times(run: RunView, args: argparse.Namespace, terminal: Terminal) -> None:
+    timed = [result for result in run.results if result.started and not result.parent]
+    for result in timed if args.print_cmd_time or args.print_times else ():
+        terminal.print(f"{human_duration(result.duration):>12}  [{result.section}] {result.label}")
+    if args.print_phases_time or args.print_times:
+        totals: dict[str, float] = defaultdict(float)
+        for result in timed:
+            totals[TITLES[result.phase]] += result.duration
+        for phase, seconds in totals.items():
+            terminal.print(f"{human_duration(seconds):>12}  phase {phase}")

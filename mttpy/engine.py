@@ -1,0 +1,177 @@
+"""mttpy as a library: load, plan and run an INI file, and read results. Runs in one process share nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+import random
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from mttpy import __version__
+from mttpy.api import ConfigError, RunInfo, RunView, digest
+from mttpy.check.preflight import preflight
+from mttpy.config.document import PREDEFINED, Document
+from mttpy.execute import earlier
+from mttpy.execute.conductor import Conductor, Finished
+from mttpy.execute.listener import Listener
+from mttpy.execute.occupancy import occupy
+from mttpy.execute.recorder import masked
+from mttpy.loading import learn_computed_secrets, open_project
+from mttpy.plan.choice import Choice
+from mttpy.plan.environment import edited
+from mttpy.plan.graph import Graph, Node
+from mttpy.plan.keys import MttKeys
+from mttpy.plan.options import Options
+from mttpy.plan.project import Project
+from mttpy.process import supervisor as supervision
+from mttpy.process.secrets import MASK, is_secret_name
+from mttpy.process.stop import Stop
+from mttpy.store import retention
+from mttpy.store.journal import Fold, Journal, read_fold, read_run
+from mttpy.store.scratch import DEFAULT_SCRATCH, check_work_path, find_run, make_scratch, new_run_folder
+
+__all__ = ["Finished", "Listener", "Options", "Stop", "load", "results", "run"]
+
+
+def load(ini: str | Path, options: Options | None = None) -> Document:
+    """The file as a mapping of sections to mappings of unevaluated text."""
+    with open_project(ini, options or Options(), Listener(), dry=True) as project:
+        return project.document
+
+
+def results(scratch: str | Path = DEFAULT_SCRATCH, run_id: str | None = None) -> RunView:
+    """The latest run in a scratch folder, or the one whose id starts with `run_id`."""
+    return read_run(find_run(Path(scratch), run_id))
+
+
+def run(
+    ini: str | Path, options: Options | None = None, listener: Listener | None = None, stop: Stop | None = None
+) -> Finished:
+    """Run the file. A mistake in it raises `ConfigError` before anything is fetched; `stop` ends the run early."""
+    listener = listener or Listener()
+    with open_project(ini, options or Options(), listener, stop=stop) as project:
+        project.supervisor.warm_up()
+        scratch = check_work_path(project.scope.context.scratch, "scratch folder")
+        broken = _checked(project)
+        make_scratch(scratch)
+        learn_computed_secrets(project)
+        settings = project.settings()
+        project = _configured(project, settings)
+        if settings.logfile:
+            listener.copy_to(settings.logfile)
+        with _occupied(project, settings, listener) as leftovers:
+            if project.options.clean_start:
+                retention.delete(scratch, retention.work_folders(scratch))
+            finished = _conduct(project, settings, broken, listener, leftovers)
+            if finished.run.state != "running":
+                with contextlib.suppress(OSError):
+                    retention.delete(scratch, retention.expired(scratch, settings.keep_runs, settings.keep_builds))
+            return finished
+
+
+def _checked(project: Project) -> Mapping[str, ConfigError]:
+    """With `keep_going`, the first mistake in each section that has any."""
+    problems = preflight(project)
+    for problem in problems:
+        if not problem.is_error:
+            project.scope.context.warn(str(problem))
+    errors = [problem for problem in problems if problem.is_error]
+    if errors and (not project.options.keep_going or any(each.section.lower() in ("", "mtt") for each in errors)):
+        raise ConfigError("\n".join(map(str, errors)))
+    return {each.section: ConfigError(each.message, each.origin) for each in reversed(errors)}
+
+
+def _configured(project: Project, settings: MttKeys) -> Project:
+    for folder, what in ((settings.cache, "cache folder"), (settings.fast_scratch, "fast scratch")):
+        if folder:
+            check_work_path(folder, what)
+    project.supervisor.options = supervision.Options(settings.shell, settings.kill_grace, settings.max_log_size)
+    return project._replace(scope=project.scope.replace(cache=settings.cache, force=settings.force))
+
+
+@contextlib.contextmanager
+def _occupied(project: Project, settings: MttKeys, listener: Listener) -> Iterator[Sequence[int]]:
+    supervisor, sharding = project.supervisor, project.options.sharding
+    role = f"shard{sharding.number}" if sharding and sharding.role == "shard" else "run"
+    wait = settings.wait_for_lock or role != "run"  # a requeued shard may have to outwait its dead self's lock
+    with occupy(project.scope.context, role, supervisor.tag, wait, listener) as (scripts, leftovers):
+        supervisor.options = supervisor.options._replace(script_dir=scripts)
+        yield leftovers
+
+
+def _conduct(
+    project: Project, settings: MttKeys, broken: Mapping[str, ConfigError], listener: Listener, leftovers: Sequence[int]
+) -> Finished:
+    options, scratch, ini = project.options, project.scope.context.scratch, project.document.path
+    info = _run_info(project, settings)
+    folder = earlier.run_to_continue(scratch, ini, info.fingerprint, options, settings.force)
+    fold = read_fold(folder) if folder else None
+    if fold and fold.info:
+        info = fold.info
+        if not options.sharding:
+            listener.notice(f"resuming run {info.id}, which has {len(fold.results)} results; --force starts afresh")
+    nodes = graph_nodes(project, settings, info.seed, broken)
+    ids = earlier.failed_ids(scratch, ini, folder) if options.only_failed else options.ids
+    choice = Choice(nodes, options, settings, ids)
+    fold = fold or Fold(new_run_folder(scratch))
+    shard = options.sharding.number if options.sharding and options.sharding.role == "shard" else None
+    journal = Journal(fold, info._replace(id=fold.folder.name), shard)
+    try:
+        return Conductor(project, settings, journal, listener, resumed=folder is not None).conduct(
+            nodes, choice, leftovers
+        )
+    finally:
+        journal.close()
+
+
+def graph_nodes(project: Project, settings: MttKeys, seed: int, broken: Mapping[str, ConfigError]) -> list[Node]:
+    scope = project.scope.replace(env=edited(project.scope))
+    shuffle = random.Random(seed) if "sections" in settings.shuffle_tests else None
+    nodes = Graph(scope, project.selection, project.shelf.get, broken).nodes(shuffle)
+    errors = dict.fromkeys(str(node.error) for node in nodes if node.error and not node.known)
+    if errors and not project.options.keep_going:
+        raise ConfigError("\n".join(errors))
+    return nodes
+
+
+def _run_info(project: Project, settings: MttKeys) -> RunInfo:
+    options, context, secrets = project.options, project.scope.context, project.supervisor.secrets
+    config = {
+        section.name: {
+            key: MASK if is_secret_name(key) else entry.text
+            for key, entry in section.entries.items()
+            if entry.origin is not PREDEFINED
+        }
+        for section in project.document.values()
+    }
+    config = masked(config, secrets)
+    chosen = (options.sections, options.no_sections, options.phases, options.select, sorted(options.ids or ()))
+    return RunInfo(
+        id="",
+        started=time.time(),
+        ini=str(project.document.path),
+        arguments=masked(options.arguments, secrets),
+        overrides=masked(options.overrides, secrets),
+        cwd=str(options.cwd),
+        scratch=str(context.scratch),
+        history=str(settings.history or context.scratch / "history"),
+        version=__version__,
+        host=os.uname().nodename,
+        user=context.env.get("USER") or _user_name(),
+        description=secrets.redact(settings.description),
+        trial=settings.trial,
+        seed=random.randrange(2**31) if settings.seed is None else settings.seed,
+        sample="" if settings.sample == "all" else settings.sample,
+        config=config,
+        fingerprint=digest(config, chosen, options.only_new, options.only_failed, settings.sample),
+    )
+
+
+def _user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # containers often run as a user with no name
+        return str(os.getuid())

@@ -1,0 +1,69 @@
+"""Whether a node runs, once everything that it waits for has ended."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping
+
+from mttpy.api import Cancelled, ConfigError, Outcome, Scope, Skip, did_you_mean, parse_lines
+from mttpy.plan.graph import Node
+from mttpy.plan.values import is_true, switch
+
+_CONDITIONS = ("success", "failure", "always", "changed")
+_ENDINGS = {"fail": "failed", "unstable": "is unstable", "skip": "was skipped", "cancelled": "was cancelled"}
+
+
+class NotWanted(Skip):
+    """The INI itself says that the node should not run this time."""
+
+
+def admit(scope: Scope, node: Node, outcomes: Mapping[str, Outcome], is_funclet: bool) -> None:
+    """Raise if the node is not to run. `is_funclet` says that `when` holds a call, whose answer is a switch."""
+    if node.error:
+        raise node.error
+    if node.skip:
+        raise Skip(f"not run: {node.skip}")
+    condition = scope.get("when").strip().lower() if scope.has("when") else "success"
+    regardless = condition in ("always", "failure")
+    for parent in node.inputs.values() if regardless else node.parents:
+        _require_pass(parent, outcomes[parent.id])
+    if switch(scope, "skip_section"):
+        raise NotWanted("skip_section is set")
+    if condition == "failure" and not any(
+        outcomes[each.id].status in ("fail", "unstable") for each in node.ancestors()
+    ):
+        raise NotWanted("nothing failed")
+    if condition == "changed" and not any(outcomes[each.id].changed for each in node.parents):
+        raise NotWanted("nothing changed")
+    if condition not in _CONDITIONS and not _answer(scope, condition, is_funclet):
+        raise NotWanted(f"`when` is false ({scope.origin('when')})")
+
+
+def check_requirements(scope: Scope) -> None:
+    for line in parse_lines(scope.get("requires")):
+        reason, colon, value = line.rpartition(": ") if ": " in line else line.partition(":")
+        if colon and not is_true(value):
+            raise NotWanted(f"requires {reason.strip()}")
+        if not colon and not shutil.which(line, path=scope.context.env.get("PATH")):
+            raise NotWanted(f"requires {line}, which is not on PATH")
+
+
+def _require_pass(parent: Node, outcome: Outcome) -> None:
+    if outcome.status == "pass":
+        return
+    if outcome.status == "cancelled":
+        raise Cancelled(outcome.reason)
+    if outcome.reason.startswith("not run: "):  # name the first cause, not the chain
+        raise Skip(outcome.reason)
+    because = f": {outcome.reason}" if outcome.status == "skip" else ""
+    raise Skip(f"not run: [{parent.section}] {_ENDINGS[outcome.status]}{because}")
+
+
+def _answer(scope: Scope, text: str, is_funclet: bool) -> bool:
+    if is_funclet:
+        return is_true(text)
+    try:
+        return switch(scope, "when", text)
+    except ConfigError:
+        message = f"when = {text}: expected {', '.join(_CONDITIONS)} or a funclet{did_you_mean(text, _CONDITIONS)}"
+        raise ConfigError(message, scope.origin("when")) from None

@@ -1,0 +1,35 @@
+"""How a run tells its caller what is going on."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from mttpy.api import Result
+
+
+class Listener:
+    """Ignores everything; override what you need. Secrets are masked. Methods are called from any thread."""
+
+    def warning(self, text: str) -> None:
+        """Something that the user should know."""
+
+    def notice(self, text: str) -> None:
+        """A turn in the run, such as resuming or waiting."""
+
+    def detail(self, text: str) -> None:
+        """What `-v` shows."""
+
+    def copy_to(self, path: Path) -> None:
+        """The INI asks for a copy of the messages in this file."""
+
+    def planned(self, count: int, estimate: float) -> None:
+        """So many more results are to come. History says that they take `estimate` seconds, or 0 if it cannot."""
+
+    def started(self, result: Result, show_output: bool) -> None:
+        """Work has begun; the result has its names, command and log, but no verdict yet."""
+
+    def finished(self, result: Result) -> None:
+        """A result is in the journal. A retry gives a second one with the same id."""
+
+    def tick(self) -> None:
+        """Called several times a second."""

@@ -1,0 +1,59 @@
+"""The installed entry points of mttpy's groups.
+
+`importlib.metadata` gives the same answer, but importing it and reading every distribution's metadata would be a
+quarter of a short run's time.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MODULES, FEATURES, FUNCLETS, PLUGINS = "mttpy.modules", "mttpy.features", "mttpy.funclets", "mttpy.plugins"
+
+
+class EntryPoint(NamedTuple):
+    group: str
+    name: str
+    target: str  # `package.module`, `package.module:attribute`, or the path of a site's own file
+    distribution: str
+    version: str
+
+    @property
+    def word(self) -> str:
+        """The name without the `-tag` that lets one distribution give a word to several Python modules."""
+        return self.name.lower().partition("-")[0]
+
+    def __str__(self) -> str:
+        return f"{self.target} ({f'{self.distribution} {self.version}'.strip()})"
+
+
+def discover() -> list[EntryPoint]:
+    """mttpy's own first. Of two copies of a distribution, the first on `sys.path` counts."""
+    found: dict[str, list[EntryPoint]] = {"mttpy": []}
+    for folder in sys.path:
+        for name in sorted(os.listdir(folder or ".")) if os.path.isdir(folder or ".") else ():
+            stem, suffix = os.path.splitext(name)
+            distribution, _, version = stem.partition("-")
+            distribution = distribution.lower().replace("_", "-")
+            if suffix in (".dist-info", ".egg-info") and not found.get(distribution):
+                path = os.path.join(folder, name, "entry_points.txt")
+                found[distribution] = list(_read(path, distribution, version.partition("-")[0]))
+    return [entry for entries in found.values() for entry in entries]
+
+
+def _read(path: str, distribution: str, version: str) -> Iterator[EntryPoint]:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            text = file.read()
+    except OSError:
+        return
+    group = ""
+    for line in map(str.strip, text.splitlines()) if "[mttpy." in text else ():
+        name, equals, target = line.partition("=")
+        if line.startswith("["):
+            group = line.strip("[]")
+        elif equals and group.startswith("mttpy."):
+            yield EntryPoint(group, name.strip(), target.strip(), distribution, version)

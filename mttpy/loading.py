@@ -1,0 +1,153 @@
+"""From an INI file and options to a `Project`. Nothing is written."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from mttpy.api import ConfigError, Context, MttError, Scope, did_you_mean
+from mttpy.config import loader
+from mttpy.config.document import Document
+from mttpy.config.overrides import parse_overrides
+from mttpy.config.scope import Evaluator
+from mttpy.execute.listener import Listener
+from mttpy.host.registry import Registry
+from mttpy.plan.borrowing import borrowed_sections
+from mttpy.plan.keys import StartKeys
+from mttpy.plan.options import Options
+from mttpy.plan.project import Project
+from mttpy.plan.sections import Selection
+from mttpy.process.secrets import Secrets, is_secret_name
+from mttpy.process.stop import Stop
+from mttpy.process.supervisor import Supervisor
+from mttpy.store.checkpoint import read_checkpoint
+from mttpy.store.scratch import DEFAULT_SCRATCH
+from mttpy.store.shelf import Shelf
+
+STDIN = "-"
+
+
+def find_ini(name: str | Path, cwd: Path) -> Path:
+    """A bare name that is no file here means the shipped INI of that name."""
+    path = Path(os.path.abspath(cwd / name))
+    if path.exists() or "/" in str(name):
+        return path
+    folder = Path(importlib.import_module("mttpy.ini").__file__ or "").parent
+    shipped = {each.name: each for each in folder.glob("*.ini")}
+    if found := shipped.get(str(name)) or shipped.get(f"{name}.ini"):
+        return found
+    hint = did_you_mean(str(name), [*shipped, *(each.name for each in cwd.glob("*.ini"))])
+    raise ConfigError(f"there is no file {name} here, and none of that name ships with mttpy{hint}")
+
+
+def _refuse(error: ConfigError) -> None:
+    raise error
+
+
+@contextlib.contextmanager
+def open_project(
+    ini: str | Path,
+    options: Options,
+    listener: Listener,
+    *,
+    stop: Stop | None = None,
+    text: str | None = None,
+    dry: bool = False,
+    report: Callable[[ConfigError], None] = _refuse,
+) -> Iterator[Project]:
+    """`text` stands in for the file's content. A `report` that does not raise hears of every syntax error.
+
+    An `MttError` that leaves the block has its secrets masked.
+    """
+    cwd = options.cwd or Path.cwd()
+    options = options._replace(cwd=cwd, env=dict(os.environ if options.env is None else options.env))
+    supervisor = Supervisor(stop or Stop(), Secrets())
+    try:
+        supervisor.secrets.add_environment(options.env or {})
+        path = cwd / "stdin.ini" if str(ini) == STDIN else cwd / ini if text is not None else find_ini(ini, cwd)
+        if text is None:
+            text = loader.read_text(Path("/dev/stdin") if str(ini) == STDIN else path)
+        supervisor.secrets.add_urls(" ".join((text, *options.overrides)))
+        yield _project(_parse(text, path, options, report), options, supervisor, listener, dry)
+    except MttError as error:
+        error.message = supervisor.secrets.redact(error.message)
+        raise
+    finally:
+        supervisor.close()
+
+
+def _parse(text: str, path: Path, options: Options, report: Callable[[ConfigError], None]) -> Document:
+    env = options.env or {}
+    overrides, program = parse_overrides(options.overrides, env), Path(sys.argv[0])
+    return loader.load(text, path, overrides, program, report)
+
+
+def _project(document: Document, options: Options, supervisor: Supervisor, listener: Listener, dry: bool) -> Project:
+    assert options.cwd and options.env is not None
+    redact, warned = supervisor.secrets.redact, set()
+
+    def warn(text: str) -> None:
+        if text not in warned:
+            warned.add(text)
+            listener.warning(redact(text))
+
+    registry = Registry(warn)
+    scratch = Path(os.path.abspath(options.cwd / (options.scratch or DEFAULT_SCRATCH)))
+    context = Context(
+        scratch,
+        options.cwd,
+        options.env,
+        supervisor.runner,
+        warn,
+        lambda text: listener.detail(redact(text)),
+        dry,
+        host_env=options.env,
+    )
+    _learn_written_secrets(document, supervisor.secrets)
+    for warning in document.warnings:
+        warn(warning)
+    evaluator = Evaluator(document, registry.funclets)
+    start = evaluator.scope("MTT", context).bind(StartKeys)
+    if start.scratch and not options.scratch:
+        scratch = Path(os.path.abspath(start.scratch))
+    for name in start.plugin_files:
+        registry.add_file(document.path.parent / name)
+    restarts = []
+    if start.restart_file and (not dry or start.restart_file.exists()):
+        restarts = read_checkpoint(start.restart_file, document["MTT"].entries["restart_file"].origin)
+    shelf = Shelf(scratch, [folder.parents[1] for folder in restarts])
+    borrowed = borrowed_sections(document, shelf, options.inherit_installs)
+    if borrowed:
+        document = Document([*borrowed, *document.values()], document.path, document.overrides)
+        evaluator = Evaluator(document, registry.funclets)
+    cwd = scratch if scratch.is_dir() or not dry else options.cwd
+    scope = evaluator.scope("MTT", context._replace(scratch=scratch, cwd=cwd, shelf=shelf.names))
+    selection = Selection(options.sections, options.no_sections, options.phases, frozenset(s.name for s in borrowed))
+    return Project(document, registry, supervisor, scope, options, selection, shelf, restarts)
+
+
+def _learn_written_secrets(document: Document, secrets: Secrets) -> None:
+    for section in document.values():
+        for key, text in section.items():
+            secrets.add_urls(text)
+            if is_secret_name(key) and "&" not in text and text.count("@") < 2:
+                secrets.add(text)
+        secrets.add_environment(_assignments(section.get("setenv", "")))
+
+
+def _assignments(setenv: str) -> Mapping[str, str]:
+    pairs = (line.split(None, 1) for line in setenv.splitlines() if "&" not in line and line.count("@") < 2)
+    return {pair[0]: pair[1] for pair in pairs if len(pair) == 2}
+
+
+def learn_computed_secrets(project: Project) -> None:
+    """Keys such as `api_token = &shell(...)`, whose values may be pasted anywhere."""
+    for section in project.document.values():
+        scope: Scope = project.scope.at(section.name)
+        for key in filter(is_secret_name, section):
+            with contextlib.suppress(MttError):  # it will be reported where it is used
+                project.supervisor.secrets.add(scope.get(key))

@@ -1,0 +1,42 @@
+"""Which of a section's launches a run takes, and in which order."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Collection, Sequence
+
+from .arrange import sampled, shuffled
+from .graph import Node, written_condition
+from .jobs import JobPlan, Launch
+from .keys import MttKeys
+from .options import Options
+
+
+class Choice:
+    """`ids` holds tests, and stages that are wanted whole."""
+
+    def __init__(self, nodes: Sequence[Node], options: Options, settings: MttKeys, ids: Collection[str] | None) -> None:
+        self._settings = settings
+        self._ids = ids
+        self.needed = {parent.id for node in nodes for parent in node.needs}
+        self._matches = None
+        if options.select:
+            from .keyword import keyword_matcher
+
+            self._matches = keyword_matcher(options.select)
+        self.is_partial = ids is not None or self._matches is not None
+
+    def __call__(self, node: Node, plan: JobPlan, launches: list[Launch], seed: int) -> list[Launch]:
+        if self.is_partial and not self._is_scaffolding(node, plan):
+            if self._ids is not None and node.id not in self._ids:
+                launches = [launch for launch in launches if launch.job.id in self._ids]
+            if matches := self._matches:
+                launches = [launch for launch in launches if matches(launch.job, node.mpi)]
+        if self._settings.sample == "pairwise" and self._ids is None:
+            launches = sampled(launches)
+        levels = self._settings.shuffle_tests if plan.keys.shuffle_tests is None else plan.keys.shuffle_tests
+        return shuffled(launches, levels, random.Random(f"{seed} {node.id}")) if levels else launches
+
+    def _is_scaffolding(self, node: Node, plan: JobPlan) -> bool:
+        """A step that sets up for others or cleans up after them runs whichever tests are chosen."""
+        return node.phase == "step" and (node.id in self.needed or written_condition(plan.scope) == "always")

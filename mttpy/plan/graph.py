@@ -1,0 +1,247 @@
+"""From sections to nodes: one for each pairing of a section with its inputs and matrix cell."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, cast
+
+from mttpy.api import EMPTY, Choices, ConfigError, Outcome, Phase, Scope, did_you_mean, digest, parse_names
+
+from .keys import LinkKeys
+from .matrix import cells
+from .sections import PHASES, TITLES, Heading, Selection, heading
+from .values import switch
+
+_RUNS_AFTER_TROUBLE = ("always", "failure")
+
+
+class Node(NamedTuple):
+    id: str
+    phase: Phase
+    section: str
+    name: str
+    inputs: Mapping[str, Node] = EMPTY  # the gets, install and build behind it, by phase
+    needs: tuple[Node, ...] = ()
+    cell: Choices = ()  # its own and its inputs' matrix values
+    labels: Choices = ()  # the inputs that tell it from the section's other nodes
+    known: Outcome | None = None  # from an earlier run; the node then does nothing
+    skip: str = ""
+    error: ConfigError | None = None
+
+    @property
+    def parents(self) -> tuple[Node, ...]:
+        return (*self.inputs.values(), *self.needs)
+
+    @property
+    def params(self) -> dict[str, str]:
+        return dict(self.labels + self.cell)
+
+    @property
+    def mpi(self) -> str:
+        install = self if self.phase == "mpi_install" else self.inputs.get("mpi_install")
+        return install.name if install else ""
+
+    def ancestors(self) -> list[Node]:
+        """Each once, a node after its own ancestors."""
+        found: dict[str, Node] = {}
+
+        def visit(node: Node) -> None:
+            for parent in node.parents:
+                if parent.id not in found:
+                    visit(parent)
+                    found[parent.id] = parent
+
+        visit(self)
+        return list(found.values())
+
+    def __repr__(self) -> str:
+        return f"<[{self.section}] {self.id}>"
+
+
+class _Absent(Exception):
+    """A section has nothing to build on; the text says why."""
+
+
+class Graph:
+    """`nodes` come in the order of a serial run, each after its parents."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        selection: Selection,
+        shelved: Callable[[str], Outcome | None],
+        broken: Mapping[str, ConfigError] = EMPTY,
+    ) -> None:
+        self._scope = scope
+        self._selection = selection
+        self._shelved = shelved
+        self._broken = broken
+        self._headings = [found for found in map(heading, scope.sections()) if found.kind in (*PHASES, "step")]
+        self._nodes: dict[str, list[Node]] = {}
+        self._absent: dict[str, str] = {}  # why a section has no nodes
+        self._visiting: list[str] = []
+
+    def nodes(self, shuffle: random.Random | None = None) -> list[Node]:
+        ranks, rank = {}, -1
+        for found in self._headings:  # a step runs where it stands in the file
+            rank = max(rank, PHASES.index(found.kind)) if found.kind in PHASES else rank
+            ranks[found] = PHASES.index(found.kind) if found.kind in PHASES else rank
+        order = sorted((found for found in ranks if not self._selection.leaves_out(found)), key=ranks.__getitem__)
+        if shuffle:
+            runs = [found for found in order if found.kind == "test_run"]
+            shuffle.shuffle(runs)
+            order = [runs.pop() if found.kind == "test_run" else found for found in order]
+        placed: dict[str, Node] = {}
+        for node in (node for found in order for node in self._of(found)):
+            placed.update((each.id, each) for each in (*node.ancestors(), node))
+        return list(placed.values())
+
+    def _of(self, found: Heading) -> list[Node]:
+        if found.section in self._visiting:
+            circle = " -> ".join(f"[{section}]" for section in (*self._visiting, found.section))
+            raise ConfigError(f"these sections need each other: {circle}", self._at(found).origin("needs"))
+        if found.section not in self._nodes:
+            self._visiting.append(found.section)
+            try:
+                self._nodes[found.section] = self._make(found)
+            finally:
+                self._visiting.pop()
+        return self._nodes[found.section]
+
+    def _make(self, found: Heading) -> list[Node]:
+        left_out = self._selection.leaves_out(found)
+        lone = Node(digest(found.kind, found.name.lower()), cast(Phase, found.kind), found.section, found.name)
+        nodes: list[Node]
+        try:
+            if found.section in self._broken:
+                raise self._broken[found.section]
+            if found.disabled or (left_out and found.kind not in PHASES[:4]):
+                nodes = []
+            elif _skipped_for_certain(self._at(found)):
+                nodes, left_out = [], "has skip_section set"
+            else:
+                nodes = list(self._expand(found, lone))
+        except _Absent as absent:
+            nodes = [lone._replace(skip=str(absent))]
+        except ConfigError as error:
+            nodes = [lone._replace(error=error)]
+        if left_out:
+            nodes = [node._replace(known=known, needs=()) for node in nodes if (known := self._shelved(node.id))]
+        self._absent[found.section] = f"[{found.section}] {left_out or 'has nothing to do'}"
+        return nodes
+
+    def _expand(self, found: Heading, lone: Node) -> Iterator[Node]:
+        scope = self._at(found)
+        pairings = self._pairings(found)
+        varying = [phase for phase in PHASES if len({each[phase].name for each in pairings if phase in each}) > 1]
+        for inputs in pairings:
+            inherited = tuple(dict.fromkeys(pair for node in inputs.values() for pair in node.cell))
+            labels = tuple(
+                (phase, inputs[phase].name) for phase in varying if phase != "mpi_install" and phase in inputs
+            )
+            for own in cells(scope.replace(variables=dict(inherited))):
+                cell = tuple(dict.fromkeys(inherited + own))
+                if len(dict(cell)) == len(cell):  # no axis has two values
+                    identity = digest(lone.id, sorted(node.id for node in inputs.values()), sorted(cell))
+                    node = lone._replace(id=identity, inputs=inputs, cell=cell, labels=labels)
+                    yield self._with_needs(found, node, scope.replace(variables=dict(cell)))
+
+    def _pairings(self, found: Heading) -> list[dict[str, Node]]:
+        if found.kind not in ("mpi_install", "test_build", "test_run"):
+            return [{}]
+        scope = self._at(found)
+        links = scope.bind(LinkKeys)
+        if found.kind == "mpi_install":
+            return [{"mpi_get": get} for get in self._linked(scope, "mpi_get", links.mpi_get)]
+        if found.kind == "test_run" and links.test_build:
+            builds = self._linked(scope, "test_build", links.test_build)
+            pairings = [{**build.inputs, "test_build": build} for build in builds]
+        else:
+            pairings = [{**install.inputs, "mpi_install": install} for install in self._mpis(scope, links)] or [{}]
+        if found.kind == "test_build":
+            gets = self._linked(scope, "test_get", links.test_get)
+            pairings = [{**pairing, "test_get": get} for get in gets for pairing in pairings]
+        wanted = [pairing for pairing in pairings if _wanted(pairing, links)]
+        if not wanted:
+            raise _Absent("its skip_mpi_get, skip_mpi_install or mpi_install leaves no MPI")
+        return wanted
+
+    def _mpis(self, scope: Scope, links: LinkKeys) -> list[Node]:
+        """The installs under test. One that another needs is a library."""
+        if [name.lower() for name in links.mpi_install] == ["none"]:
+            return []
+        if links.mpi_install:
+            return self._linked(scope, "mpi_install", links.mpi_install)
+        if not any(found.kind == "mpi_install" for found in self._headings):
+            return []
+        installs = self._linked(scope, "mpi_install", ["all"])
+        libraries = {needed.id for install in installs for needed in install.needs}
+        return [install for install in installs if install.id not in libraries]
+
+    def _linked(self, scope: Scope, kind: str, names: Sequence[str]) -> list[Node]:
+        if not names:
+            raise ConfigError(f"[{scope.section}] needs the key '{kind}'", scope.origin())
+        sections = [found for name in names for found in self._named(scope, kind, kind, name)]
+        nodes = {node.id: node for found in sections for node in self._of(found)}
+        if not nodes:
+            reasons = "; ".join(self._absent[found.section] for found in sections)
+            raise _Absent(reasons or f"there is no [{TITLES[kind]}] section")
+        return list(nodes.values())
+
+    def _named(self, scope: Scope, key: str, kind: str, name: str) -> list[Heading]:
+        of_kind = [found for found in self._headings if found.kind == kind]
+        if name.lower() == "all":
+            return of_kind
+        if named := [found for found in of_kind if found.name.lower() == name.lower()]:
+            return [found for found in named if not found.disabled] or named
+        hint = did_you_mean(name, [found.name for found in of_kind])
+        raise ConfigError(f"{key}: there is no section [{TITLES[kind]}: {name}]{hint}", scope.origin(key))
+
+    def _with_needs(self, found: Heading, node: Node, scope: Scope) -> Node:
+        """A node waits for those nodes of a needed section that agree with it on the MPI and on every shared axis."""
+        regardless = written_condition(scope) in _RUNS_AFTER_TROUBLE
+        sections = []
+        for name in map(heading, parse_names(scope.get("needs"))):
+            if name.kind and name.kind not in (*PHASES, "step"):
+                raise ConfigError(f"needs: [{name.section}] is not something that runs", scope.origin("needs"))
+            sections += self._named(scope, "needs", name.kind or "step", name.name)
+        if regardless and not sections:
+            sections = self._headings[: self._headings.index(found)]
+        absent = [section for section in sections if not self._of(section)]
+        if absent and not regardless:
+            return node._replace(skip=self._absent[absent[0].section])
+        return node._replace(needs=tuple(other for each in sections for other in self._of(each) if agree(node, other)))
+
+    def _at(self, found: Heading) -> Scope:
+        return self._scope.at(found.section).replace(phase=found.kind, section=found.section)
+
+
+def written_condition(scope: Scope) -> str:
+    """The word in `when`; a funclet there is evaluated only once its needs have ended."""
+    return scope.replace(dry=True).get("when").strip().lower() if scope.has("when") else "success"
+
+
+def _skipped_for_certain(scope: Scope) -> bool:
+    """A `skip_section` that looks at files or runs commands is left until the section's turn."""
+    first = scope.replace(dry=True).variants("skip_section")[0]
+    return not first.volatile and switch(scope, "skip_section", first.text)
+
+
+def _wanted(pairing: Mapping[str, Node], links: LinkKeys) -> bool:
+    def among(phase: str, names: Sequence[str]) -> bool:
+        return phase in pairing and pairing[phase].name.lower() in map(str.lower, names)
+
+    only = [name for name in links.mpi_install if name.lower() != "all"]
+    return (
+        not among("mpi_get", links.skip_mpi_get)
+        and not among("mpi_install", links.skip_mpi_install)
+        and (not only or "mpi_install" not in pairing or among("mpi_install", only))
+    )
+
+
+def agree(node: Node, other: Node) -> bool:
+    """Are the two for the same MPI and matrix values, as far as both have any?"""
+    cell = dict(node.cell)
+    mpis = {each.inputs["mpi_install"].id for each in (node, other) if "mpi_install" in each.inputs}
+    return len(mpis) < 2 and all(cell.get(axis, value) == value for axis, value in other.cell)

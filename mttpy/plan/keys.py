@@ -1,0 +1,274 @@
+"""The keys that mttpy itself reads, whatever the module."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from mttpy.api import Duration, Keys, Lines, Names, Script, Size, Words, did_you_mean, key, parse_names, parse_size
+
+SHUFFLE_LEVELS = ("tests", "nps", "args", "execs")
+
+
+class Amount(NamedTuple):
+    """A count or size, or a share of a total."""
+
+    value: float
+    is_share: bool
+
+    def of(self, total: float) -> float:
+        return self.value * total if self.is_share else self.value
+
+
+def parse_threshold(text: str) -> Amount:
+    try:
+        value = float(text.strip().removesuffix("%"))
+    except ValueError:
+        raise ValueError("expected a count, a fraction or a percentage") from None
+    return Amount(value / 100, True) if "%" in text else Amount(value, 0 < value < 1)
+
+
+def parse_space(text: str) -> Amount:
+    return parse_threshold(text) if "%" in text else Amount(parse_size(text), False)
+
+
+def parse_jobs(text: str) -> int:
+    """0 stands for `auto`."""
+    word = text.strip().lower()
+    if word != "auto" and not (word.isdecimal() and int(word) > 0):
+        raise ValueError("expected `auto` or a number above 0")
+    return 0 if word == "auto" else int(word)
+
+
+def parse_shuffle(text: str) -> frozenset[str]:
+    words = frozenset(parse_names(text.lower()))
+    known = ("sections", *SHUFFLE_LEVELS, "all", "none")
+    for word in words.difference(known):
+        raise ValueError(f"expected some of {', '.join(known)}{did_you_mean(word, known)}")
+    return frozenset(known) if "all" in words else words
+
+
+Threshold = Annotated[Amount, parse_threshold]
+Space = Annotated[Amount, parse_space]
+Jobs = Annotated[int, parse_jobs]
+Shuffle = Annotated[frozenset[str], parse_shuffle]
+
+
+class EnvironmentKeys(Keys):
+    """In `[MTT]` and every phase. They reach the sections that build on this one."""
+
+    setenv: Lines = key("`NAME value` on each line. `$VAR` is not expanded.", default=())
+    unsetenv: Lines = key("`NAME` on each line.", default=())
+    prepend_path: Lines = key("`NAME folder` on each line; the first line ends up first.", default=())
+    append_path: Lines = key("`NAME folder` on each line.", default=())
+
+
+class StartKeys(Keys):
+    """`[MTT]`, read before there is a scratch folder."""
+
+    scratch: Path | None = key("The work folder; `-s` beats it. By default `./mtt-scratch`.", default=None)
+    restart_file: Path | None = key("Build on, and report, the runs that a `checkpoint_file` noted.", default=None)
+    plugin_files: Names = key("Python files, beside the INI, that hold the site's own modules and hooks.", default=())
+
+
+class MttKeys(Keys):
+    """`[MTT]`. Relative paths start at the scratch folder."""
+
+    description: str = key("Shown in reports.", default="")
+    fast_scratch: Path | None = key("Where MPIs are compiled, as `--fast-scratch`.", default=None)
+    delete_fast_scratch: bool = key("Delete what mttpy made there after each install.", default=True)
+    save_fast_scratch_files: Names = key("File names rescued from there first.", default=("config.log",))
+    cache: Path | None = key("Keeps mirrors, downloads and builds across scratch folders, as `--cache`.", default=None)
+    history: Path | None = key("The history folder, as `--history`. By default in the scratch.", default=None)
+    logfile: Path | None = key("A copy of mttpy's messages.", default=None, aliases=["log_file"])
+    force: bool = key("Reuse no build and resume no run, as `--force`.", default=False)
+    trial: bool = key("Mark submitted results as a trial.", default=False)
+    jobs: Jobs = key("How many tests may run side by side, or `auto`, as `-j`.", default=1)
+    shell: Words = key("Runs scripts that have no `#!` line or `#!/bin/sh`. By default bash as `sh`.", default=())
+    kill_grace: Duration = key("The time between TERM and KILL.", default=2.0)
+    max_log_size: Size = key("The most output kept of one command: its head and its tail.", default=32 << 20)
+    deadline: Duration | None = key("Stop after this long. By default just before the allocation ends.", default=None)
+    maxfail: int = key("Stop after this many failures; 0 for never.", default=0)
+    retries: int = key("The default for each test's `retries`.", default=0)
+    sample: Literal["all", "pairwise"] = key("`pairwise` runs enough to cover every pair of values.", default="all")
+    shuffle_tests: Shuffle = key("Some of sections, tests, nps, args and execs, or all.", default=frozenset())
+    seed: int | None = key("Repeats a shuffle, as `--seed`.", default=None)
+    per_test_timeout_global_override: Duration | None = key("Replaces every test's `timeout`.", default=None)
+    break_threshold_timeout_and_fail: Threshold | None = key("Stop once this many tests have failed.", default=None)
+    terminate_files: Names = key("Stop if one exists. By default `mtt-stop` at home and in the scratch.", default=())
+    pause_files: Names = key(
+        "Wait between steps while one exists. By default `mtt-pause` in the same places.",
+        default=(),
+        aliases=["docommand_pause_file"],
+    )
+    min_disk_free: Space | None = key("A size or percentage; 0 for no check. By default 5%, at most 1G.", default=None)
+    min_disk_free_wait: float = key("Minutes to wait for that space before stopping.", default=60.0)
+    wait_for_lock: bool = key("Wait for another run on this scratch to end, as `--wait`.", default=False)
+    keep_runs: int = key("How many runs keep their journal and logs; 0 for all.", default=30)
+    keep_builds: int = key("How many versions of each install and build are kept; 0 for all.", default=3)
+    checkpoint_file: Names = key("Files in which to note this run, for a later INI's `restart_file`.", default=())
+    unstable_exit_status: int = key("The exit status when only `unstable_above` sections failed.", default=1)
+
+
+class RunHookKeys(Keys):
+    """`[MTT]`. A hook whose text starts with `&` is evaluated, not executed."""
+
+    before_mtt_start_exec: Script = key("Runs first. If it fails, nothing else runs.", default="")
+    after_mtt_start_exec: Script = key("Runs last.", default="")
+    on_kill: Script = key("Runs after a signal.", default="")
+
+
+class StageKeys(Keys):
+    """Every phase, and `[Step]`."""
+
+    skip_section: bool = key("Leave the section out.", default=False)
+    needs: Names = key("Sections to wait for, by full name or a step's bare name.", default=())
+    when: str = key("`success`, `failure`, `always`, `changed`, or a funclet that must be true too.", default="success")
+    requires: Lines = key("`reason: value` lines that must be true, or programs on PATH; else it skips.", default=())
+    matrix: Names = key("Keys that hold lists. The section runs for each combination.", default=())
+    matrix_exclude: Lines = key("`axis=value ...` on each line: combinations to leave out.", default=())
+    wrappers: Names = key("`[Wrapper]` sections that its commands run inside, outermost first.", default=())
+
+
+class ConductKeys(Keys):
+    """Every phase, and `[Step]`."""
+
+    description: str = key("Shown in reports.", default="")
+    section_timeout: Duration | None = key("A time limit for the whole section.", default=None)
+    fail_fast: bool = key("A failure here cancels the rest of the run.", default=False)
+    timestamp: bool = key("Put the UTC time before each line of output.", default=False)
+    show_output: bool = key("Show its output as it comes, as `-d` does for all.", default=False)
+
+
+class ModuleKeys(Keys):
+    """Gets, installs, builds, reporters and wrappers."""
+
+    module: str = key("The module that does the work.")
+
+
+class GetKeys(Keys):
+    """`[MPI get]` and `[Test get]`."""
+
+    as_is: bool = key("Fetch only if the scratch does not hold the source yet.", default=False)
+
+
+class LinkKeys(Keys):
+    """How sections pair up. Each takes names between commas."""
+
+    mpi_get: Names = key("`[MPI install]`: the gets to install, or `all`.", default=())
+    mpi_install: Names = key("`[Test build]`, `[Test run]`: only these installs, or `none`.", default=())
+    test_get: Names = key("`[Test build]`: the gets to build, or `all`.", default=())
+    test_build: Names = key("`[Test run]`: the builds to run, or `all`.", default=())
+    skip_mpi_get: Names = key("`[Test build]`, `[Test run]`: MPI gets to leave out.", default=())
+    skip_mpi_install: Names = key("`[Test build]`, `[Test run]`: installs to leave out.", default=())
+
+
+class DetailsChoiceKeys(Keys):
+    """`[MPI get]`, `[MPI install]` and `[Test run]`; the later phase wins."""
+
+    mpi_details: str = key("The `[MPI Details]` section that launches the tests.", default="")
+
+
+class InstallHookKeys(Keys):
+    """`[MPI install]`."""
+
+    before_install: Script = key("Runs before the source is copied.", default="")
+    before_install_timeout: Duration | None = key("Its time limit.", default=None)
+    after_install: Script = key("Runs in the build tree after the install.", default="")
+    after_install_timeout: Duration | None = key("Its time limit.", default=None)
+
+
+class LabelKeys(Keys):
+    """`[MPI install]` and `[Test build]`: labels for reports. Those of the platform may stand in `[MTT]`."""
+
+    bitness: str = key("A label.", default="", aliases=["mpi_bitness", "test_bitness"])
+    endian: str = key("A label.", default="")
+    product_version: str = key("A label.", default="")
+    platform_type: str = key("A label.", default="")
+    platform_hardware: str = key("A label.", default="")
+    os_name: str = key("A label.", default="")
+    os_version: str = key("A label.", default="")
+
+
+class JobSectionKeys(Keys):
+    """`[Test run]` and `[Step]`."""
+
+    specify_module: str = key("`[Test run]`: the module that lists the tests.", default="Simple", aliases=["module"])
+    mpi_details_exec: str = key("`X` launches with `exec:X`.", default="")
+    shuffle_tests: Shuffle | None = key("As in `[MTT]`, or `none`.", default=None)
+    run_alone: bool | None = key("With `-j`, run beside nothing. By default, if it has hooks.", default=None)
+    baseline: Path | None = key("Known failures: `NAME=FAIL`, `SKIP` or `INTERMITTENT` on each line.", default=None)
+    unstable_above: int | None = key("More failures than this are unstable, and hold back dependants.", default=None)
+    fail_above: int | None = key("With `unstable_above`: more failures than this fail the run.", default=None)
+    break_threshold_pass: Threshold | None = key("Stop once more of the section's tests have passed.", default=None)
+    break_threshold_fail: Threshold | None = key("Stop once more of them have failed.", default=None)
+    break_threshold_timeout: Threshold | None = key("Stop once more of them have timed out.", default=None)
+    break_threshold_skipped: Threshold | None = key("Stop once more of them were skipped.", default=None)
+
+
+class JobKeys(Keys):
+    """`[Test run]` and `[Step]`, for each test. A group's `simple_GROUP:key` beats `key`."""
+
+    timeout: Duration | None = key("The time limit; 0 for none. By default 30 s, and none for a step.", default=None)
+    np_ok: bool = key("Leave out the process counts for which this is false.", default=True)
+    wdir: str = key("The working folder. By default the build, or the step's own folder.", default="")
+    repeat: int = key("Run it this many times.", default=1)
+    retries: int | None = key("Try a failure again, alone. If it then passes it is flaky.", default=None)
+    xfail: str = key("Why it is expected to fail.", default="")
+    treat_timeouts_as_fail: bool = key("Give a timeout the status `fail`.", default=False)
+    merge_stdout_stderr: bool = key("Keep both in one log.", default=True)
+    corefile_size_limit: int | None = key("In bytes, -1 for unlimited. By default mttpy's own.", default=None)
+    analyze_module: str = key("Reads figures, sub-results or a verdict from the output.", default="")
+    nodes: int = key("How many nodes to spread the ranks over.", default=0)
+    ranks_per_node: int = key("How many ranks on each node.", default=0)
+    gpus: int = key("How many GPUs on each node.", default=0)
+    whole_nodes: bool | None = key("With `-j`, share its nodes with nothing. By default, benchmarks.", default=None)
+    lock: Names = key("With `-j`, tests that name the same lock do not overlap.", default=())
+
+
+class JobValueKeys(Keys):
+    """`[Test run]` and `[Step]`, for each test. A list in the first three multiplies it."""
+
+    np: int | None = key("The number of processes. By default `&env_max_procs()`, and 1 for a step.", default=None)
+    argv: str = key("The test's arguments.", default="")
+    command: Script = key("`[Step]`: the script to run.", default="")
+    pass_: str = key("True if the test passed. By default, exit status 0.", default="")
+    skipped: str = key("True if it was skipped. By default, a test's exit status 77.", default="")
+    alloc: str = key("For `&test_alloc()`.", default="")
+    mpi_extra_argv: str = key("For `&test_extra_mpi_argv()`.", default="")
+    mpirun_args: str = key("For `&test_mpirun_args()`.", default="")
+
+
+class DetailsKeys(Keys):
+    """`[MPI Details]`. With `mpi_details_exec = X`, `key:X` beats `key`. Each hook also has `_timeout` and `_pass`."""
+
+    module: str = key("A launcher, in place of `exec`.", default="")
+    exec: Script = key("The command that launches a test. Each `@key@` is pasted in as raw text.", default="")
+    launcher: str = key("A label.", default="")
+    resource_manager: str = key("A label.", default="")
+    parameters: str = key("A label.", default="")
+    network: str = key("A label.", default="")
+    before_any_exec: Script = key("Runs before a section's first test.", default="")
+    before_any_exec_required: bool = key("If that fails, the section's tests do not run.", default=False)
+    before_each_exec: Script = key("Runs before each test.", default="")
+    after_each_exec: Script = key("Runs after each test.", default="")
+    after_all_exec: Script = key("Runs after a section's last test.", default="")
+
+
+_EVERY_STAGE = (StageKeys, ConductKeys, EnvironmentKeys)
+_JOBS = (*_EVERY_STAGE, JobSectionKeys, JobKeys, JobValueKeys)
+
+# By the kind of section.
+CORE_KEYS: dict[str, tuple[type[Keys], ...]] = {
+    "mtt": (StartKeys, MttKeys, RunHookKeys, EnvironmentKeys, LabelKeys),
+    "mpi_details": (DetailsKeys,),
+    "mpi_get": (ModuleKeys, GetKeys, *_EVERY_STAGE, DetailsChoiceKeys),
+    "mpi_install": (ModuleKeys, *_EVERY_STAGE, LinkKeys, DetailsChoiceKeys, InstallHookKeys, LabelKeys),
+    "test_get": (ModuleKeys, GetKeys, *_EVERY_STAGE),
+    "test_build": (ModuleKeys, *_EVERY_STAGE, LinkKeys, LabelKeys),
+    "test_run": (*_JOBS, LinkKeys, DetailsChoiceKeys),
+    "step": _JOBS,
+    "reporter": (ModuleKeys,),
+    "wrapper": (ModuleKeys,),
+    "service": (EnvironmentKeys,),
+}

@@ -1,0 +1,43 @@
+"""What the caller asks of a run, beside the INI."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mttpy.api import EMPTY
+
+from .sections import PHASES
+
+
+class Sharding(NamedTuple):
+    """One part of a run that is spread over several batch jobs."""
+
+    role: str  # `prepare`, `shard` or `merge`
+    shards: int = 0
+    number: int = 0  # from 1
+
+
+class Options(NamedTuple):
+    """The command line's flags. Relative paths start at `cwd`."""
+
+    overrides: Sequence[str] = ()  # `key=value` or `pattern:key=value`
+    scratch: Path | str | None = None
+    settings: Mapping[str, object] = EMPTY  # `[MTT]` keys as Python values, such as {"jobs": 4}; they beat the INI
+    sections: Sequence[str] = ()
+    no_sections: Sequence[str] = ()
+    phases: Sequence[str] = PHASES
+    select: str = ""  # as `-k`
+    ids: frozenset[str] | None = None  # only these tests
+    only_new: bool = False
+    only_failed: bool = False
+    keep_going: bool = False
+    clean_start: bool = False
+    reporters: bool = True
+    resume: bool = True
+    inherit_installs: bool = False  # an INI without installs tests those on record in the scratch
+    sharding: Sharding | None = None
+    arguments: Sequence[str] = ()  # recorded in the journal
+    cwd: Path | None = None  # by default the process's
+    env: Mapping[str, str] | None = None  # by default the process's

@@ -1,0 +1,35 @@
+"""An INI file, loaded and ready to be evaluated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mttpy.api import Scope
+from mttpy.config.document import Document
+from mttpy.host.registry import Registry
+from mttpy.process.supervisor import Supervisor
+from mttpy.store.shelf import Shelf
+
+from .keys import MttKeys
+from .options import Options
+from .sections import Selection, heading
+
+
+class Project(NamedTuple):
+    document: Document
+    registry: Registry
+    supervisor: Supervisor
+    scope: Scope  # at `[MTT]`, in the scratch folder, with mttpy's own environment
+    options: Options
+    selection: Selection
+    shelf: Shelf
+    restarts: Sequence[Path]  # the folders of the runs in `restart_file`
+
+    def settings(self) -> MttKeys:
+        return self.scope.bind(MttKeys).replace(**self.options.settings)
+
+    def reporters(self) -> list[str]:
+        found = [each for each in map(heading, self.scope.sections()) if each.kind == "reporter"]
+        return [each.section for each in found if self.options.reporters and not self.selection.leaves_out(each)]

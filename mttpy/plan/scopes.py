@@ -1,0 +1,66 @@
+"""The scope in which a node's values are evaluated, given what its ancestors made."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+from mttpy.api import Built, ConfigError, Install, Outcome, Scope, Source, did_you_mean
+from mttpy.host.registry import Registry
+
+from .environment import layered
+from .graph import Node, agree
+from .sections import PHASES, find_section, heading
+
+
+def node_scope(base: Scope, node: Node, outcomes: Mapping[str, Outcome]) -> Scope:
+    """Without the environment, which may be costly and is not needed to decide whether the node runs."""
+    # Where ancestors give the same name, the later wins: those of the node's own MPI and matrix cell.
+    ancestors = [(each, outcomes[each.id]) for each in sorted(node.ancestors(), key=partial(agree, node))]
+    products = {phase: outcomes[each.id].product for phase, each in node.inputs.items()}
+    installs = [outcome.product for _, outcome in ancestors if isinstance(outcome.product, Install)]
+    install = products.get("mpi_install") or (installs[-1] if installs and node.phase == "step" else None)
+    source = products.get("test_get") or products.get("mpi_get")
+    built = products.get("test_build")
+    needed: dict[str, Outcome] = {}
+    for each, outcome in ancestors:
+        other = needed.get(each.section.lower(), outcome)
+        needed[each.section.lower()] = outcome if other.status == "pass" else outcome._replace(status=other.status)
+    return base.at(node.section).replace(
+        phase=node.phase,
+        section=node.section,
+        sections={phase: each.section for phase, each in (*node.inputs.items(), (node.phase, node))},
+        source=source if isinstance(source, Source) else None,
+        install=install if isinstance(install, Install) else None,
+        built=built if isinstance(built, Built) else None,
+        variables={name: value for _, each in ancestors for name, value in each.variables.items()} | dict(node.cell),
+        needed=needed,
+    )
+
+
+def with_environment(scope: Scope, node: Node, outcomes: Mapping[str, Outcome], registry: Registry) -> Scope:
+    sections = [node.inputs[phase].section for phase in PHASES if phase in node.inputs]
+    behind = [node, *node.inputs.values()]
+    # The MPI under test goes on the paths last, and so ends up first.
+    used = [*(each for one in behind for each in one.needs), *node.inputs.values()]
+    installs = [product for each in used if isinstance(product := outcomes[each.id].product, Install)]
+    return layered(scope, [*sections, node.section], installs, registry)
+
+
+def details_section(scope: Scope, node: Node) -> str | None:
+    """The `[MPI Details]` that launches a run section's tests. Without any MPI, they are started directly."""
+    choosers = [scope.at(node.section)]
+    choosers += [scope.at(node.inputs[phase].section) for phase in ("mpi_install", "mpi_get") if phase in node.inputs]
+    known = [each for each in map(heading, scope.sections()) if each.kind == "mpi_details" and not each.disabled]
+    for chooser in choosers:
+        if name := chooser.get("mpi_details").strip():
+            if section := find_section(scope.sections(), "mpi_details", name):
+                return section
+            hint = did_you_mean(name, [each.name for each in known])
+            raise ConfigError(f"there is no section [MPI Details: {name}]{hint}", chooser.origin("mpi_details"))
+    if len(known) == 1:
+        return known[0].section
+    if known or "mpi_install" in node.inputs:
+        message = f"[{node.section}] has no launcher: name an [MPI Details] section with `mpi_details`"
+        raise ConfigError(message, choosers[-1].origin())
+    return None

@@ -1,0 +1,116 @@
+"""The supervisor's end of one warden."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mttpy.api import Exit
+
+from .stop import Latch
+from .wire import TAG_VARIABLE, descendants, receive, send
+
+# -I -S: nothing of the user's Python set-up can break or slow the warden.
+_BOOT = "import sys; sys.path.append(sys.argv[1]); from mttpy.process.warden import serve; serve(sys.argv[2])"
+_LONGEST_POLL = 86400.0
+
+
+class Channel:
+    def __init__(self, tag: str) -> None:
+        self.tag = tag
+        self.busy = False  # the last command still has processes
+        self.alive = True
+        self.pid = 0
+        self.exit: Exit | None = None  # how the last command's own process ended
+        self._env: dict[str, str] = {}
+        requests, self._requests = os.pipe()
+        self._replies, replies = os.pipe()
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parents[2]), tag],
+                stdin=requests,
+                stdout=replies,
+                cwd="/",
+                start_new_session=True,
+            )
+        finally:
+            os.close(requests)
+            os.close(replies)
+
+    def begin(self, request: dict[str, Any], env: Mapping[str, str]) -> None:
+        """Start a command. Only the variables that differ from the last one's travel."""
+        known = self._env
+        changes: list[tuple[str, str | None]] = [item for item in env.items() if known.get(item[0]) != item[1]]
+        changes += [(name, None) for name in known.keys() - env.keys()]
+        self._env = dict(env)
+        self.busy, self.pid, self.exit = True, 0, None
+        self._send(("run", request, [change for change in changes if change[0] != TAG_VARIABLE]))
+
+    def listen(self, deadline: float | None = None, latch: Latch | None = None) -> bool:
+        """Take in the next message. False if the deadline came or the latch was set first."""
+        poller = select.poll()
+        poller.register(self._replies, select.POLLIN)
+        if latch:
+            poller.register(latch.fd, select.POLLIN)
+        while True:
+            wait = _LONGEST_POLL if deadline is None else max(0.0, deadline - time.monotonic())
+            ready = dict(poller.poll(min(wait, _LONGEST_POLL) * 1000))
+            if self._replies in ready:
+                self._take(receive(self._replies))
+                return True
+            if ready or wait < _LONGEST_POLL:
+                return False
+
+    def stop(self, signum: int, grace: float, hurry: Latch) -> Exit:
+        """End the command and all that it started."""
+        if self.busy:
+            self._send(("stop", int(signum), grace))
+        while self.busy and self.listen(latch=hurry):
+            pass
+        if self.busy:
+            self._send(("stop", int(signal.SIGKILL), 0.0))
+        while self.busy:
+            self.listen()
+        assert self.exit is not None
+        return self.exit
+
+    def pids(self) -> list[int]:
+        return descendants(self._process.pid) if self.busy else []
+
+    def hang_up(self) -> None:
+        os.close(self._requests)
+        os.close(self._replies)
+        if not self.busy:
+            self._process.kill()  # it has nothing to clean up, and this spares the wait for its start or exit
+
+    def join(self) -> None:
+        self._process.wait()
+
+    def _send(self, message: tuple[Any, ...]) -> None:
+        with contextlib.suppress(BrokenPipeError):  # `listen` reports the warden's death
+            send(self._requests, message)
+
+    def _take(self, message: tuple[Any, ...] | None) -> None:
+        if message is None:
+            from .leftovers import kill_tagged
+
+            self.alive = self.busy = False
+            killed = kill_tagged(self.tag)
+            self.exit = Exit(None, problem="mttpy's supervising process was killed", killed=killed)
+            return
+        kind, self.pid, status, duration, output, problem, silence, dropped, killed = message
+        self.busy = kind != "done"
+        if kind == "started":
+            return
+        self.alive = status is not None and "cannot be killed" not in problem
+        code, signum = (None, -status) if status and status < 0 else (status, None)
+        text = output.decode(errors="surrogateescape")
+        self.exit = Exit(code, signum, duration, False, False, self.pid, text, problem, silence, dropped, killed)

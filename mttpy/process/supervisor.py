@@ -1,0 +1,220 @@
+"""Runs every command through a pool of wardens. `Supervised` is the `Runner` that plugins see."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import select
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from mttpy.api import Cancelled, Command, Exit, MttError
+from mttpy.api.commands import OnTimeout
+
+from .channel import Channel
+from .scripts import FAILED_LINES_VARIABLE, default_shell, is_script, prepare_script, split_words
+from .secrets import Secrets
+from .stop import Latch, Stop
+
+_QUERY_TIMEOUT = 60.0
+_NOT_STARTED = Exit(None, cancelled=True)
+
+
+class Options(NamedTuple):
+    shell: tuple[str, ...] = ()  # by default bash as `sh`
+    grace: float = 2.0
+    max_log_size: int = 32 << 20
+    script_dir: Path | None = None  # by default a temporary folder
+
+
+class Supervisor:
+    def __init__(self, stop: Stop, secrets: Secrets) -> None:
+        self.stop = stop
+        self.secrets = secrets
+        self.options = Options()
+        self.tag = os.urandom(8).hex()
+        self.runner = Supervised(self, stop.now)
+        self._default_shell = default_shell()
+        self._numbers = itertools.count(1)
+        self._channels: list[Channel] = []
+        self._idle: list[Channel] = []
+        self._answers: dict[object, Exit] = {}
+        self._lock = threading.Lock()
+        self._own_script_dir: Path | None = None
+
+    def warm_up(self) -> None:
+        """Start a warden now, so that it boots while mttpy does other things."""
+        self.release(self._acquire())
+
+    def close(self) -> None:
+        channels, self._channels, self._idle = self._channels, [], []
+        for channel in channels:
+            channel.hang_up()
+        for channel in channels:
+            channel.join()
+        if self._own_script_dir:
+            shutil.rmtree(self._own_script_dir, ignore_errors=True)
+
+    def script_command(self, text: str, cwd: Path, env: Mapping[str, str]) -> Command:
+        interpreter, text = prepare_script(
+            text, self.options.shell or self._default_shell, FAILED_LINES_VARIABLE in env
+        )
+        path = self._script_dir() / f"script-{next(self._numbers)}"
+        return Command((*interpreter, str(path)), cwd, env, script=(path, text))
+
+    def launch(self, command: Command, background: bool) -> Channel:
+        if not command.argv:
+            raise MttError("the command is empty")
+        script = command.script
+        request = {
+            "argv": tuple(command.argv),
+            "cwd": str(command.cwd),
+            "log": command.log and str(command.log),
+            "stderr": command.stderr and str(command.stderr),
+            "stdin": command.stdin and os.fsencode(command.stdin),
+            "script": script and (str(script[0]), os.fsencode(script[1])),
+            "timestamps": command.timestamps,
+            "cpus": tuple(command.cpus),
+            "core_limit": command.core_limit,
+            "background": background,
+            "limit": self.options.max_log_size,
+            "secrets": list(map(os.fsencode, self.secrets.values)),
+        }
+        channel = self._acquire()
+        channel.begin(request, command.env)
+        return channel
+
+    def release(self, channel: Channel) -> None:
+        if channel.alive:
+            self._idle.append(channel)
+
+    def answer(self, command: Command, runner: Supervised) -> Exit:
+        """The same program with the same environment is asked once, whichever test asks."""
+        relative = any("/" in word and not word.startswith("/") for word in " ".join(command.argv).split())
+        env = frozenset(item for item in command.env.items() if not item[0].startswith(("MTT_TEST_", "MTTPY_")))
+        mentions_test = any("MTT_TEST_" in word for word in command.argv)
+        question = (command.argv, relative and command.cwd, frozenset(command.env.items()) if mentions_test else env)
+        if question not in self._answers:
+            ended = runner.run(command)
+            if ended.cancelled:
+                return ended
+            self._answers[question] = ended
+        return self._answers[question]
+
+    def _acquire(self) -> Channel:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            channel = Channel(f"{self.tag}.{next(self._numbers)}")
+            self._channels.append(channel)
+            return channel
+
+    def _script_dir(self) -> Path:
+        if self.options.script_dir:
+            return self.options.script_dir
+        with self._lock:
+            if self._own_script_dir is None:
+                import tempfile
+
+                self._own_script_dir = Path(tempfile.mkdtemp(prefix="mttpy-"))
+        return self._own_script_dir
+
+
+class Supervised:
+    """A `Runner` whose commands end when `cancel` is set."""
+
+    def __init__(self, supervisor: Supervisor, cancel: Latch) -> None:
+        self._supervisor = supervisor
+        self._cancel = cancel
+
+    def command(self, text: str, cwd: Path, env: Mapping[str, str], *, script: bool = False) -> Command:
+        if script or is_script(text):
+            return self._supervisor.script_command(text, cwd, env)
+        return Command(split_words(text), cwd, env)
+
+    def run(self, command: Command, on_timeout: OnTimeout | None = None) -> Exit:
+        if self._cancel.is_set:
+            return _NOT_STARTED
+        supervisor = self._supervisor
+        channel = supervisor.launch(command, background=False)
+        deadline = None if command.timeout is None else time.monotonic() + command.timeout
+        timed_out = cancelled = False
+        try:
+            while not channel.listen(deadline, self._cancel):
+                cancelled = self._cancel.is_set
+                extension = on_timeout(channel.pids()) if on_timeout and not cancelled else 0.0
+                if extension <= 0:
+                    timed_out = not cancelled
+                    break
+                deadline = time.monotonic() + extension
+        finally:
+            ended = channel.stop(signal.SIGTERM, supervisor.options.grace, supervisor.stop.hurry)
+            supervisor.release(channel)
+        return ended._replace(timed_out=timed_out, cancelled=cancelled) if timed_out or cancelled else ended
+
+    def start(self, command: Command) -> Background:
+        if self._cancel.is_set:
+            raise Cancelled(self._supervisor.stop.reason)
+        return Background(self._supervisor, self._supervisor.launch(command, background=True), self._cancel)
+
+    def query(self, *argv: str, env: Mapping[str, str], cwd: Path | None = None) -> Exit:
+        command = Command(argv, cwd or Path("/"), env, stderr=Path(os.devnull), timeout=_QUERY_TIMEOUT)
+        return self._supervisor.answer(command, self)
+
+    def sleep(self, seconds: float) -> None:
+        poller = select.poll()
+        poller.register(self._cancel.fd, select.POLLIN)
+        if poller.poll(max(0.0, min(seconds, 2e6)) * 1000):
+            raise Cancelled(self._supervisor.stop.reason)
+
+    def shielded(self) -> Supervised:
+        return Supervised(self._supervisor, self._supervisor.stop.hurry)
+
+    def redact(self, text: str) -> str:
+        return self._supervisor.secrets.redact(text)
+
+    def add_secret(self, secret: str) -> None:
+        self._supervisor.secrets.add(secret)
+
+
+class Background:
+    """A `Process`. Any thread may call it."""
+
+    def __init__(self, supervisor: Supervisor, channel: Channel, cancel: Latch) -> None:
+        self._supervisor = supervisor
+        self._channel = channel
+        self._cancel = cancel
+        self._final: Exit | None = None
+        self._lock = threading.Lock()
+        channel.listen()
+        self.pid = channel.pid
+
+    def pids(self) -> list[int]:
+        return [] if self._final else self._channel.pids()
+
+    def wait(self, timeout: float | None = None) -> Exit | None:
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            with self._lock:  # held in slices, so that another thread can stop it meanwhile
+                if self._final is None and self._channel.exit is None:
+                    self._channel.listen(min(deadline, time.monotonic() + 0.1), self._cancel)
+                if ended := self._final or self._channel.exit:
+                    return ended
+            if time.monotonic() >= deadline:
+                return None
+            if self._cancel.is_set:
+                raise Cancelled(self._supervisor.stop.reason)
+            time.sleep(0.001)
+
+    def stop(self, signum: int = signal.SIGTERM) -> Exit:
+        with self._lock:
+            if self._final is None:
+                supervisor = self._supervisor
+                self._final = self._channel.stop(signum, supervisor.options.grace, supervisor.stop.hurry)
+                supervisor.release(self._channel)
+            return self._final

@@ -1,0 +1,45 @@
+"""Messages between the supervisor and a warden. Like the warden, this imports only the standard library."""
+
+from __future__ import annotations
+
+import marshal
+import os
+
+TYPE_CHECKING = False  # importing `typing` would be a third of a warden's start-up
+if TYPE_CHECKING:
+    from typing import Any
+
+TAG_VARIABLE = "MTTPY_TAG"
+
+
+def send(fd: int, message: tuple[Any, ...]) -> None:
+    body = marshal.dumps(message)
+    data = len(body).to_bytes(4, "little") + body
+    while data:
+        data = data[os.write(fd, data) :]
+
+
+def receive(fd: int) -> Any:
+    """The next message, or None if the other side is gone."""
+    size = int.from_bytes(os.read(fd, 4), "little")
+    parts = []
+    while size and (part := os.read(fd, size)):
+        parts.append(part)
+        size -= len(part)
+    return marshal.loads(b"".join(parts)) if parts and not size else None
+
+
+def descendants(ancestor: int) -> list[int]:
+    """The live processes below one, parents first."""
+    children: dict[int, list[int]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as stat:
+                parent = stat.read().rpartition(b")")[2].split(None, 2)[1]
+        except (OSError, IndexError):
+            continue
+        children.setdefault(int(parent), []).append(int(name))
+    found = list(children.get(ancestor, ()))
+    for pid in found:
+        found.extend(children.get(pid, ()))
+    return found

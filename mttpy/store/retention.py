@@ -1,0 +1,33 @@
+"""Deleting old runs and builds. History is never deleted."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from pathlib import Path
+
+from .scratch import MARK, WORK_AREAS, owned, remove
+
+
+def expired(scratch: Path, keep_runs: int, keep_builds: int) -> list[Path]:
+    """All but the last runs, and all but the last used installs and builds of each section. 0 keeps all."""
+    folders = owned(scratch / "runs")[:-keep_runs] if keep_runs else []
+    for area in ("installs", "builds") if keep_builds else ():
+        by_stage = defaultdict(list)
+        for folder in owned(scratch / area):
+            by_stage[folder.name.rpartition("-")[0]].append(folder)
+        for versions in by_stage.values():
+            folders += sorted(versions, key=lambda folder: (folder / MARK).stat().st_mtime_ns)[:-keep_builds]
+    return folders
+
+
+def work_folders(scratch: Path) -> list[Path]:
+    """Every source, install and build."""
+    return [folder for area in WORK_AREAS for folder in owned(scratch / area)]
+
+
+def delete(scratch: Path, folders: list[Path]) -> None:
+    for folder in folders:
+        remove(folder)
+    for link in (scratch / "installs").glob("*--*--*") if folders else ():
+        if link.is_symlink() and link.readlink() in folders:
+            link.unlink()

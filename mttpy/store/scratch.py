@@ -1,0 +1,96 @@
+"""The layout of a scratch folder. mttpy deletes only folders that carry its mark."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import stat
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from mttpy.api import ConfigError, MttError, RunInfo, did_you_mean
+
+from .journal import read_info
+
+DEFAULT_SCRATCH = Path("mtt-scratch")
+MARK = ".mttpy"
+WORK_AREAS = ("sources", "installs", "builds", "steps", "shelf")
+
+_UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\]""")
+
+
+def check_work_path(path: Path, what: str) -> Path:
+    """INI files paste these paths into commands unquoted, and autotools reject the same characters."""
+    if unsafe := _UNSAFE_IN_COMMANDS.search(str(path)):
+        raise ConfigError(
+            f"the {what} '{path}' holds the character {unsafe[0]!r}, which commands and build systems would "
+            "misread; choose another folder"
+        )
+    return path
+
+
+def own(folder: Path) -> Path:
+    """Make a folder that mttpy may later delete. The mark's time says when it was last used."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / MARK).touch()
+    return folder
+
+
+def owned(area: Path) -> list[Path]:
+    return sorted(mark.parent for mark in area.glob(f"*/{MARK}") if not mark.parent.is_symlink())
+
+
+def remove(folder: Path) -> None:
+    """Delete a folder, read-only parts too. The mark goes last, so that a half-done removal can be finished."""
+    if not folder.is_dir():
+        return
+    for name in sorted(os.listdir(folder), key=lambda name: (name == MARK, name != "product.json")):
+        path = folder / name
+        if path.is_symlink() or not path.is_dir():
+            path.unlink(missing_ok=True)
+            continue
+        shutil.rmtree(path, ignore_errors=True)
+        if path.exists():
+            for parent, names, _ in os.walk(folder):
+                for each in (Path(parent, name) for name in names):
+                    if not each.is_symlink():
+                        each.chmod(stat.S_IRWXU)
+            shutil.rmtree(path)
+    folder.rmdir()
+
+
+def new_run_folder(scratch: Path) -> Path:
+    """Its name sorts by time, and differs from those of other scratches that share a history."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    return own(scratch / "runs" / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(seconds))}-{nanoseconds // 1000:06}")
+
+
+def runs(scratch: Path, ini: Path | None = None) -> Iterator[tuple[Path, RunInfo]]:
+    """The runs that have a journal, newest first; with `ini`, only that file's."""
+    for folder in reversed(owned(scratch / "runs")):
+        info = read_info(folder)
+        if info and (ini is None or info.ini == str(ini)):
+            yield folder, info
+
+
+def find_run(scratch: Path, name: str | None = None) -> Path:
+    """The folder of the latest run, or of the latest whose id starts with `name`."""
+    scratch = scratch.absolute()
+    for folder, info in runs(scratch):
+        if info.id.startswith(name or ""):
+            return folder
+    if name:
+        known = [folder.name for folder in owned(scratch / "runs")]
+        raise ConfigError(f"{scratch} holds no run '{name}'{did_you_mean(name, known)}")
+    raise ConfigError(f"{scratch} holds no runs; name the scratch folder with -s")
+
+
+def make_scratch(scratch: Path) -> None:
+    try:
+        (scratch / "tmp").mkdir(parents=True, exist_ok=True)
+        if not os.access(scratch, os.W_OK):
+            raise PermissionError(13, "it is read-only")
+    except OSError as error:
+        raise MttError(f"cannot use the scratch folder {scratch}: {error.strerror}") from None
