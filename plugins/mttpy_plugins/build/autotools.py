@@ -44,6 +44,7 @@ class Recipe(CompilerKeys, SubdirKeys):
     vpath_mode: Literal["none", "relative", "absolute"] = key(
         "Build in a folder of its own, and name configure by this kind of path.", default="none"
     )
+    make_environment: Arguments = key("`NAME=value` words, set for make only.", default=())
     make_clean: bool = key("Run `make clean` first.", default=False)
     before_make_all: Script = key("Script run before make. Its failure is only noted.", default="")
     make_target: Arguments = key("What make builds.", default=("all",))
@@ -118,6 +119,7 @@ def _build(step: Step, recipe: Recipe, prefix: Path | None) -> Path:
 
 
 def _make(step: Step, recipe: Recipe, folder: Path, install: bool) -> None:
+    step = step.replace(env={**step.env, **dict(word.partition("=")[::2] for word in recipe.make_environment)})
     if recipe.make_clean:
         step.run("make", "clean", cwd=folder, check=False)
     if recipe.before_make_all.strip():

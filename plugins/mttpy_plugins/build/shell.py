@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
 
 from mttpy.api import Built, Failed, Install, Script, Step, hookimpl, key
@@ -18,6 +19,7 @@ class ShellInstallKeys(CompilerKeys, SubdirKeys):
         "The script, run at the top of the source. It must install under $MTT_INSTALL_PREFIX (also $PREFIX).",
         aliases=["shell_build_command"],
     )
+    shell_install_in_place: bool = key("Copy the source to the prefix, and run the script there.", default=False)
 
 
 @hookimpl
@@ -30,7 +32,11 @@ def mtt_test_build(step: Step, keys: ShellBuildKeys) -> Built:
 def mtt_mpi_install(step: Step, keys: ShellInstallKeys, prefix: Path) -> Install:
     prefix.mkdir(parents=True, exist_ok=True)
     env = {**step.env, "MTT_INSTALL_PREFIX": str(prefix), "PREFIX": str(prefix)}
-    step.replace(env=env).shell(keys.shell_install_command, cwd=keys.top(step))
+    if keys.shell_install_in_place:
+        shutil.copytree(keys.top(step), prefix, symlinks=True, dirs_exist_ok=True)
+    step.replace(env=env).shell(
+        keys.shell_install_command, cwd=prefix if keys.shell_install_in_place else keys.top(step)
+    )
     if not any(prefix.iterdir()):  # or else its tests would run with whatever PATH holds
         raise Failed("the script installed nothing under $MTT_INSTALL_PREFIX")
     return described(step, prefix, keys)

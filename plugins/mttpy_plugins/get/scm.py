@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any, Literal
 
-from mttpy.api import ConfigError, Duration, Keys, MttError, Script, Source, Step, Words, hookimpl, key
+from mttpy.api import ConfigError, Duration, Failed, Keys, MttError, Script, Source, Step, Words, hookimpl, key
 
 from . import git, mercurial, subversion
 from .checkout import Order
 from .trees import local_path
-from .web import proxy_choices, remote
+from .web import password_in, proxy_choices, remote
 
 _PREFIXES = ("scm", "git", "svn", "hg", "svk", "cvs", "rcs", "sccs", "teamware")
 _TOOLS = {"git": git.get, "svn": subversion.get, "mercurial": mercurial.get, "hg": mercurial.get}
@@ -31,6 +32,8 @@ class ScmKeys(Keys):
     scm_version: str = _key("Version to report; by default the revision's description.", "version", default="")
     scm_username: str = _key("User name for the server.", "username", default="")
     scm_password: str = _key("Password for the server.", "password", default="", secret=True)
+    scm_password_file: str = _key("A file whose first line is that.", "password_file", default="")
+    scm_retries: int = _key("Further tries after a failure.", "retries", default=0)
     scm_password_cache: bool = _key("Let Subversion store the password.", "password_cache", default=False)
     scm_shallow: bool = _key("Git: fetch one commit, without its history.", "shallow", default=False)
     scm_submodules: bool = _key("Git: check out submodules too.", "submodules", default=False)
@@ -55,7 +58,8 @@ def mtt_mpi_get(step: Step, keys: ScmKeys) -> Source:
     for name, text in ((url_key, keys.scm_url), ("scm_rev", keys.scm_rev)):
         if text.startswith("-") or not text.isprintable():
             raise ConfigError(f"{name} cannot start with '-' or hold control characters", step.scope.origin(name))
-    place = remote(step, keys.scm_url.rstrip("/"), keys.scm_username, keys.scm_password)
+    password = keys.scm_password or password_in(step, "scm_password_file", keys.scm_password_file)
+    place = remote(step, keys.scm_url.rstrip("/"), keys.scm_username, password)
     if ":" not in place.url.partition("/")[0] and not place.url.startswith("/"):
         place = place._replace(url=str(local_path(step.scope, url_key, place.url)))
     keep_metadata = keys.scm_subcommand in ("checkout", "co") or (keys.scm_checkout and not keys.scm_export)
@@ -72,10 +76,7 @@ def mtt_mpi_get(step: Step, keys: ScmKeys) -> Source:
     )
     step = step.replace(env={**step.env, **proxy_choices(step, place.url)[0]})
     step = step._replace(timeout=keys.scm_timeout if keys.scm_timeout > 0 else None)
-    try:
-        source = _TOOLS[keys.scm_module or _guess_tool(url_key, place.url)](step, order)
-    except OSError as error:
-        raise MttError(f"cannot check out {place.url}: {error}") from None
+    source = _checked_out(step, keys.scm_module or _guess_tool(url_key, place.url), order, keys.scm_retries)
     return source._replace(
         version=keys.scm_version or source.version,
         pre_copy=keys.scm_pre_copy,
@@ -85,6 +86,17 @@ def mtt_mpi_get(step: Step, keys: ScmKeys) -> Source:
 
 
 mtt_test_get = mtt_mpi_get
+
+
+def _checked_out(step: Step, tool: str, order: Order, retries: int) -> Source:
+    for attempt in range(retries):
+        with contextlib.suppress(Failed, OSError):
+            return _TOOLS[tool](step, order)
+        step.context.runner.sleep(min(2**attempt / 2, 60))
+    try:
+        return _TOOLS[tool](step, order)
+    except OSError as error:
+        raise MttError(f"cannot check out {order.place.url}: {error}") from None
 
 
 def _guess_tool(url_key: str, url: str) -> str:

@@ -1,5 +1,5 @@
-"""One request, as a program of its own: the supervisor can stop it at any point, even inside a DNS look-up, and it sees
-the step's proxies and certificates. The request comes as JSON on stdin, to keep passwords out of the arguments."""
+"""Requests, made by a program of its own: the supervisor can stop it at any point, even in a DNS look-up, and it sees
+the proxies and certificates of the step. Its order comes as JSON on stdin, to keep passwords out of the arguments."""
 
 from __future__ import annotations
 
@@ -18,12 +18,14 @@ from urllib.parse import quote, urlsplit
 _BLOCK = 16384  # a server that takes longer than the patience to send this much is as good as dead
 _WORTH_SKIPPING = 4 * 2**20  # below this, comparing the content costs little and trusts nothing
 _PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504}
+_BODY_STATUSES = {400, 413, 500}
 
 
 class _Guard(urllib.request.BaseHandler):
     """Sees every request, redirects too: the password goes to its own server only, and TLS is never dropped."""
 
-    def __init__(self, url: str, username: str, password: str) -> None:
+    def __init__(self, url: str, username: str, password: str, posting: bool) -> None:
+        self.posting = posting
         self.home = urlsplit(url)
         self.secure = False
         self.login = (username, password) if username or password else None
@@ -32,6 +34,8 @@ class _Guard(urllib.request.BaseHandler):
         there = urlsplit(request.full_url)
         if self.secure and there.scheme != "https":
             raise ValueError(f"refusing a redirect from HTTPS to {there.scheme}://{there.hostname}")
+        if self.posting and request.data is None:  # it has become a GET, which succeeds and delivers nothing
+            raise ValueError(f"the server has moved to {request.full_url}")
         self.secure = there.scheme == "https"
         if self.login and there.netloc == self.home.netloc:
             token = base64.b64encode(":".join(self.login).encode()).decode()
@@ -53,12 +57,16 @@ def _validator(headers: Any) -> str:
     return " ".join(str(headers[name]) for name in ("ETag", "Last-Modified", "Content-Length")) if trusted else ""
 
 
-def _transfer(order: dict[str, Any]) -> dict[str, Any]:
+def _open(order: dict[str, Any], body: bytes | None) -> Any:
     url = quote(order["url"], safe="%/:=&?~#+!$,;'@()*[]")
-    body = None if order["body"] is None else order["body"].encode("latin-1")
-    request = urllib.request.Request(url, body, {"User-Agent": "mttpy", **order["headers"]})
+    headers = {"User-Agent": "mttpy", **({"Content-Type": "application/json"} if body else {})}
+    guard = _Guard(url, order["username"], order["password"], posting=bool(body))
     signal.setitimer(signal.ITIMER_REAL, order["patience"])
-    with urllib.request.build_opener(_Guard(url, order["username"], order["password"])).open(request) as response:
+    return urllib.request.build_opener(guard).open(urllib.request.Request(url, body, headers))
+
+
+def _download(order: dict[str, Any]) -> dict[str, Any]:
+    with _open(order, None) as response:
         validator = _validator(response.headers)
         if validator and validator == order["validator"]:
             return {"validator": validator, "unchanged": True}
@@ -73,20 +81,35 @@ def _transfer(order: dict[str, Any]) -> dict[str, Any]:
     return {"validator": validator}
 
 
-def _answer(order: dict[str, Any]) -> dict[str, Any]:
+def _post(order: dict[str, Any], body: str) -> dict[str, Any]:
+    with _open(order, body.encode()) as response:
+        return {"text": response.read(_BLOCK).decode(errors="replace")}
+
+
+def _answer(order: dict[str, Any], body: str | None) -> dict[str, Any]:
     try:
-        return _transfer(order)
+        return _download(order) if body is None else _post(order, body)
     except urllib.error.HTTPError as error:
         problem = f"HTTP {error.code} {error.reason}"
-        return {"problem": problem, "status": error.code, "passing": error.code in _PASSING_STATUSES, "sent": True}
+        return {"problem": problem, "status": error.code, "passing": error.code in _PASSING_STATUSES}
     except urllib.error.URLError as error:
         lasting = isinstance(error.reason, str | ssl.SSLCertVerificationError | FileNotFoundError)
         return {"problem": str(error.reason), "passing": not lasting, "sent": False}
     except (OSError, ValueError, http.client.HTTPException) as error:
         passing = isinstance(error, ConnectionError | TimeoutError | ssl.SSLError | http.client.IncompleteRead)
-        return {"problem": str(error) or type(error).__name__, "passing": passing, "sent": True}
+        return {"problem": str(error) or type(error).__name__, "passing": passing}
+
+
+def main() -> None:
+    """One line of JSON for each body, or for the download. Only a fault in one body lets the next be tried."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    order = json.load(sys.stdin)
+    for body in order.get("bodies", [None]):
+        answer = _answer(order, body)
+        print(json.dumps(answer), flush=True)
+        if "problem" in answer and answer.get("status") not in _BODY_STATUSES:
+            break
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    json.dump(_answer(json.load(sys.stdin)), sys.stdout)
+    main()

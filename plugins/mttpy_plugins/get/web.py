@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+import math
 import signal
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from mttpy.api import EMPTY, Cancelled, Command, ConfigError, Failed, Step, TimedOut, parse_names
+from mttpy.api import Cancelled, Command, ConfigError, Exit, Failed, MttError, Step, TimedOut, parse_names
+
+from .trees import local_path
 
 _TOKEN_LENGTH = 20  # a user name this long, with no password, is taken for an access token
 
@@ -40,6 +43,7 @@ class Answer(NamedTuple):
     passing: bool = False  # another try may work
     sent: bool = True  # the server may have seen the request
     slow: bool = False
+    text: str = ""  # the answer to a post
     validator: str = ""  # hand it back with the next request for this URL
     unchanged: bool = False  # the validator still holds, and nothing was written
 
@@ -74,55 +78,64 @@ def proxy_choices(step: Step, url: str) -> list[dict[str, str]]:
     return [{name: proxy} for proxy in listed] or [{}]
 
 
-def request(
-    step: Step,
-    place: Remote,
-    target: Path,
-    limits: Limits,
-    *,
-    validator: str = "",
-    body: bytes | None = None,
-    headers: Mapping[str, str] = EMPTY,
-) -> Answer:
-    """Save the server's answer as `target`. A `body` is posted, and never again once the server may have seen it."""
-    order = {
-        **place._asdict(),
-        "target": str(target),
-        "patience": max(limits.patience, 0),
-        "limit": limits.size,
-        "validator": validator,
-        "body": None if body is None else body.decode("latin-1"),
-        "headers": dict(headers),
-    }
+def password_in(step: Step, key: str, name: str) -> str:
+    """The first line of the file that a key names; nothing if it names none."""
+    if not name:
+        return ""
+    path = local_path(step.scope, key, name)
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            return file.readline(4096).strip()
+    except OSError as error:
+        raise MttError(f"cannot read the password in {path}: {error.strerror}", step.scope.origin(key)) from None
+
+
+def request(step: Step, place: Remote, target: Path, limits: Limits, validator: str = "") -> Answer:
+    """Save the server's answer as `target`."""
+    order = {"target": str(target), "limit": limits.size, "validator": validator}
+    return _with_retries(step, place, limits, order)[0]
+
+
+def post(step: Step, place: Remote, bodies: Sequence[str], limits: Limits) -> list[Answer]:
+    """Post each JSON body in turn, none twice. The answers end early, with a problem, if the server is out of reach."""
+    return _with_retries(step, place, limits, {"bodies": bodies})
+
+
+def _with_retries(step: Step, place: Remote, limits: Limits, order: dict[str, Any]) -> list[Answer]:
+    posting = "bodies" in order
+    text = json.dumps({**order, **place._asdict(), "patience": max(limits.patience, 0)})
     program = (sys.executable, "-I", "-S", str(Path(__file__).with_name("transfer.py")))
-    deadline = time.monotonic() + limits.timeout if limits.timeout > 0 else None
-    proxies = proxy_choices(step, place.url)
+    limit = step.time_limit(limits.timeout if limits.timeout > 0 else None)
+    deadline = math.inf if limit is None else time.monotonic() + limit
     for attempt in range(max(limits.retries, 0) + 1):
         step.context.runner.sleep(min(0.5 * attempt**2, 60))
-        for proxy in proxies:
-            step.write(f"{'GET' if body is None else 'POST'} {place.url}")
-            left = None if deadline is None else max(deadline - time.monotonic(), 0.001)
-            command = Command(program, Path("/"), {**step.env, **proxy}, None, step.log, json.dumps(order), left)
-            answer = _try(step, command, limits)
-            if not answer.problem:
-                return answer
-            step.write(answer.problem)
-            if (body is not None and answer.sent) or (deadline is not None and time.monotonic() >= deadline):
-                return answer
-        if not answer.passing:
+        for proxy in proxy_choices(step, place.url):
+            step.write(f"{'POST' if posting else 'GET'} {place.url}")
+            left = None if limit is None else max(deadline - time.monotonic(), 0.001)
+            command = Command(program, Path("/"), {**step.env, **proxy}, None, step.log, text, left)
+            answers = _answers(step.context.runner.run(command), limit, limits.patience, posting)
+            if not answers[0].problem or (posting and answers[0].sent):
+                return answers
+            step.write(answers[0].problem)
+            if time.monotonic() >= deadline:
+                return answers
+        if not answers[0].passing:
             break
-    return answer
+    return answers
 
 
-def _try(step: Step, command: Command, limits: Limits) -> Answer:
-    ended = step.context.runner.run(command)
-    if ended.cancelled:
+def _answers(ended: Exit, limit: float | None, patience: float, posting: bool) -> list[Answer]:
+    """What was posted before the run was stopped still counts."""
+    if ended.cancelled and not posting:
         raise Cancelled("the run was stopped")
+    answers = [Answer(**json.loads(line)) for line in ended.output.split("\n")[:-1]]
     if ended.timed_out:
-        return Answer(f"not finished in {limits.timeout:g} s", slow=True)
-    if ended.signal == signal.SIGALRM:
-        return Answer(f"the server sent next to nothing for {limits.patience:g} s", passing=True, slow=True)
-    return Answer(**json.loads(ended.output)) if ended.ok else Answer(ended.describe())
+        answers.append(Answer(f"not finished in {limit:.3g} s", slow=True))
+    elif ended.signal == signal.SIGALRM:
+        answers.append(Answer(f"the server sent next to nothing for {patience:g} s", passing=True, slow=True))
+    elif not ended.ok:
+        answers.append(Answer(ended.describe()))
+    return answers
 
 
 def check(place: Remote, answer: Answer) -> Answer:

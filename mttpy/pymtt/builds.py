@@ -1,0 +1,144 @@
+"""MiddlewareBuild and TestBuild sections."""
+
+from __future__ import annotations
+
+import os
+import shlex
+
+from mttpy.api import ConfigError
+
+from .dialect import AS_FETCHED, Title
+from .draft import OUTPUT_KEYS, Draft, Translation
+from .gets import command, path
+from .values import Options, Value
+
+_GET_STAGES = {"MiddlewareBuild": "MiddlewareGet", "TestBuild": "TestGet"}
+_GET_KEYS = {"MiddlewareBuild": "mpi_get", "TestBuild": "test_get"}
+_LINKS = ("module", "setenv", "needs")
+
+
+def autotools(translation: Translation, options: Options, in_place: bool = False) -> None:
+    draft = _start(translation, options, "Autotools")
+    draft.set("before_configure", _taken(draft, "shell_build_command"))
+    if subdir := options.get("subdir"):
+        above = translation.subdirs.get(options.title.key)
+        translation.subdirs[options.title.key] = subdir.changed(
+            lambda text: os.path.join(above.text if above else "", text)
+        )
+    draft.set("subdir", translation.subdirs.get(options.title.key))
+    draft.set("autogen", "yes" if options.get("autogen_cmd") else "no")
+    draft.copy(options, autogen_command="autogen_cmd", make_all_arguments="make_options")
+    if arguments := options.get("configure_options"):
+        draft.set("configure_arguments", arguments.changed(_without_backslashes))
+    for link in translation.links(options, "dependencies"):
+        install = mpi_install(translation, link, options)
+        draft.add("needs", f"MPI install: {install}")
+        draft.add("configure_arguments", f'"--with-{link.name}=&install_prefix("{install}")"')
+    draft.set("make_clean", "yes")
+    if not options.switch("build_in_place", in_place):
+        draft.set("make_install", "yes" if options.title.stage == "TestBuild" else None)
+        draft.copy(options, make_install_arguments="make_options")
+    elif options.title.stage == "MiddlewareBuild":
+        raise ConfigError(f"{options}: build_in_place is not supported for middleware", options.origin)
+    if variables := options.get("make_envars"):
+        draft.set("make_environment", variables)
+    translation.mtt.add("checkpoint_file", path(options, "checkpoint_file"))
+
+
+def default(translation: Translation, options: Options) -> None:
+    autotools(translation, options, in_place=True)
+
+
+def shell(translation: Translation, options: Options) -> None:
+    draft = _start(translation, options, "Shell")
+    subdir, script = translation.subdirs.get(options.title.key), command(options)
+    draft.set("subdir", subdir)
+    if "autogen" in draft.entries:
+        draft.set("module", "Autotools")
+        _chain(draft, "after_make", script)
+    else:
+        _chain(draft, "shell_build_command", script)
+    if options.title.stage == "MiddlewareBuild" and "autogen" not in draft.entries:
+        # pymtt takes the folder that the command ran in for the installation.
+        draft.set("shell_install_in_place", "yes")
+
+
+def mpi_install(translation: Translation, link: Title, user: Options) -> str:
+    """The name of the native install for a middleware section. A get is used as it was fetched."""
+    if link.stage == "MiddlewareBuild":
+        return link.name
+    get = translation.section(link)
+    draft = translation.draft(f"MPI install: {link.name}{AS_FETCHED}", user.origin)
+    draft.set("mpi_get", link.name)
+    draft.set(
+        "module", "Noop" if get is None or translation.plugins.get(link.key) == "alreadyinstalled" else "Copytree"
+    )
+    return link.name + AS_FETCHED
+
+
+def _start(translation: Translation, options: Options, module: str) -> Draft:
+    """pymtt builds in the parent's own folder. Here each build has a copy, so a parent's steps are repeated in it."""
+    stage, parent = options.title.stage, translation.parent(options)
+    draft = translation.start(options, module)
+    options.accept(*OUTPUT_KEYS)
+    if parent is None and module == "Shell":
+        empty = Title(_GET_STAGES[stage], f"nothing for {options.title.name}")
+        translation.draft(empty.native, options.origin).set("module", "Noop")
+        draft.set(_GET_KEYS[stage], empty.name)
+    elif parent is None:
+        options.require("parent")
+    elif parent.stage == _GET_STAGES[stage]:
+        draft.set(_GET_KEYS[stage], options.require("parent").changed(lambda _: parent.name))
+    elif parent.stage == stage and (earlier := translation.drafts.get(parent.native.lower())) not in (None, draft):
+        _continue(draft, earlier or draft, options, module)
+    else:
+        problem = f"the parent of {options} must be a {_GET_STAGES[stage]} section, or a {stage} section above it"
+        raise ConfigError(problem, options.require("parent").origin)
+    if parent and parent.key in translation.subdirs:
+        translation.subdirs[options.title.key] = translation.subdirs[parent.key]
+    _use_middleware(translation, options, draft)
+    draft.load_modules(options)
+    return draft
+
+
+def _continue(draft: Draft, earlier: Draft, options: Options, module: str) -> None:
+    if module == "Autotools" and "autogen" in earlier.entries:
+        raise ConfigError(f"{options}: an Autotools build of an Autotools build is not supported", options.origin)
+    draft.entries = {key: entry for key, entry in earlier.entries.items() if key not in _LINKS} | draft.entries
+    draft.entries.pop("shell_install_in_place", None)
+    draft.add("needs", earlier.name)
+
+
+def _use_middleware(translation: Translation, options: Options, draft: Draft) -> None:
+    """The last one comes first on the paths, so it is the MPI under test."""
+    links = translation.links(options, "middleware")
+    installs = [mpi_install(translation, link, options) for link in links]
+    is_test = options.title.stage == "TestBuild"
+    if is_test and (installs or "mpi_install" not in draft.entries):
+        draft.set("mpi_install", installs[-1] if installs else "none")
+    for link, install in reversed(list(zip(links, installs, strict=True))):
+        under_test = is_test and install == installs[-1]
+        if not under_test:
+            draft.add("needs", f"MPI install: {install}")
+        if link.stage == "MiddlewareBuild":
+            prefix = "&test_prefix()" if under_test else f'&install_prefix("{install}")'
+            draft.add("prepend_path", f"CPATH {prefix}/include\nLIBRARY_PATH {prefix}/lib")
+
+
+def _chain(draft: Draft, key: str, script: Value) -> None:
+    if earlier := _taken(draft, key):
+        script = script._replace(native=f"(\n{earlier.native}\n) || exit\n{script.native}")
+    draft.set(key, script)
+
+
+def _taken(draft: Draft, key: str) -> Value | None:
+    entry = draft.entries.pop(key, None)
+    return entry and Value("", entry.text, entry.origin)
+
+
+def _without_backslashes(text: str) -> str:
+    """A native list of arguments has quotes, but no escapes."""
+    return shlex.join(shlex.split(text)) if "\\" in text else text
+
+
+PLUGINS = {"Autotools": autotools, "Shell": shell}

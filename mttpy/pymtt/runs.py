@@ -1,0 +1,228 @@
+"""LauncherDefaults and TestRun sections."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Callable, Sequence
+
+from mttpy.api import ConfigError, file_name
+
+from .builds import mpi_install
+from .dialect import AS_FETCHED, Title
+from .draft import MODULE_KEYS, OUTPUT_KEYS, Draft, Translation
+from .gets import command, path
+from .values import Options, literal
+
+_SHARED_KEYS = (
+    *("command", "np", "hostfile", "options", "timeout", "skipped", "fail_tests", "fail_timeout", "dependencies"),
+    *("test_dir", "test_list", "skip_tests", "max_num_tests", "allocate_cmd", "deallocate_cmd", "checkpoint_file"),
+    *OUTPUT_KEYS,
+    *MODULE_KEYS,
+)
+_OWN_KEYS = {"openmpi": ("ppn",), "prrte": ("ppn", "waittime"), "slurm": ("job_name",)}
+_EXECUTABLE = '"&test_executable_abspath()"'
+_FAILS = "&or(&test_wifsignaled(), &ne(&test_wexitstatus(), 0))"
+
+
+def defaults(translation: Translation, options: Options) -> None:
+    plugin = options.require("plugin").text.lower()
+    for key in (*_SHARED_KEYS, *_OWN_KEYS[plugin]):
+        options.get(key)
+    options.fallback = translation.launcher_defaults.get(plugin)
+    translation.launcher_defaults[plugin] = options
+
+
+def harasser(translation: Translation, options: Options) -> None:
+    """Each pair of scripts becomes a service that runs beside every test."""
+    triggers, stops = options.require("trigger_scripts"), options.require("stop_scripts")
+    if triggers.text.count(",") != stops.text.count(","):
+        raise ConfigError("there must be one stop script for each trigger script", stops.origin)
+    translation.harassers = []
+    for number, (trigger, stop) in enumerate(zip(triggers.text.split(","), stops.text.split(","), strict=True), 1):
+        translation.harassers.append(f"{options.title.name} {number}")
+        draft = translation.draft(f"Service: {translation.harassers[-1]}", options.origin)
+        draft.set("module", "Process")
+        draft.set("command", triggers.changed(lambda _: shlex.join(trigger.split())))  # noqa: B023
+        draft.set("stop", stops.changed(lambda _: shlex.join(stop.split())))  # noqa: B023
+        draft.set("ends", "any")
+        draft.copy(options, timeout="join_timeout")
+
+
+def open_mpi(translation: Translation, options: Options) -> None:
+    run, details = _launcher(translation, options, "openmpi")
+    details.set("exec", " ".join([*_mpirun(options, run, "mpirun"), _EXECUTABLE]))
+
+
+def prrte(translation: Translation, options: Options) -> None:
+    run, details = _launcher(translation, options, "prrte")
+    contact = f"&scratch_root()/prte-{file_name(options.title.name)}.uri"
+    service = translation.draft(f"Service: DVM of {options.title.name}", options.origin)
+    service.set("module", "Process")
+    service.set("command", f'exec prte --report-uri "{contact}"')
+    for key, text in (("ready_output", "DVM ready"), ("lifetime", "run"), ("ends", "any")):
+        service.set(key, text)
+    run.add("services", f"DVM of {options.title.name}")
+    run.set("run_alone", "yes")
+    details.set("exec", " ".join([*_mpirun(options, run, "prun"), "--dvm-uri", f'"file:{contact}"', _EXECUTABLE]))
+
+
+def slurm(translation: Translation, options: Options) -> None:
+    run, details = _launcher(translation, options, "slurm")
+    program, extra = _words(options, "command") or ["srun"], _words(options, "options")
+    is_srun = program[0].strip('"').rpartition("/")[2] == "srun"
+    if job_name := _words(options, "job_name", lambda text: [text]):
+        program += ["--job-name", *job_name] if is_srun else ["-bootstrap-exec-args", f"--job-name={job_name[0]}"]
+    words = [*program, *extra]
+    if options.get("np"):
+        words += ["-n" if is_srun else "-np", "&test_np()"]
+    if is_srun:
+        _shape(run, " ".join(words))
+    words += _option(options, "-hostfile", "hostfile")
+    allocate = options.get("allocate_cmd")
+    named = re.search(r"--job-name[= ](\S+)", allocate.text) if allocate and "--no-shell" in allocate.text else None
+    if named and is_srun and "--jobid" not in " ".join(words):
+        words = ["#!/bin/sh\nexec", *words, f'--jobid="$(squeue -h -o %i --me --name {literal(named[1])} | tail -n 1)"']
+    details.set("exec", " ".join([*words, _EXECUTABLE]))
+    run.set("forbidden_output", "Timed out waiting for job step to complete")  # srun still exits with 0
+
+
+def shell(translation: Translation, options: Options) -> None:
+    run, details = _start(translation, options, "Noop")
+    script = command(options)
+    details.set("exec", script._replace(native=f"#!/bin/sh\n{script.native}"))
+    run.set("np", "1")
+    run.set("skipped", "0")
+    code = options.get("fail_returncode")
+    if options.switch("fail_test"):
+        run.set("pass", _exits_with(code.number()) if code else _FAILS)
+    for link in translation.links(options, "middleware"):
+        run.add("needs", f"MPI install: {mpi_install(translation, link, options)}")
+
+
+def _start(translation: Translation, options: Options, module: str) -> tuple[Draft, Draft]:
+    """The run section and its `[MPI Details]`."""
+    run, parent = translation.start(options, module), translation.parent(options)
+    options.accept(*OUTPUT_KEYS)
+    if parent is None:
+        run.set("mpi_install", "none")
+        run.set("wdir", "&scratch_root()")
+    elif parent.stage == "TestRun":
+        earlier = translation.drafts.get(parent.native.lower(), run).entries
+        run.entries |= {key: earlier[key] for key in ("test_build", "mpi_install", "wdir") if key in earlier}
+        run.add("needs", parent.native)
+    else:
+        run.set("test_build", options.require("parent").changed(lambda _: _build(translation, parent, options)))
+    details = translation.draft(f"MPI Details: {options.title.name}", options.origin)
+    run.set("mpi_details", options.title.name)
+    run.set("timeout", "0")
+    run.load_modules(options)
+    for name in translation.harassers:
+        run.add("services", name)
+        run.set("run_alone", "yes")
+    allocate, release = options.get("allocate_cmd"), options.get("deallocate_cmd")
+    if allocate and release:
+        for hook, script in (("before_any_exec", allocate), ("after_all_exec", release)):
+            details.set(hook, script._replace(native=f"#!/bin/sh\n{script.script().native}"))
+            details.set(f"{hook}_timeout", "0")
+        details.set("before_any_exec_required", "yes")
+        run.set("run_alone", "yes")
+    return run, details
+
+
+def _build(translation: Translation, parent: Title, user: Options) -> str:
+    """The name of the native build in whose folder the tests of a parent are."""
+    if parent.stage == "TestBuild":
+        return parent.name
+    name = parent.name + (AS_FETCHED if parent.stage == "TestGet" else " as installed")
+    build = translation.draft(f"Test build: {name}", user.origin)
+    build.set("module", "Noop")
+    if parent.stage == "TestGet":
+        build.set("test_get", parent.name)
+        build.set("subdir", translation.subdirs.get(parent.key))
+        build.set("mpi_install", "none")
+    else:
+        translation.draft(f"Test get: {name}", user.origin).set("module", "Noop")
+        build.set("test_get", name)
+        build.set("mpi_install", mpi_install(translation, parent, user))
+        build.set("installdir", "&test_prefix()")
+    return name
+
+
+def _launcher(translation: Translation, options: Options, plugin: str) -> tuple[Draft, Draft]:
+    options.require("parent")
+    options.fallback = translation.launcher_defaults.get(plugin)
+    options.accept(*_SHARED_KEYS, *_OWN_KEYS[plugin])
+    run, details = _start(translation, options, "Find")
+    run.copy(options, find_in="test_dir", find_only="test_list", find_skip="skip_tests", find_limit="max_num_tests")
+    run.copy(options, np="np", timeout="timeout")
+    if skipped := options.get("skipped"):
+        run.set("skipped", _exits_with(skipped.number()) if skipped.number() != 77 else None)
+    if failing := options.get("fail_tests"):
+        for entry in failing.names():
+            if not re.fullmatch(r"[^:'\\&@]+(:[0-9]{1,3})?", entry):
+                raise ConfigError(f"fail_tests: expected NAME or NAME:EXIT_STATUS, not {entry!r}", failing.origin)
+        run.set("pass", failing._replace(native=f"&exits_as_listed('{' '.join(failing.names())}')"))
+    if options.get("hostfile"):  # its hosts are not mttpy's to share out
+        run.set("run_alone", "yes")
+    for link in translation.links(options, "dependencies"):
+        run.add("needs", f"MPI install: {mpi_install(translation, link, options)}")
+    translation.mtt.add("checkpoint_file", path(options, "checkpoint_file"))
+    return run, details
+
+
+def _mpirun(options: Options, run: Draft, program: str) -> list[str]:
+    run.copy(options, ranks_per_node="ppn")
+    return [
+        *(_words(options, "command") or [program]),
+        *(["-np", "&test_np()"] if options.get("np") else []),
+        *_option(options, "-N", "ppn"),
+        *_option(options, "-hostfile", "hostfile"),
+        *_words(options, "options", _split_options),
+    ]
+
+
+def _split_options(text: str) -> Sequence[str]:
+    """`--mca,btl,self` is pymtt's form. Where spaces part the words, a comma inside one stays: `--mca btl self,tcp`."""
+    pieces = [piece.strip() for piece in text.split(",")]
+    spaced = any(piece.startswith("-") and re.match(r"[^=\s]+\s", piece) for piece in pieces)
+    return shlex.split(re.sub(r",(?=\s|-|$)", " ", text)) if spaced else list(filter(None, pieces))
+
+
+def _shape(run: Draft, options: str) -> None:
+    """Tell the plan how many ranks and nodes srun's own options ask for."""
+
+    def count(names: str) -> int:
+        found = re.search(rf"\s(?:{names})[= ]?([0-9]{{1,9}})\s", f"{options} ")
+        return int(found[1]) if found else 0
+
+    nodes, each = count("-N|--nodes"), count("--ntasks-per-node")
+    if "np" not in run.entries and (tasks := count("-n|--ntasks") or nodes * (each or 1)):
+        run.set("np", str(tasks))
+    run.set("nodes", str(nodes or ""))
+    run.set("ranks_per_node", str(each or ""))
+
+
+def _option(options: Options, flag: str, key: str) -> list[str]:
+    value = _words(options, key, lambda text: [text])
+    return [flag, *value] if value else []
+
+
+def _words(options: Options, key: str, split: Callable[[str], Sequence[str]] = str.split) -> list[str]:
+    """The value's words for an `exec`, in which only double quotes group. pymtt drops those too."""
+    value = options.get(key)
+    if value is None:
+        return []
+    joined = value.changed(lambda text: "\0".join(split(text.replace('"', ""))))
+    if joined is value and not re.search(r"[^\w@%+=:,./^-]", value.text):
+        return [value.native]
+    words = filter(None, joined.text.split("\0"))
+    return [literal(word if re.fullmatch(r"[\w@%+=:,./^-]+", word) else f'"{word}"') for word in words]
+
+
+def _exits_with(status: int) -> str:
+    return f"&and(&test_wifexited(), &eq(&test_wexitstatus(), {status}))"
+
+
+PLUGINS = {"OpenMPI": open_mpi, "PRRTE": prrte, "SLURM": slurm, "Shell": shell}
+DEFAULTS = {"OpenMPI": defaults, "PRRTE": defaults, "SLURM": defaults, "Harasser": harasser}

@@ -1,0 +1,150 @@
+"""Submit installs, builds and tests to Open MPI's community results server."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mttpy.api import ConfigError, Duration, Keys, MttError, Report, Step, hookimpl, keep_unsent, key, plain
+
+from ..get.web import Answer, Limits, Remote, password_in, post, remote
+from .server_ledger import Ledger
+from .server_rows import PHASES, Row, metadata, rows
+
+_AT_ONCE = 100  # requests between two entries in the ledger
+
+
+def _key(help: str, name: str, *more: str, **options: Any) -> Any:
+    return key(help, aliases=[f"mttdatabase_{name}", name, *more], **options)
+
+
+class ServerKeys(Keys):
+    mttstorage_url: str = _key("The server's API. One that ends in /submit gets /cpy/api added.", "url")
+    mttstorage_username: str = _key("The account.", "username", default="")
+    mttstorage_password: str = _key("Its password.", "password", default="", secret=True)
+    mttstorage_password_file: str = _key("A file whose first line is that.", "password_file", "pwfile", default="")
+    mttstorage_platform: str = _key("The cluster's name on the server.", "platform", default="")
+    mttstorage_hostname: str = _key("By default this host's name.", "hostname", default="")
+    mttstorage_output_lines: int = _key("The last lines of output sent with a failure.", "output_lines", default=100)
+    mttstorage_timeout: Duration = _key("How long to wait for each answer.", "timeout", default=30.0)
+    mttstorage_dry_run: bool = _key(
+        "Write the records to the reporter's log, and send nothing.", "dry_run", default=False
+    )
+    mttstorage_realm: str = _key("No effect.", "realm", default="")
+    mttstorage_email_errors_to: str = _key(
+        "No effect: a failure shows in the exit status.", "email_errors_to", default=""
+    )
+    mttstorage_debug_filename: str = _key("No effect: see the reporter's log.", "debug_filename", default="")
+    mttstorage_keep_debug_files: str = _key("No effect.", "keep_debug_files", default="")
+    mttstorage_debug_server: str = _key("No effect.", "debug_server", default="")
+
+
+@hookimpl
+def mtt_report(step: Step, keys: ServerKeys, report: Report) -> None:
+    run = report.run
+    host, user = keys.mttstorage_hostname or run.info.host, step.scope.at("MTT").get("local_username") or run.info.user
+    shared = metadata(run, host, user, keys.mttstorage_platform or host)
+    records = rows(run, keys.mttstorage_output_lines, step.context.runner.redact)
+    payload = {"run": run.info.id, "metadata": shared, "rows": records}
+    if keys.mttstorage_dry_run:
+        step.write(json.dumps(payload, indent=1))
+        step.context.warn(f"[{step.scope.section}] is a dry run: {len(records)} records are in {step.log}")
+    elif records:
+        try:
+            mtt_resend(step, keys, payload)
+        except MttError as error:
+            raise keep_unsent(step, report, payload, str(error)) from None
+
+
+@hookimpl
+def mtt_resend(step: Step, keys: ServerKeys, payload: Any) -> None:
+    """Send the rows that the ledger does not have. Each is a request of its own: the server stores a batch row by
+    row, and does not say how far it got before a refusal."""
+    place = _place(step, keys)
+    ledger = Ledger(step.context.scratch, place)
+    records = [Row(*row) for row in payload["rows"]]
+    unsent = [row for row in records if ledger.get(row.key) is None]
+    if not unsent:
+        return
+    sender = _Sender(step, place, Limits(0, keys.mttstorage_timeout), ledger)
+    shared = {**payload["metadata"], "client_serial": sender.serial(payload["run"], records[0].key)}
+    with contextlib.suppress(_GiveUp):
+        for phase in PHASES:
+            sender.send(shared, [row for row in unsent if row.phase == phase])
+    left = sum(ledger.get(row.key) is None for row in unsent)
+    if left:
+        raise MttError(f"{place.url} did not take {left} of {len(records)} results: {sender.problems[0]}")
+    if shared["trial"]:
+        step.context.warn(f"{len(unsent)} results went to {place.url} as a trial, which its default view hides")
+    else:
+        step.context.say(f"{len(unsent)} results went to {place.url}")
+
+
+def _place(step: Step, keys: ServerKeys) -> Remote:
+    if not re.match(r"https?://", keys.mttstorage_url, re.IGNORECASE):
+        raise ConfigError("the server's URL must start with https:// or http://", step.scope.origin())
+    url = re.sub(r"/submit(/index\.php)?$", "/submit/cpy/api", keys.mttstorage_url.rstrip("/"))
+    password = keys.mttstorage_password or password_in(step, "mttstorage_password_file", keys.mttstorage_password_file)
+    return remote(step, url, keys.mttstorage_username, password)
+
+
+class _GiveUp(Exception):
+    """More requests would fare no better."""
+
+
+class _Sender:
+    def __init__(self, step: Step, place: Remote, limits: Limits, ledger: Ledger) -> None:
+        self._step, self._place, self._limits, self._ledger = step, place, limits, ledger
+        self.problems: list[str] = []
+
+    def serial(self, run: str, beside: str) -> int:
+        """One for the run, also when it is sent again: the server then knows a row whose answer was lost."""
+        name = f"{beside.partition('/')[0]}/serial-{run}"
+        if (known := self._ledger.get(name)) is not None:
+            return known
+        (answer,) = post(self._step, self._place.at("serial"), ['{"serial": "serial"}'], self._limits)
+        serial = self._number(answer, lambda reply: reply["client_serial"])
+        if serial is None:
+            raise MttError(f"{self._place.url}: {self.problems[0]}")
+        self._ledger.add({name: serial})
+        return serial
+
+    def send(self, shared: dict[str, Any], records: Sequence[Row]) -> None:
+        """A row whose install or build was refused waits for it."""
+        ready = [row for row in records if not row.parent or self._ledger.get(row.parent) is not None]
+        for start in range(0, len(ready), _AT_ONCE):
+            batch = ready[start : start + _AT_ONCE]
+            bodies = [self._body(shared, row) for row in batch]
+            answers = post(self._step, self._place.at("submit"), bodies, self._limits)
+            ids = {
+                row.key: number
+                for row, answer in zip(batch, answers, strict=False)
+                if (number := self._number(answer, lambda reply: reply["ids"][0][f"{batch[0].phase}_id"])) is not None  # noqa: B023
+            }
+            self._ledger.add(ids)
+            if len(answers) != len(batch) or (answers[-1].problem and not answers[-1].status):
+                raise _GiveUp
+
+    def _body(self, shared: dict[str, Any], row: Row) -> str:
+        above = PHASES[PHASES.index(row.phase) - 1]
+        link = {f"{above}_id": self._ledger.get(row.parent)} if row.parent else {}
+        phase = row.phase.replace("_", " ").title().replace("Mpi", "MPI")
+        return json.dumps({"metadata": {**shared, "phase": phase}, "data": [{**row.data, **link}]})
+
+    def _number(self, answer: Answer, pick: Callable[[Any], Any]) -> int | None:
+        """The id in an answer. A refusal comes as HTTP 200."""
+        problem = answer.problem
+        if not problem:
+            try:
+                reply = json.loads(answer.text)
+                if reply.get("status", 0) == 0:
+                    return int(pick(reply))
+                problem = f"it said: {reply.get('status_message', answer.text)}"
+            except (ValueError, LookupError, TypeError, AttributeError):
+                problem = f"its answer is not that of a results server: {answer.text[:200]}"
+        self.problems.append(" ".join(plain(problem).split())[:1000])
+        self._step.write(self.problems[-1])
+        return None
