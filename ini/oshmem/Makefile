@@ -1,0 +1,9 @@
+OSHCC ?= oshcc
+CFLAGS ?= -O1 -g -Wall
+PROGRAMS = $(patsubst %.c,bin/%,$(wildcard *.c))
+
+all: $(PROGRAMS)
+
+bin/%: %.c check.h
+	@mkdir -p bin
+	$(OSHCC) $(CFLAGS) -o $@ $<

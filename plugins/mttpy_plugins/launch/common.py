@@ -1,0 +1,63 @@
+"""What every launcher has to find out: which MPI this is, where the ranks go, and the test's own words."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from typing import Literal
+
+from mttpy.api import Job, MttError, Placement, Step, parse_words
+
+Family = Literal["Open MPI", "MPICH", "other"]
+
+
+def installed_program(step: Step, *names: str) -> str | None:
+    """The first of these in the MPI under test. PATH counts only if the test has no MPI with a prefix."""
+    install = step.context.install
+    folders = str(install.prefix / "bin") if install and install.prefix else step.env.get("PATH", "")
+    return next(filter(None, (shutil.which(name, path=folders) for name in names)), None)
+
+
+def family_of(step: Step, launcher: Sequence[str]) -> Family:
+    banner = step.context.runner.query(*launcher, "--version", env=step.env).output
+    if re.search(r"Open ?(MPI|RTE)|PRRTE", banner):
+        return "Open MPI"
+    return "MPICH" if re.search(r"HYDRA|Intel\(R\) MPI", banner) else "other"
+
+
+def oversubscribed(step: Step, job: Job, placement: Placement) -> bool:
+    """Does the job ask for more slots than there are? The packer then gives it no placement."""
+    allocation = step.context.allocation
+    if placement or allocation is None:
+        return False
+    return bool(job.need.nodes or job.need.ranks_per_node) or job.np > sum(host.slots for host in allocation.hosts)
+
+
+def ranks_by_host(step: Step, job: Job, placement: Placement) -> dict[str, int]:
+    """Empty if the launcher may choose."""
+    need, allocation = job.need, step.context.allocation
+    if placement or allocation is None or not (need.nodes or need.ranks_per_node):
+        return {share.host: len(share.slots) for share in placement}
+    hosts = allocation.hosts[: need.nodes or -(-job.np // need.ranks_per_node)]
+    each = need.ranks_per_node or -(-job.np // len(hosts))
+    return {host.name: min(each, job.np - each * at) for at, host in enumerate(hosts) if each * at < job.np}
+
+
+def program_words(step: Step, job: Job) -> tuple[str, ...]:
+    """The test's own launcher arguments, its program and its arguments."""
+    if not job.executable:
+        raise MttError("the test names no program to launch")
+    built = step.context.built
+    places = (os.path.join(folder, job.executable) for folder in (step.workdir, built.root if built else step.workdir))
+    program = next((os.path.normpath(place) for place in places if os.path.isfile(place)), job.executable)
+    extra = step.scope.evaluate("&test_mpirun_args() &test_extra_mpi_argv()")[0].text
+    return (*_words(extra), program, *_words(job.argv))
+
+
+def _words(text: str) -> tuple[str, ...]:
+    try:
+        return parse_words(text)
+    except ValueError as error:
+        raise MttError(f"cannot split `{text}` into arguments: {error}") from None

@@ -1,0 +1,112 @@
+"""Tells a command its share of the allocation through what mpirun, mpiexec and srun read from the environment."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from mttpy.api import Allocation, Command, Job, Placement, Share, Step, write_atomically
+
+from ..slurm.shares import OVERLAPPING_STEPS, exact_steps, share_as_allocation
+from .cores import cpus_by_core, cpus_of, gpus_of, local_host
+
+_MPIRUN = re.compile(r"\b(mpirun|mpiexec|oshrun|shmemrun|orterun|prterun)\b")
+_SRUN = re.compile(r"\bsrun\b")
+
+
+class _Site(NamedTuple):
+    """What stays the same for all tests of a run."""
+
+    local: str
+    slots: dict[str, int]
+    cpus: list[int]
+
+
+def confined(step: Step, job: Job, placement: Placement, command: Command) -> Command:
+    env, allocation = dict(command.env), step.context.allocation
+    folder = step.env.get("MTTPY_JOB_TMP", "")  # only with -j
+    if folder:
+        env.setdefault("OMPI_MCA_orte_tmpdir_base", folder)
+        env.setdefault("PRTE_MCA_prte_tmpdir_base", folder)
+    if not placement or allocation is None:
+        return command._replace(env=env)
+    site = step.services.once("confinement", lambda: _survey(step, allocation))
+    has_neighbours = bool(folder) and not (job.need.whole_nodes or job.need.alone)
+    if allocation.kind == "SLURM":
+        env = share_as_allocation(env, placement, _write(step, folder, _one_line_per_rank(placement)))
+        if has_neighbours:
+            env |= exact_steps(env, job.need.gpus) if _is_plain_srun(command) else OVERLAPPING_STEPS
+    elif allocation.kind != "local":
+        env |= _hostfiles(step, folder, placement)
+    own = next((share for share in placement if share.host == site.local), None)
+    if own and own.gpus:
+        env["CUDA_VISIBLE_DEVICES"] = gpus_of(own.gpus, step.env)
+    if not has_neighbours:
+        return command._replace(env=env)
+    env |= _rank_pinning(step, site, placement, folder)
+    cpus = cpus_of(own.slots, site.slots[own.host], site.cpus) if own else ()
+    return command._replace(env=env, cpus=cpus)
+
+
+def _survey(step: Step, allocation: Allocation) -> _Site:
+    slots = {host.name: host.slots for host in allocation.hosts}
+    return _Site(local_host(allocation, step.context.host_env), slots, cpus_by_core())
+
+
+def _is_plain_srun(command: Command) -> bool:
+    """mpirun calls srun too, for daemons that must see all of a node's CPUs."""
+    if os.path.basename(command.argv[0]) == "srun":
+        return True
+    text = command.script[1] if command.script else " ".join(command.argv)
+    return bool(_SRUN.search(text)) and not _MPIRUN.search(text)
+
+
+def _one_line_per_rank(placement: Placement) -> list[str]:
+    """Each host comes once before any comes twice, because mpirun takes the first lines for its daemons."""
+    most = max(len(share.slots) for share in placement)
+    return [share.host for turn in range(most) for share in placement if turn < len(share.slots)]
+
+
+def _write(step: Step, folder: str, lines: list[str], name: str = "hosts") -> str:
+    path = Path(folder, name) if folder else step.log.with_suffix(f".{name}")
+    path.write_text("\n".join(lines) + "\n")
+    return str(path)
+
+
+def _hostfiles(step: Step, folder: str, placement: Placement) -> dict[str, str]:
+    open_mpi = _write(step, folder, [f"{share.host} slots={len(share.slots)}" for share in placement])
+    hydra = _write(step, folder, [f"{share.host}:{len(share.slots)}" for share in placement], "hydra-hosts")
+    return {
+        "OMPI_MCA_orte_default_hostfile": open_mpi,
+        "PRTE_MCA_prte_default_hostfile": open_mpi,
+        "HYDRA_HOST_FILE": hydra,
+    }
+
+
+def _rank_pinning(step: Step, site: _Site, placement: Placement, folder: str) -> dict[str, str]:
+    """Open MPI ignores the affinity that it inherits, so each rank is moved just before it starts."""
+    script = step.services.once("pin.sh", lambda: _copy_pin_script(step.context.scratch))
+    if " " in script and [share.host for share in placement] == [site.local]:
+        script = _copy_pin_script(Path(folder))
+    if " " in script:  # Open MPI would split the path there
+        return {"OMPI_MCA_hwloc_base_binding_policy": "none", "PRTE_MCA_hwloc_default_binding_policy": "none"}
+    shared = [share for share in placement if len(placement) == 1 or len(share.slots) < site.slots[share.host]]
+    if not shared:
+        return {}
+    agent = f"/bin/sh {script} {'+'.join(_describe(step, site, share, len(placement) == 1) for share in shared)}"
+    return {"OMPI_MCA_orte_fork_agent": agent, "PRTE_MCA_odls_base_exec_agent": agent}
+
+
+def _copy_pin_script(folder: Path) -> str:
+    """Other hosts are sure to see the scratch, but not mttpy's installation."""
+    return str(write_atomically(folder / ".mttpy-pin.sh", Path(__file__).with_name("pin.sh").read_bytes()))
+
+
+def _describe(step: Step, site: _Site, share: Share, only: bool) -> str:
+    local = share.host == site.local
+    host = "" if only else share.host if not local or "SLURMD_NODENAME" in step.env else os.uname().nodename
+    gpus = gpus_of(share.gpus, step.env if local else {})
+    cpus = ",".join(map(str, site.cpus)) if local else ""
+    return f"{host}:{site.slots[share.host]}:{','.join(map(str, share.slots))}:{gpus}:{cpus}"

@@ -1,0 +1,56 @@
+"""Launch with the `mpirun` or `mpiexec` of the MPI under test: Open MPI 4 or 5, or MPICH and its relatives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from mttpy.api import Command, Job, MttError, Placement, Step, hookimpl
+
+from .common import Family, family_of, installed_program, oversubscribed, program_words, ranks_by_host
+from .keys import LaunchKeys
+
+
+@hookimpl
+def mtt_test_run(step: Step, keys: LaunchKeys, job: Job, placement: Placement) -> Command:
+    return launch(step, keys, job, placement, ("mpirun", "mpiexec"))
+
+
+def launch(step: Step, keys: LaunchKeys, job: Job, placement: Placement, names: tuple[str, ...]) -> Command:
+    launcher = keys.command or (installed_program(step, *names) or "",)
+    if not launcher[0]:
+        install = step.context.install
+        where = f"in {install.prefix}/bin" if install and install.prefix else "on PATH"
+        raise MttError(f"there is no {' or '.join(names)} {where}", step.scope.origin("module"))
+    family = family_of(step, launcher)
+    argv = [*launcher, "-n", str(job.np)]
+    if hosts := ",".join(f"{host}:{ranks}" for host, ranks in _hosts(step, job, placement).items()):
+        argv += ["--host" if family == "Open MPI" else "-hosts", hosts]
+    if family == "Open MPI" and oversubscribed(step, job, placement):
+        argv.append("--oversubscribe")
+    env, mca = {**step.env, **keys.env}, keys.mca
+    if family == "other":  # the environment is all that can be relied on
+        env |= {f"OMPI_MCA_{name}": value for name, value in mca.items()}
+    argv += _settings(step, family, mca, keys.env)
+    return Command((*argv, *keys.options, *program_words(step, job)), step.workdir, env)
+
+
+def _hosts(step: Step, job: Job, placement: Placement) -> Mapping[str, int]:
+    """Launchers find a resource manager's hosts by themselves, but not those of `[MTT]`."""
+    allocation = step.context.allocation
+    if allocation is None or allocation.kind == "local":
+        return {}
+    listed = allocation.hosts if allocation.kind in ("hostfile", "hostlist") else ()
+    return ranks_by_host(step, job, placement) or {host.name: host.slots for host in listed}
+
+
+def _settings(step: Step, family: Family, mca: Mapping[str, str], env: Mapping[str, str]) -> Iterator[str]:
+    """A secret is passed by its name, and stays out of the arguments."""
+    redact = step.context.runner.redact
+    for name, value in mca.items() if family == "Open MPI" else ():
+        yield from ("--mca", name, value)
+    for name, value in env.items():
+        public = redact(value) == value
+        if family == "Open MPI":
+            yield from ("-x", f"{name}={value}" if public else name)
+        elif family == "MPICH" and public:  # it passes on its whole environment anyway
+            yield from ("-genv", name, value)

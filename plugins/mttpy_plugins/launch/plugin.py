@@ -1,0 +1,12 @@
+"""Keeps each test on its own hosts and cores when tests run side by side."""
+
+from __future__ import annotations
+
+from mttpy.api import Command, Job, Placement, Step, hookimpl
+
+
+@hookimpl
+def mtt_confine(step: Step, job: Job, placement: Placement, command: Command) -> Command:
+    from .confine import confined  # a serial run never needs it
+
+    return confined(step, job, placement, command)

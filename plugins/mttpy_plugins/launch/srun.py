@@ -1,0 +1,74 @@
+"""Launch each test as a Slurm step. `mca` becomes `OMPI_MCA_` variables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from mttpy.api import Cancelled, Command, Job, MttError, Placement, Step, hookimpl, key
+
+from .common import family_of, installed_program, oversubscribed, program_words, ranks_by_host
+from .keys import LaunchKeys
+
+# Without a process manager that the library knows, each rank would run as a job of its own, and might pass.
+_PROCESS_MANAGERS = {"Open MPI": ("pmix",), "MPICH": ("pmi2", "pmix")}
+_LAYOUT_OF_THE_BATCH_JOB = ("SLURM_NTASKS_PER_NODE", "SLURM_NNODES", "SLURM_JOB_NUM_NODES", "SLURM_DISTRIBUTION")
+
+
+class SrunKeys(LaunchKeys):
+    srun_mpi: str = key("The value of `--mpi`. By default the one that this Slurm and the MPI share.", default="")
+
+
+@hookimpl
+def mtt_test_run(step: Step, keys: SrunKeys, job: Job, placement: Placement) -> Command:
+    srun = keys.command or ("srun",)
+    argv = [*srun, f"--ntasks={job.np}", "--kill-on-bad-exit=1"]
+    if not any(option.startswith("--mpi") for option in keys.options):
+        argv += [f"--mpi={manager}"] if (manager := keys.srun_mpi or _process_manager(step, srun)) else []
+    env = {name: value for name, value in step.env.items() if name not in _LAYOUT_OF_THE_BATCH_JOB}
+    env |= {f"OMPI_MCA_{name}": value for name, value in keys.mca.items()} | keys.env
+    argv += _layout(step, job, placement)
+    if placement and "MTTPY_JOB_TMP" in env and "SLURM_JOBID" in env and not job.need.whole_nodes:
+        argv.append("--exact" if "--exact" in _answer(step, srun, "--help") else "--exclusive")
+    return Command((*argv, *keys.options, *program_words(step, job)), step.workdir, env)
+
+
+def _layout(step: Step, job: Job, placement: Placement) -> list[str]:
+    allocation = step.context.allocation
+    if allocation is None or allocation.kind != "SLURM":  # srun will ask for an allocation of its own
+        asked = {"nodes": job.need.nodes, "ntasks-per-node": job.need.ranks_per_node}
+        return [f"--{name}={value}" for name, value in asked.items() if value]
+    options = ["--overcommit"] if oversubscribed(step, job, placement) else []
+    ranks = ranks_by_host(step, job, placement)
+    if not ranks:
+        return [*options, f"--nodes={min(job.np, len(allocation.hosts))}"]
+    if len(set(ranks.values())) > 1:
+        each_rank = (host for host, count in ranks.items() for _ in range(count))
+        return [*options, "--distribution=arbitrary", f"--nodelist={','.join(each_rank)}"]
+    per_node = max(ranks.values())
+    return [*options, f"--nodes={len(ranks)}", f"--ntasks-per-node={per_node}", f"--nodelist={','.join(ranks)}"]
+
+
+def _process_manager(step: Step, srun: Sequence[str]) -> str:
+    """Empty for the site's default."""
+    mpirun = installed_program(step, "mpirun", "mpiexec")
+    family = family_of(step, (mpirun,)) if mpirun else "other"
+    if family not in _PROCESS_MANAGERS:
+        return ""
+    offered = re.findall(r"\w+", _answer(step, srun, "--mpi=list"))
+    for manager in _PROCESS_MANAGERS[family]:
+        if manager in offered:
+            return manager
+    wanted = " or ".join(_PROCESS_MANAGERS[family])
+    message = f"{family} needs {wanted}, which `srun --mpi=list` does not offer; set srun_mpi, or use Mpirun"
+    raise MttError(message, step.scope.origin("module"))
+
+
+def _answer(step: Step, srun: Sequence[str], option: str) -> str:
+    """Older versions answer on stderr."""
+    ended = step.context.runner.query("/bin/sh", "-c", '"$@" 2>&1', "sh", *srun, option, env=step.env)
+    if ended.cancelled:
+        raise Cancelled("the run was stopped")
+    if not ended.ok:
+        raise MttError(f"`{srun[0]} {option}`: {ended.describe()}: {ended.output.strip()[-200:]}")
+    return ended.output

@@ -1,0 +1,64 @@
+"""`pkg=scm` on Debian's source packages, made into local repositories.
+
+MTTPY_TEST_VERIFIER (a clone of tests-mellanox) and MTTPY_TEST_OSU (a tarball) add the outside suites.
+"""
+
+import os
+import platform
+import subprocess
+
+import pytest
+
+LOOPBACK = {"UCX_NET_DEVICES": "lo", "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_btl_tcp_if_include": "lo"}
+UCX_OPTIONS = "--enable-compiler-opt=0 --disable-numa --without-verbs --without-rdmacm --without-cuda --without-rocm"
+OMPI_OPTIONS = (
+    "CFLAGS=-O0 --disable-dependency-tracking --disable-mpi-fortran --disable-io-romio --without-verbs --without-ofi"
+    f" --with-pmix=/usr/lib/{platform.machine()}-linux-gnu/pmix2 --with-hwloc=/usr --with-libevent=/usr"
+    " --enable-mca-no-build=btl-uct,coll-han,coll-adapt,topo-treematch"
+)
+
+
+def debian_repository(folder, package):
+    """The package's source, with Debian's patches, as a Git repository with the branch `debian`."""
+    (folder / "lists/partial").mkdir(parents=True)
+    release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    (folder / "sources.list").write_text(f"deb-src http://deb.debian.org/debian {release} main\n")
+    places = {"Etc::sourcelist": "sources.list", "Etc::sourceparts": "none", "State::lists": "lists", "Cache": "."}
+    apt = ["apt-get", "-qq", *(f"-oDir::{name}={folder / place}" for name, place in places.items())]
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run([*apt, "source", package], cwd=folder, check=True)
+    (tree,) = folder.glob(f"{package}-*/")
+    git = ["git", "-C", tree, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for words in ("init -q -b debian", "add -A -f", "commit -q -m source"):
+        subprocess.run([*git, *words.split()], check=True)
+    return tree
+
+
+@pytest.mark.slow
+def test_the_stack_is_built_from_git_and_passes(mtt, require):
+    require("apt-get", "dpkg-source", "autoreconf", "libtoolize", "flex")
+    overrides = {
+        "pkg": "scm",
+        "ucx_url": debian_repository(mtt.folder / "ucx", "ucx"),
+        "ompi_url": debian_repository(mtt.folder / "ompi", "openmpi"),
+        "ucx_branch": "debian",
+        "ompi_branch": "debian",
+        "ucx_options": UCX_OPTIONS,
+        "ompi_options": OMPI_OPTIONS,
+        "outside_suites": 0,
+    }
+    verifier, osu = os.environ.get("MTTPY_TEST_VERIFIER"), os.environ.get("MTTPY_TEST_OSU")
+    if verifier and osu:
+        overrides |= {"outside_suites": 1, "verifier_url": verifier, "osu_url": f"file://{osu}"}
+    words = [f'{name}="{value}"' for name, value in overrides.items()]
+    ran = mtt.wait(mtt.start("mtt_ucx_oshmem.ini", *words, env=LOOPBACK), timeout=3 * 3600)
+
+    products = [result for result in ran.results if result.phase != "test_run"]
+    assert {result.status for result in products} == {"pass"}, ran.out + ran.err
+    assert {result.name for result in products if result.phase == "mpi_install"} == {"ucx", "ompi"}
+    ours = [test for test in ran.tests if test.section in ("Test run: data", "Test run: latency")]
+    assert len(ours) >= 24
+    assert {(test.status, test.mpi) for test in ours} == {("pass", "ompi")}, ran.out
+    assert all(test.command.startswith(str(mtt.scratch)) for test in ours)
+    if verifier and osu:
+        assert {"Test run: verifier", "Test run: osu"} <= {test.section for test in ran.tests if test.status == "pass"}
