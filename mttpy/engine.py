@@ -19,21 +19,25 @@ from mttpy.execute.conductor import Conductor, Finished
 from mttpy.execute.listener import Listener
 from mttpy.execute.occupancy import occupy
 from mttpy.execute.recorder import masked
+from mttpy.execute.services import Services
 from mttpy.loading import learn_computed_secrets, open_project
+from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
-from mttpy.plan.environment import edited
+from mttpy.plan.environment import edited, layered
 from mttpy.plan.graph import Graph, Node
 from mttpy.plan.keys import MttKeys
 from mttpy.plan.options import Options
+from mttpy.plan.preview import PlannedStage, Previewer
 from mttpy.plan.project import Project
 from mttpy.process import supervisor as supervision
 from mttpy.process.secrets import MASK, is_secret_name
 from mttpy.process.stop import Stop
 from mttpy.store import retention
+from mttpy.store.history import History
 from mttpy.store.journal import Fold, Journal, read_fold, read_run
 from mttpy.store.scratch import DEFAULT_SCRATCH, check_work_path, find_run, make_scratch, new_run_folder
 
-__all__ = ["Finished", "Listener", "Options", "Stop", "load", "results", "run"]
+__all__ = ["Finished", "Listener", "Options", "PlannedStage", "Stop", "load", "plan", "results", "run"]
 
 
 def load(ini: str | Path, options: Options | None = None) -> Document:
@@ -47,13 +51,24 @@ def results(scratch: str | Path = DEFAULT_SCRATCH, run_id: str | None = None) ->
     return read_run(find_run(Path(scratch), run_id))
 
 
+def plan(ini: str | Path, options: Options | None = None, listener: Listener | None = None) -> list[PlannedStage]:
+    """The stages of a run, in order, with their tests and commands. Changes nothing and sends nothing."""
+    with open_project(ini, options or Options(), listener or Listener(), dry=True) as project:
+        broken, settings = _checked(project), project.settings()
+        nodes = graph_nodes(project, settings, settings.seed or 0, broken)
+        scope = layered(project.scope, ["MTT"], [], project.registry)
+        scope = scope.replace(allocation=allocate(scope, project.registry))
+        choice = _choice(project, settings, nodes, None)
+        services = Services(project.registry, History(scope.context.scratch / "history"), RunInfo("", 0, str(ini)))
+        return list(map(Previewer(project, settings, scope, choice, services).stage, nodes))
+
+
 def run(
     ini: str | Path, options: Options | None = None, listener: Listener | None = None, stop: Stop | None = None
 ) -> Finished:
     """Run the file. A mistake in it raises `ConfigError` before anything is fetched; `stop` ends the run early."""
     listener = listener or Listener()
     with open_project(ini, options or Options(), listener, stop=stop) as project:
-        project.supervisor.warm_up()
         scratch = check_work_path(project.scope.context.scratch, "scratch folder")
         broken = _checked(project)
         make_scratch(scratch)
@@ -114,8 +129,7 @@ def _conduct(
         if not options.sharding:
             listener.notice(f"resuming run {info.id}, which has {len(fold.results)} results; --force starts afresh")
     nodes = graph_nodes(project, settings, info.seed, broken)
-    ids = earlier.failed_ids(scratch, ini, folder) if options.only_failed else options.ids
-    choice = Choice(nodes, options, settings, ids)
+    choice = _choice(project, settings, nodes, folder)
     fold = fold or Fold(new_run_folder(scratch))
     shard = options.sharding.number if options.sharding and options.sharding.role == "shard" else None
     journal = Journal(fold, info._replace(id=fold.folder.name), shard)
@@ -125,6 +139,12 @@ def _conduct(
         )
     finally:
         journal.close()
+
+
+def _choice(project: Project, settings: MttKeys, nodes: Sequence[Node], resumed: Path | None) -> Choice:
+    options, scratch = project.options, project.scope.context.scratch
+    ids = earlier.failed_ids(scratch, project.document.path, resumed) if options.only_failed else options.ids
+    return Choice(nodes, options, settings, ids)
 
 
 def graph_nodes(project: Project, settings: MttKeys, seed: int, broken: Mapping[str, ConfigError]) -> list[Node]:

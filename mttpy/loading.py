@@ -24,6 +24,7 @@ from mttpy.plan.sections import Selection
 from mttpy.process.secrets import Secrets, is_secret_name
 from mttpy.process.stop import Stop
 from mttpy.process.supervisor import Supervisor
+from mttpy.pymtt.dialect import is_pymtt
 from mttpy.store.checkpoint import read_checkpoint
 from mttpy.store.scratch import DEFAULT_SCRATCH
 from mttpy.store.shelf import Shelf
@@ -67,6 +68,8 @@ def open_project(
     options = options._replace(cwd=cwd, env=dict(os.environ if options.env is None else options.env))
     supervisor = Supervisor(stop or Stop(), Secrets())
     try:
+        if not dry:
+            supervisor.warm_up()
         supervisor.secrets.add_environment(options.env or {})
         path = cwd / "stdin.ini" if str(ini) == STDIN else cwd / ini if text is not None else find_ini(ini, cwd)
         if text is None:
@@ -83,6 +86,10 @@ def open_project(
 def _parse(text: str, path: Path, options: Options, report: Callable[[ConfigError], None]) -> Document:
     env = options.env or {}
     overrides, program = parse_overrides(options.overrides, env), Path(sys.argv[0])
+    if is_pymtt(text):
+        from mttpy.pymtt import translate
+
+        return translate.load(text, path, overrides, program, env, report)
     return loader.load(text, path, overrides, program, report)
 
 

@@ -13,7 +13,7 @@ def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> Pat
     """Replace the file, so that a reader sees the old content or the new. Missing folders are made."""
     path.parent.mkdir(parents=True, exist_ok=True)
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    if path.exists() and not path.is_file():  # such as /dev/stdout, which a rename would destroy
+    if path.is_symlink() or (path.exists() and not path.is_file()):  # such as /dev/stdout, which a rename would destroy
         path.write_bytes(data)
         return path
     draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from mttpy.api import ConfigError, did_you_mean, parse_duration
 from mttpy.plan.keys import parse_jobs
 from mttpy.plan.options import Options
-from mttpy.plan.sections import PHASES
+from mttpy.plan.sections import PHASES, TITLES
 from mttpy.store.scratch import DEFAULT_SCRATCH
 
 from .main import COMMANDS
@@ -31,6 +32,11 @@ _PHASE_FLAGS = {
 }
 
 
+def rare(parser: argparse.ArgumentParser, text: str) -> str:
+    """Help that only `mttpy help flags` shows, so that `--help` fits a screen."""
+    return text if parser.get_default("every_flag") else argparse.SUPPRESS
+
+
 def add_scratch(parser: argparse.ArgumentParser) -> None:
     """For commands that read a scratch folder."""
     parser.add_argument(
@@ -45,31 +51,32 @@ def add_files(parser: argparse.ArgumentParser) -> None:
     add("-f", "--file", action="append", default=[], metavar="FILE", help="an INI file, or - for stdin; repeatable")
     add("-s", "--scratch", metavar="DIR", help=f"the work folder (default: {DEFAULT_SCRATCH})")
     add("--section", action="append", default=[], metavar="RE", help="only sections that match")
-    add("--no-section", action="append", default=[], metavar="RE", help="leave out sections that match")
-    for flag in _PHASE_FLAGS:
-        add(f"--{flag}", action=argparse.BooleanOptionalAction, help=argparse.SUPPRESS)
+    add("--no-section", action="append", default=[], metavar="RE", help=rare(parser, "leave out sections that match"))
+    for flag, phases in _PHASE_FLAGS.items():
+        what = f"only, or all but: {', '.join(TITLES[phase] for phase in phases)}" if phases else "no effect"
+        add(f"--{flag}", action=argparse.BooleanOptionalAction, help=rare(parser, what))
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
-    add, switch, hidden = parser.add_argument, argparse.BooleanOptionalAction, argparse.SUPPRESS
+    add, switch, hidden = parser.add_argument, argparse.BooleanOptionalAction, partial(rare, parser)
     add("-j", "--jobs", type=checked(parse_jobs), metavar="N", help="tests side by side, or auto")
     add("-k", dest="select", default="", metavar="EXPR", help="only tests that match, as 'put and np=2'")
     add("--failed", action="store_true", help="only the last run's failures")
-    add("--only-new", action="store_true", help="skip tests that ran with the same inputs")
+    add("--only-new", action="store_true", help=hidden("skip tests that ran with the same inputs"))
     add("--force", action=switch, help="reuse no build, resume no run")
-    add("--keep-going", action="store_true", help="run what is right in an INI with mistakes")
+    add("--keep-going", action="store_true", help=hidden("run what is right in an INI with mistakes"))
     add("--retries", type=int, metavar="N", help="try a failure again, alone")
-    add("--maxfail", type=int, metavar="N", help="stop after N failures")
-    add("--deadline", type=checked(parse_duration), metavar="TIME", help="stop and report after this long")
-    add("--sample", choices=["pairwise", "all"], metavar="pairwise", help="cover only every pair of values")
-    add("--cache", type=_folder, metavar="DIR", help="share sources and builds between scratches")
-    add("--history", type=_folder, metavar="DIR", help=hidden)
-    add("--fast-scratch", type=_folder, metavar="DIR", help=hidden)
-    add("--seed", type=int, metavar="N", help=hidden)
-    add("--trial", action=switch, help=hidden)
-    add("--wait-for-lock", action="store_true", default=None, help=hidden)
-    add("--clean-start", action="store_true", help=hidden)
-    add("--reporter", action=switch, default=True, help=hidden)
+    add("--maxfail", type=int, metavar="N", help=hidden("stop after N failures"))
+    add("--deadline", type=checked(parse_duration), metavar="TIME", help=hidden("stop and report after this long"))
+    add("--sample", choices=["pairwise", "all"], metavar="pairwise", help=hidden("cover only every pair of values"))
+    add("--cache", type=_folder, metavar="DIR", help=hidden("share sources and builds between scratches"))
+    add("--history", type=_folder, metavar="DIR", help=hidden("keep the history outside the scratch"))
+    add("--fast-scratch", type=_folder, metavar="DIR", help=hidden("compile MPIs here"))
+    add("--seed", type=int, metavar="N", help=hidden("repeat a shuffle"))
+    add("--trial", action=switch, help=hidden("mark submitted results as a trial"))
+    add("--wait-for-lock", action="store_true", default=None, help=hidden("wait for another run on this scratch"))
+    add("--clean-start", action="store_true", help=hidden("first delete every source, install and build"))
+    add("--reporter", action=switch, default=True, help=hidden("run the reporters, or none"))
 
 
 def files(args: argparse.Namespace) -> list[str]:

@@ -49,11 +49,13 @@ def main(argv: Sequence[str]) -> int:
         print(overview())
         return 0 if argv else 2
     from mttpy.api import ConfigError, MttError
+    from mttpy.pymtt import flags
 
     from .terminal import Terminal
 
     terminal = Terminal(sys.stdout, sys.stderr, os.environ)
     try:
+        argv = flags.native(argv, os.environ)
         name, rest = (argv[0], argv[1:]) if argv[0] in COMMANDS else ("run", argv)
         module = importlib.import_module(f"mttpy.cli.{name}")
         parser = argparse.ArgumentParser(prog=f"mttpy {name}", description=module.__doc__)

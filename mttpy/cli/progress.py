@@ -35,7 +35,6 @@ class Progress(Listener):
         self._lock = threading.Lock()
         self._planned = 0
         self._estimate = 0.0
-        self._statuses: dict[str, Status] = {}
         self._counts = Counter[Status]()
         self._running: dict[str, Result] = {}
         self._followed: dict[str, int] = {}  # log to the bytes shown
@@ -66,14 +65,8 @@ class Progress(Listener):
             self._followed[result.log] = 0
 
     def finished(self, result: Result) -> None:
-        self._running.pop(result.id, None)
-        if result.log in self._followed:
-            self._follow(result.log, last=True)
-        if not result.parent:
-            if earlier := self._statuses.get(result.id):
-                self._counts[earlier] -= 1
-            self._statuses[result.id] = result.status
-            self._counts[result.status] += 1
+        self._ended(result)
+        self._counts[result.status] += not result.parent
         quiet = result.status in _QUIET_ON_A_TERMINAL and (result.phase == "test_run" or result.parent)
         if self._terminal.interactive and quiet and not self._verbosity:
             self._terminal.record(f"{result.status:<9}{line(result)}")
@@ -81,6 +74,11 @@ class Progress(Listener):
             self._terminal.print(line(result), STATUS_STYLES[result.status], lead=f"{result.status:<9}")
         for note in result.notes:
             self._terminal.print(f"{'':21}note: {note}", "yellow")
+
+    def retrying(self, result: Result) -> None:
+        self._ended(result)
+        if not result.parent:
+            self._terminal.print(line(result), "yellow", lead=f"{'retry':<9}")
 
     def tick(self) -> None:
         for log in list(self._followed):
@@ -113,6 +111,11 @@ class Progress(Listener):
             terminal.print(f"Report: {path}")
         if not finished.reports or any(result.status in FAILURES for result in run.results):
             terminal.print(f"Results: mttpy results -s {_short(run.info.scratch)}")
+
+    def _ended(self, result: Result) -> None:
+        self._running.pop(result.id, None)
+        if result.log in self._followed:
+            self._follow(result.log, last=True)
 
     def _follow(self, log: str, last: bool) -> None:
         with self._lock:

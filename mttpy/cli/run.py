@@ -8,6 +8,7 @@ import signal
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from mttpy import __version__
 from mttpy.api import ConfigError, RunView, human_duration
@@ -23,22 +24,47 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGABRT)
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "mttpy -f FILE [options] [key=value ...]"
-    parser.epilog = "Phase switches and the other flags: `mttpy help flags`."
+    parser.epilog = "More flags: mttpy help flags. Other commands: mttpy --help."
     arguments.add_files(parser)
     arguments.add_run_flags(parser)
-    add, switch, hidden = parser.add_argument, argparse.BooleanOptionalAction, argparse.SUPPRESS
+    add, switch, hidden = parser.add_argument, argparse.BooleanOptionalAction, partial(arguments.rare, parser)
     add("-v", "--verbose", action="store_true", help="say more")
     add("-d", "--debug", action="store_true", help="show commands and their output too")
     add("-n", "--no-execute", action="store_true", help="the same as `mttpy plan`")
-    add("--get-value", metavar="S,K", help="print a key's value and run nothing")
-    add("--wait", dest="wait_for_lock", action="store_true", default=None, help=hidden)
-    add("--version", action="version", version=f"mttpy {__version__}", help=hidden)
-    add("--print-phases-time", "--print-time", action=switch, help=hidden)
-    add("--print-cmd-time", action=switch, help=hidden)
-    add("-p", dest="print_times", action="store_true", help=hidden)
-    add("--prepare-shards", dest="sharding", type=lambda text: Sharding("prepare", int(text)), help=hidden)
-    add("--shard", dest="sharding", type=arguments.checked(_shard), help=hidden)
-    add("--merge-shards", dest="sharding", action="store_const", const=Sharding("merge"), help=hidden)
+    add("--json", action="store_true", help=hidden("with -n: as JSON"))
+    add("--get-value", metavar="S,K", help=hidden("print a key's value and run nothing"))
+    add("--wait", dest="wait_for_lock", action="store_true", default=None, help=hidden("the same"))
+    add("--version", action="version", version=f"mttpy {__version__}", help=hidden("print the version"))
+    add("--print-phases-time", "--print-time", action=switch, help=hidden("print the time of each phase"))
+    add("--print-cmd-time", action=switch, help=hidden("print the time of each command"))
+    add("-p", dest="print_times", action="store_true", help=hidden("both"))
+    add(
+        "--prepare-shards",
+        dest="sharding",
+        type=lambda text: Sharding("prepare", int(text)),
+        help=hidden("build, and deal the tests out to so many shards"),
+    )
+    add(
+        "--shard",
+        dest="sharding",
+        type=arguments.checked(_shard),
+        help=hidden("I/K: run one shard of the prepared run"),
+    )
+    add(
+        "--merge-shards",
+        dest="sharding",
+        action="store_const",
+        const=Sharding("merge"),
+        help=hidden("end the prepared run, and report"),
+    )
+
+
+def all_flags() -> str:
+    parser = argparse.ArgumentParser(prog="mttpy", description=__doc__)
+    parser.set_defaults(every_flag=True)
+    configure(parser)
+    parser.epilog = None
+    return parser.format_help()
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:

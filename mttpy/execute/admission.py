@@ -24,9 +24,7 @@ def admit(scope: Scope, node: Node, outcomes: Mapping[str, Outcome], is_funclet:
     if node.skip:
         raise Skip(f"not run: {node.skip}")
     condition = scope.get("when").strip().lower() if scope.has("when") else "success"
-    regardless = condition in ("always", "failure")
-    for parent in node.inputs.values() if regardless else node.parents:
-        _require_pass(parent, outcomes[parent.id])
+    _require_parents(node, outcomes, regardless=condition in ("always", "failure"))
     if switch(scope, "skip_section"):
         raise NotWanted("skip_section is set")
     if condition == "failure" and not any(
@@ -46,6 +44,17 @@ def check_requirements(scope: Scope) -> None:
             raise NotWanted(f"requires {reason.strip()}")
         if not colon and not shutil.which(line, path=scope.context.env.get("PATH")):
             raise NotWanted(f"requires {line}, which is not on PATH")
+
+
+def _require_parents(node: Node, outcomes: Mapping[str, Outcome], regardless: bool) -> None:
+    for parent in node.inputs.values():
+        _require_pass(parent, outcomes[parent.id])
+    passing = {parent.section for parent in node.needs if outcomes[parent.id].status == "pass"}
+    for parent in () if regardless else node.needs:
+        outcome = outcomes[parent.id]
+        # A matrix cell that does not apply here holds nothing back, if another cell passed.
+        if parent.section not in passing or outcome.status != "skip" or outcome.reason.startswith("not run: "):
+            _require_pass(parent, outcome)
 
 
 def _require_pass(parent: Node, outcome: Outcome) -> None:

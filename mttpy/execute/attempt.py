@@ -45,6 +45,7 @@ _UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\#!~{}\[\]]""")
 # What Slurm and terminals send to a whole job. A test may die of one an instant before mttpy gets its own.
 _JOB_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP)
 _SIGNAL_LAG = 0.3
+_FLEETING = ("MTT_TEST_SID", "MTT_TEST_RUN_RESULT", "MTTPY_JOB_TMP")
 
 
 class Attempts:
@@ -59,6 +60,7 @@ class Attempts:
         self._section = run.project.document[scope.section]
         self._fixtures = registry.features(scope.keys(), "mtt_around_job")
         self.has_fixtures = bool(self._fixtures)
+        self._wrapped = scope.has("wrappers")
         self._checks = registry.features(scope.keys(), "mtt_test_analyze")
         self._confiners = [(each, each.bind(run.scope)) for each in registry.plugins("mtt_confine")]
         details = scope.at(plan.details) if plan.details else None
@@ -82,7 +84,8 @@ class Attempts:
         step, job, stale = self._with_test(step, launch, placement)
         command, text = plan.launcher.command(step, job, launch.variant, placement, stale)
         analyzer = plan.analyzer(launch.keys)
-        apart = not launch.keys.merge_stdout_stderr or bool(analyzer and getattr(analyzer.plugin, "STDOUT_ONLY", False))
+        readers = filter(None, (analyzer, *self._fixtures))
+        apart = not launch.keys.merge_stdout_stderr or any(getattr(r.plugin, "STDOUT_ONLY", False) for r in readers)
         command = command._replace(
             log=step.log,
             stderr=step.log.with_suffix(".err") if apart else None,
@@ -90,14 +93,17 @@ class Attempts:
             timestamps=step.timestamps,
             core_limit=launch.keys.corefile_size_limit,
         )
+        result = self._described(stub, job, command, text, placement)
+        invocation = command
         if (placement or self._run.limit > 1) and not plan.is_step:
             for confiner, keys in self._confiners:
                 command = confiner(step=step, keys=keys, job=job, placement=placement, command=command) or command
-        result = self._described(stub, job, command, text, placement)
-        command = step.services.wrap(step, command)
-        if command.script or plan.scope.has("wrappers"):
-            words = ["$script" if command.script and word == str(command.script[0]) else word for word in command.argv]
-            result = result._replace(info={"invocation": shlex.join(words)})
+        if self._wrapped:
+            invocation = command = step.services.wrap(step, command)
+        if command.script or self._wrapped:
+            script = command.script and str(command.script[0])
+            words = ('"$script"' if word == script else shlex.quote(word) for word in invocation.argv)
+            result = result._replace(info={"invocation": " ".join(words)})
         if step.context.allocation and step.context.allocation.launches_per_second and _LAUNCHER.search(text):
             self._run.gate.pace()
         self._run.recorder.started(result, self._show_output)
@@ -135,7 +141,7 @@ class Attempts:
 
     def _described(self, stub: Result, job: Job, command: Command, text: str, placement: Placement) -> Result:
         base = self._plan.scope.context
-        env = {name: value for name, value in command.env.items() - base.env.items() if name != "MTT_TEST_SID"}
+        env = {name: value for name, value in command.env.items() - base.env.items() if name not in _FLEETING}
         if command.cwd != base.cwd:
             env["PWD"] = str(command.cwd)
         return stub._replace(

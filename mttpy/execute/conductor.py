@@ -240,7 +240,8 @@ class Conductor:
         self._journal.sync()
         view = self._recorder.view()
         try:
-            self._history.add(view)
+            if self._project.options.remember:
+                self._history.add(view)
             view = earlier.combined(self._project.restarts, view) if self._project.restarts else view
         except (OSError, MttError) as error:
             reporters.problems.append(describe(error))

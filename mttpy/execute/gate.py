@@ -16,7 +16,7 @@ from .listener import Listener
 _DISK_EVERY = 1.0
 _DISK_ANSWERS_WITHIN = 10.0
 _USUAL_FREE_SHARE, _USUAL_FREE_MOST = 0.05, 1 << 30
-_BURST_SECONDS = 2.0
+_BURST_SECONDS = 1.0
 
 
 class Gate:

@@ -202,17 +202,17 @@ class JobStage:
         except Exception as error:
             result = explain(stub, error, log, run.project.supervisor.secrets)
         if failed and result.status in ("cancelled", "skip"):  # the failure stands
-            self._tally.add(failed)
-            return
-        if step.notes or tries:
+            result, children = failed, ()
+        elif step.notes or tries:
             result = result._replace(notes=(*result.notes, *step.notes), attempts=tries)
+        retries = run.settings.retries if launch.keys.retries is None else launch.keys.retries
+        again = result.status in FAILURES and result.started and len(tries) < retries and result is not failed
         for each in (*children, result):  # the parent last: it marks the command as done
             earlier = run.recorder.results.get(each.id) if failed else None
             if earlier and earlier.status in FAILURES and each.status == "pass":
                 each = each._replace(status="flaky", reason=f"passed on try {len(tries) + 1}; before: {earlier.reason}")
-            run.recorder.result(each)
-        retries = run.settings.retries if launch.keys.retries is None else launch.keys.retries
-        if each.status in FAILURES and each.started and len(tries) < retries:
+            run.recorder.result(each, final=not again)
+        if again:
             self._to_retry.append((launch, each))
         else:
             self._tally.add(each)

@@ -29,7 +29,10 @@ class Listener:
         """Work has begun; the result has its names, command and log, but no verdict yet."""
 
     def finished(self, result: Result) -> None:
-        """A result is in the journal. A retry gives a second one with the same id."""
+        """A final result is in the journal."""
+
+    def retrying(self, result: Result) -> None:
+        """A test has failed, and will be tried again."""
 
     def tick(self) -> None:
         """Called several times a second."""

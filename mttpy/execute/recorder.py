@@ -33,12 +33,16 @@ class Recorder:
         with self._lock:
             self.journal.add_stage(stage._replace(env=masked(stage.env, self._secrets)))
 
-    def result(self, result: Result) -> None:
+    def result(self, result: Result, final: bool = True) -> None:
+        """One that is not `final` is journalled all the same, in case its retry never comes."""
         result = self.masked(result)
         with self._lock:
             self.journal.add_result(result)
             if self.journal.problem:
                 self._stop.request(self.journal.problem, now=True)
+            if not final:
+                self._listener.retrying(result)
+                return
             self._listener.finished(result)
             for observer in list(self._observers):
                 try:

@@ -58,6 +58,8 @@ def analyzed(step: Step, result: Result, analyzers: Sequence[Implementation]) ->
         if findings.status and not condemned:
             result = result._replace(status=findings.status, reason=findings.reason)
             condemned = findings.status in FAILURES
+    if result.status != "pass":  # a failed test's figures must not enter the history; its charts over time may
+        result = result._replace(metrics=tuple(metric for metric in result.metrics if metric.time is not None))
     return result, subtests
 
 

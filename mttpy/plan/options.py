@@ -36,6 +36,7 @@ class Options(NamedTuple):
     clean_start: bool = False
     reporters: bool = True
     resume: bool = True
+    remember: bool = True  # add the run to the history
     inherit_installs: bool = False  # an INI without installs tests those on record in the scratch
     sharding: Sharding | None = None
     arguments: Sequence[str] = ()  # recorded in the journal

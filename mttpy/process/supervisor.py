@@ -100,7 +100,7 @@ class Supervisor:
         mentions_test = any("MTT_TEST_" in word for word in command.argv)
         question = (command.argv, relative and command.cwd, frozenset(command.env.items()) if mentions_test else env)
         if question not in self._answers:
-            ended = runner.run(command)
+            ended = runner.run(command if relative else command._replace(cwd=Path("/")))
             if ended.cancelled:
                 return ended
             self._answers[question] = ended

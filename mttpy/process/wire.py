@@ -9,7 +9,7 @@ TYPE_CHECKING = False  # importing `typing` would be a third of a warden's start
 if TYPE_CHECKING:
     from typing import Any
 
-TAG_VARIABLE = "MTTPY_TAG"
+TAG_VARIABLE = "OMPI_MTTPY_TAG"  # mpirun forwards variables with this prefix to other hosts
 
 
 def send(fd: int, message: tuple[Any, ...]) -> None:

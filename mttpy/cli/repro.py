@@ -1,0 +1,84 @@
+"""Print a stand-alone script that repeats one test: its folder, environment, command and sbatch header."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from mttpy.api import ConfigError, Result, RunView, digest, file_name, plain, write_atomically
+from mttpy.process.secrets import MASK
+from mttpy.store.lookup import find_result
+
+from .arguments import add_scratch
+from .terminal import Terminal
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="a test's id, or its start")
+    add_scratch(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the script to this file")
+    parser.add_argument("--run", action="store_true", help="run it, and exit as it does")
+    parser.add_argument("--from", dest="run_id", metavar="RUN", help="as it was in an earlier run")
+
+
+def main(args: argparse.Namespace, terminal: Terminal) -> int:
+    run, result = find_result(args.scratch, args.id, args.run_id)
+    result = next((each for each in run.results if each.id == result.parent), result)
+    if not result.command:
+        where = f"; its commands are in {result.log}" if result.log else ""
+        raise ConfigError(f"{result.id} is not a test that was launched ({result.reason or result.status}){where}")
+    text = script(run, result).encode(errors="surrogateescape")
+    if args.output or args.run:
+        path = write_atomically(args.output or run.folder / f"repro-{result.id}.sh", text, mode=0o777)
+        if args.run:
+            os.execv("/bin/sh", ["sh", str(path)])
+    else:
+        sys.stdout.buffer.write(text)
+    return 0
+
+
+def script(run: RunView, result: Result) -> str:
+    stage = run.stages[result.node]
+    env = {**stage.env, **result.env}
+    folder = env.pop("PWD", None) or stage.cwd
+    about = f"[{result.section}] {result.label}: {result.status} in run {run.info.id}. {result.reason}"
+    lines = ["#!/bin/sh", *_sbatch_header(run, result), "# " + " ".join(plain(about).split())]
+    if MASK in result.command:
+        lines.append(f"# A secret in the command is masked as {MASK}: put it back before you run this.")
+    if "services" in run.info.config.get(result.section, {}):
+        lines.append("# The section's services are not started here: use `mttpy -f FILE -k ID` for that.")
+    lines += [_assignment(name, value) for name, value in env.items() if re.fullmatch(r"[A-Za-z_]\w*", name)]
+    lines.append(f"cd {shlex.quote(folder)} || exit")
+    invocation = result.info.get("invocation", result.command)
+    if '"$script"' in invocation:
+        end = f"END_{digest(result.command)}"
+        lines += [
+            'script=$(mktemp "$PWD/.repro.XXXXXX" 2>/dev/null || mktemp) || exit',
+            "trap 'rm -f \"$script\"' EXIT",
+        ]
+        lines += [f"cat >\"$script\" <<'{end}'", result.command, end]
+    return "\n".join([*lines, invocation, ""])
+
+
+def _assignment(name: str, value: str | None) -> str:
+    if value is None:
+        return f"unset {name}"
+    return (
+        f'export {name}="${{{name}:?is a secret: set it}}"' if MASK in value else f"export {name}={shlex.quote(value)}"
+    )
+
+
+def _sbatch_header(run: RunView, result: Result) -> list[str]:
+    """A packed test's command names its nodes, so it asks for the same."""
+    hosts = result.hosts or run.info.hosts
+    options = [f"--job-name={file_name('repro-' + result.name)}"]
+    if run.info.allocation == "SLURM":
+        options += [f"--nodes={len(hosts)}", f"--ntasks-per-node={max(hosts.values(), default=1)}"]
+        options += [f"--nodelist={','.join(hosts)}"] if result.hosts else []
+    else:
+        options.append(f"--ntasks={result.np or 1}")
+    return [f"#SBATCH {option}" for option in options]
