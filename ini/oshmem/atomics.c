@@ -1,6 +1,4 @@
 /* Atomic operations on the symmetric heap, or with the argument `static` on static data. */
-#include <string.h>
-
 #include "check.h"
 
 enum { ROUNDS = 10, COUNTER = 0, TICKETS, WINNER, WINS, MAILBOX, WORDS };

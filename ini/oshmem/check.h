@@ -2,6 +2,7 @@
 #include <shmem.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int me, npes, left, right; /* this PE, their number, and its neighbours in a ring */
 
@@ -21,11 +22,13 @@ static inline long pattern(int pe, long place)
     return 1000003L * (pe + 1) + place;
 }
 
-/* Zeroed longs on the symmetric heap. */
+/* Zeroed longs on the symmetric heap. Open MPI's shmem_calloc zeroes after its barrier, which can wipe a first put. */
 static inline long *symmetric(size_t count)
 {
-    long *memory = shmem_calloc(count, sizeof(long));
+    long *memory = shmem_malloc(count * sizeof(long));
     EXPECT(memory != NULL, 1);
+    memset(memory, 0, count * sizeof(long));
+    shmem_barrier_all();
     return memory;
 }
 

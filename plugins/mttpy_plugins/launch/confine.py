@@ -22,6 +22,7 @@ class _Site(NamedTuple):
     local: str
     slots: dict[str, int]
     cpus: list[int]
+    pin_script: Path
 
 
 def confined(step: Step, job: Job, placement: Placement, command: Command) -> Command:
@@ -45,14 +46,16 @@ def confined(step: Step, job: Job, placement: Placement, command: Command) -> Co
         env["CUDA_VISIBLE_DEVICES"] = gpus_of(own.gpus, step.env)
     if not has_neighbours:
         return command._replace(env=env)
-    env |= _rank_pinning(step, site, placement, folder)
+    env |= _rank_pinning(step, site, placement)
     cpus = cpus_of(own.slots, site.slots[own.host], site.cpus) if own else ()
     return command._replace(env=env, cpus=cpus)
 
 
 def _survey(step: Step, allocation: Allocation) -> _Site:
     slots = {host.name: host.slots for host in allocation.hosts}
-    return _Site(local_host(allocation, step.context.host_env), slots, cpus_by_core())
+    # Other hosts are sure to see the scratch, but not mttpy's installation.
+    script = write_atomically(step.context.scratch / "tmp/pin.sh", Path(__file__).with_name("pin.sh").read_bytes())
+    return _Site(local_host(allocation, step.context.host_env), slots, cpus_by_core(), script)
 
 
 def _is_plain_srun(command: Command) -> bool:
@@ -85,23 +88,13 @@ def _hostfiles(step: Step, folder: str, placement: Placement) -> dict[str, str]:
     }
 
 
-def _rank_pinning(step: Step, site: _Site, placement: Placement, folder: str) -> dict[str, str]:
+def _rank_pinning(step: Step, site: _Site, placement: Placement) -> dict[str, str]:
     """Open MPI ignores the affinity that it inherits, so each rank is moved just before it starts."""
-    script = step.services.once("pin.sh", lambda: _copy_pin_script(step.context.scratch))
-    if " " in script and [share.host for share in placement] == [site.local]:
-        script = _copy_pin_script(Path(folder))
-    if " " in script:  # Open MPI would split the path there
-        return {"OMPI_MCA_hwloc_base_binding_policy": "none", "PRTE_MCA_hwloc_default_binding_policy": "none"}
     shared = [share for share in placement if len(placement) == 1 or len(share.slots) < site.slots[share.host]]
     if not shared:
         return {}
-    agent = f"/bin/sh {script} {'+'.join(_describe(step, site, share, len(placement) == 1) for share in shared)}"
+    agent = f"/bin/sh {site.pin_script} {'+'.join(_describe(step, site, share, len(placement) == 1) for share in shared)}"
     return {"OMPI_MCA_orte_fork_agent": agent, "PRTE_MCA_odls_base_exec_agent": agent}
-
-
-def _copy_pin_script(folder: Path) -> str:
-    """Other hosts are sure to see the scratch, but not mttpy's installation."""
-    return str(write_atomically(folder / ".mttpy-pin.sh", Path(__file__).with_name("pin.sh").read_bytes()))
 
 
 def _describe(step: Step, site: _Site, share: Share, only: bool) -> str:
