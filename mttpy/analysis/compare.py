@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from mttpy.api import FAILURES, PASSES, Change, Comparison, Status
 from mttpy.store.history import Summary
+
+_Config = Mapping[str, Mapping[str, str]]
 
 _NOT_RUN = (None, "skip", "cancelled")
 _IDENTITY = ("commit", "revision", "version", "sha256", "identity")
@@ -37,8 +39,8 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
     return Comparison(
         before.info.id,
         now.info.id,
-        tuple(new_failures),
-        tuple(fixed),
+        tuple(sorted(new_failures, key=now.label)),
+        tuple(sorted(fixed, key=now.label)),
         tuple(still_failing),
         tuple(added),
         tuple(missing),
@@ -48,17 +50,13 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
 
 def changes(before: Summary, after: Summary) -> tuple[Change, ...]:
     """The commits, configuration and hosts that are not the same."""
-    kinds: dict[str, Callable[[Summary], Mapping[str, str]]] = {
-        "commits": _commits,
-        "configuration": _configuration,
-        "hosts": _hosts,
-    }
-    found = []
-    for kind, facts in kinds.items():
-        old, new = facts(before), facts(after)
-        names = old.keys() & new.keys() if kind == "commits" else old.keys() | new.keys()  # a get may be filtered out
-        found += [Change(kind, n, old.get(n), new.get(n)) for n in sorted(names) if old.get(n) != new.get(n)]
-    return tuple(found)
+    old, new = _commits(before), _commits(after)
+    found = [Change("commits", name, old[name], new[name]) for name in sorted(old.keys() & new.keys())]
+    found += _configuration(before.info.config, after.info.config)
+    found.append(Change("configuration", "sample", before.info.sample or None, after.info.sample or None))
+    found.append(Change("configuration", "mttpy", before.info.version, after.info.version))
+    found.append(Change("hosts", "hosts", _hosts(before), _hosts(after)))
+    return tuple(change for change in found if change.before != change.after)
 
 
 def describe(news: Comparison, shown_changes: int = 3) -> list[str]:
@@ -88,12 +86,24 @@ def _commits(run: Summary) -> Mapping[str, str]:
     return found
 
 
-def _configuration(run: Summary) -> Mapping[str, str]:
-    config = run.info.config
-    values = {f"[{section}] {key}": text for section, keys in config.items() for key, text in keys.items()}
-    options = {"overrides": " ".join(run.info.overrides), "sample": run.info.sample, "mttpy": run.info.version}
-    return values | {name: text for name, text in options.items() if text}
+def _configuration(before: _Config, after: _Config) -> Iterator[Change]:
+    """An override sets a key in every section, but is one change."""
+    by_key: dict[str, list[Change]] = {}
+    for section in {**after, **before}:
+        old, new = before.get(section, {}), after.get(section, {})
+        if not old or not new:
+            sides = (f"{len(keys)} keys" if keys else None for keys in (old, new))
+            yield Change("configuration", f"[{section}]", *sides)
+            continue
+        for key in (key for key in {**new, **old} if old.get(key) != new.get(key)):
+            by_key.setdefault(key, []).append(Change("configuration", f"[{section}] {key}", old.get(key), new.get(key)))
+    for key, each in by_key.items():
+        olds, news = {change.before for change in each} - {None}, {change.after for change in each} - {None}
+        if len(each) > 1 and len(olds) <= 1 and len(news) <= 1:
+            yield Change("configuration", key, next(iter(olds), None), next(iter(news), None))
+        else:
+            yield from each
 
 
-def _hosts(run: Summary) -> Mapping[str, str]:
-    return {"hosts": ", ".join(f"{host}:{slots}" for host, slots in sorted(run.info.hosts.items())) or run.info.host}
+def _hosts(run: Summary) -> str:
+    return ", ".join(f"{host}:{slots}" for host, slots in sorted(run.info.hosts.items())) or run.info.host

@@ -48,8 +48,8 @@ class RunReport:
     def statuses(self, test_id: str) -> Sequence[Status | None]:
         return [run.status(test_id) for run in self._summaries]
 
-    def past(self, test_id: str) -> Sequence[Past]:
-        return [past for run in self._summaries if (past := run.past(test_id))]
+    def past(self, test_id: str, runs: int) -> Sequence[Past]:
+        return [past for run in self._summaries[-runs:] if (past := run.past(test_id))]
 
     def label(self, test_id: str) -> str:
         if test_id in self._results:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import TypeVar
 
 from mttpy.api import FAILURES, PASSES, TEST_PHASES, Cause, Result, RunView
@@ -63,7 +63,7 @@ class _Triage:
         specific = [rule for rule in found if rule]
         if general and not any(_splits(rule, general) for rule in specific):
             specific.insert(0, general)
-        return max(specific, key=lambda rule: (rule.exact, rule.hit.bit_count()), default=None)
+        return max(specific, key=lambda rule: (rule.exact, rule.hit.bit_count(), rule.hit in errors), default=None)
 
     def _explain(self, rule: Rule) -> Cause:
         """The rule in words. Its failures are taken out of further searches."""
@@ -73,7 +73,7 @@ class _Triage:
         for condition in rule.when:
             everywhere &= self._conditions[condition]
         hit, matched = rule.hit.bit_count(), rule.matched.bit_count()
-        share = "both" if hit == matched == 2 else f"all {hit}" if rule.exact else f"{hit} of {matched}"
+        share = _all(hit) if rule.exact else f"{hit} of {matched}"
         tests = "tests" if everywhere == rule.matched else "other tests"
         when = sorted(rule.when, key=_rank)
         claim = f"{share} {tests} with {' and '.join(map(self._phrase, when))} {self._verb(rule.hit)}"
@@ -84,8 +84,9 @@ class _Triage:
         if count == 1:
             place = members.bit_length() - 1
             return _lone(self._tests[place], self._signatures[place].line)
-        if count == len(self._tests):
-            return self._cause(members, f"all {count} tests {self._verb(members)}")
+        if members == self._left:
+            tests = "tests" if count == len(self._tests) else "other tests"
+            return self._cause(members, f"{_all(count)} {tests} {self._verb(members)}")
         names = sorted({self._tests[place].name for place in _members(members)})
         shown = ", ".join(names[:3]) + (", …" if len(names) > 3 else "")
         return self._cause(members, f"{count} tests ({shown}) {self._verb(members)} with no clear pattern")
@@ -99,13 +100,15 @@ class _Triage:
         return Cause(_sentence(claim, line), tuple(self._tests[place].id for place in places), claim=claim, line=line)
 
     def _verb(self, members: int) -> str:
-        return "time out" if all(self._tests[place].status == "timeout" for place in _members(members)) else "fail"
+        statuses = {self._tests[place].status for place in _members(members)}
+        return "time out" if statuses == {"timeout"} else "could not run" if statuses == {"error"} else "fail"
 
     def _phrase(self, condition: Condition) -> str:
         """`axis=value`; for a list of options, only the options that set this item apart."""
         axis, value = condition
         siblings = [other.split() for name, other in self._conditions if name == axis]
-        own = " ".join(value.split()[len(os.path.commonprefix(siblings)) :])
+        shared = takewhile(lambda words: len(set(words)) == 1, zip(*siblings, strict=False))
+        own = " ".join(value.split()[len(list(shared)) :])
         for text in (own, value) if axis not in _PREFERENCE else ():
             if text.startswith("-") and not text[1:2].isdigit():
                 return f"`{text.removeprefix('-x ') if text.count(' ') == 1 else text}`"
@@ -119,9 +122,13 @@ def _splits(specific: Rule, general: Rule) -> bool:
 
 
 def _lone(result: Result, line: str) -> Cause:
-    verb = "cannot run" if result.status == "error" else "fails"
+    verb = "could not run" if result.status == "error" else "fails"
     claim = f"{full_label(result)} {verb}"
     return Cause(_sentence(claim, line), (result.id,), claim=claim, line=line)
+
+
+def _all(count: int) -> str:
+    return "both" if count == 2 else f"all {count}"
 
 
 def _sentence(claim: str, line: str) -> str:

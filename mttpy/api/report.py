@@ -15,9 +15,21 @@ from .products import EMPTY
 from .results import Past, RunView, Status
 from .step import Step
 
-__all__ = ["OUTBOX", "TEST_PHASES", "Cause", "Change", "Comparison", "EarlierRun", "Report", "excerpt", "keep_unsent"]
+__all__ = [
+    "OUTBOX",
+    "STDOUT",
+    "TEST_PHASES",
+    "Cause",
+    "Change",
+    "Comparison",
+    "EarlierRun",
+    "Report",
+    "excerpt",
+    "keep_unsent",
+]
 
 OUTBOX = "outbox"  # in the scratch
+STDOUT = Path("-")  # as a `target`
 TEST_PHASES = frozenset({"test_run", "step"})
 
 
@@ -104,8 +116,8 @@ class Report(Protocol):
     def statuses(self, test_id: str) -> Sequence[Status | None]:
         """The test's status in each of `earlier`. Much cheaper than `past`."""
 
-    def past(self, test_id: str) -> Sequence[Past]:
-        """The test's results in those of `earlier` that had it."""
+    def past(self, test_id: str, runs: int) -> Sequence[Past]:
+        """The test's results in the last so many of `earlier`."""
 
     def label(self, test_id: str) -> str:
         """The full name of a result of this run or an earlier one."""
@@ -138,10 +150,11 @@ def keep_unsent(step: Step, report: Report, payload: Any, problem: str) -> MttEr
     """Save what a reporter could not send, and return the error for it to raise.
 
     `mttpy report --resend` reads the section's keys from the INI again and passes `payload` to the reporter's
-    `mtt_resend`. So the payload, which is any JSON value, needs no password or secret URL and must hold none.
+    `mtt_resend`. So the payload, which is any JSON value, needs no password or secret URL and must hold none. If
+    that hook raises, the payload is saved again, so the hook should remove from it whatever it did send.
     """
     info, section = report.run.info, step.scope.section
-    letter = {"format": 1, "ini": info.ini, "cwd": info.cwd, "overrides": info.overrides, "section": section}
+    letter = {"format": 1, "ini": info.ini, "run": info.id, "overrides": info.overrides, "section": section}
     path = step.context.scratch / OUTBOX / f"{file_name(info.id)}-{file_name(section)}-{time.time_ns()}.json"
     write_atomically(path, json.dumps({**letter, "payload": payload}), mode=0o600)
     return MttError(

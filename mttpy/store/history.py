@@ -30,6 +30,7 @@ from mttpy.api import (
 FORMAT = 1
 DEPTH = 30  # how many runs `past` and `latest` look back
 _PARTS = ("head", "ids", "outcomes", "metrics", "labels")
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Summary:
@@ -66,8 +67,8 @@ class Summary:
         """The ids of its results."""
         line = self._line("ids") if self._path else b""
         if line not in self._indexes:
-            self._indexes[line] = {test_id: place for place, test_id in enumerate(self._part("ids"))}
-            del self._parts["ids"]  # the index holds them
+            ids = self._decode("ids") if self._path else self._parts["ids"]
+            self._indexes[line] = {test_id: place for place, test_id in enumerate(ids)}
         return self._indexes[line]
 
     def status(self, test_id: str) -> Status | None:
@@ -89,7 +90,8 @@ class Summary:
         if (status := self.status(test_id)) is None:
             return None
         duration = self._part("outcomes")["milliseconds"][self.index[test_id]] / 1000
-        metrics = tuple(Metric(*fields) for fields in self._part("metrics").get(test_id, ()))
+        figures = self._part("metrics").get(test_id)
+        metrics = tuple(Metric(*fields) for fields in json.loads(figures)) if figures else ()
         return Past(self.info.id, self.info.started, status, duration, metrics)
 
     @cached_property
@@ -113,11 +115,14 @@ class Summary:
 
     def _part(self, part: str) -> Any:
         if part not in self._parts:
-            try:
-                self._parts[part] = json.loads(self._line(part))
-            except (OSError, ValueError) as error:
-                raise MttError(f"{self._path} is damaged ({error}); remove it") from None
+            self._parts[part] = self._decode(part)
         return self._parts[part]
+
+    def _decode(self, part: str) -> Any:
+        try:
+            return json.loads(self._line(part))
+        except (OSError, ValueError) as error:
+            raise MttError(f"{self._path} is damaged ({error}); remove it") from None
 
 
 class History:
@@ -131,18 +136,18 @@ class History:
     def add(self, run: RunView) -> None:
         """Record a run, in place of any earlier record of it."""
         parts = _summarize(run)
-        body = "".join(json.dumps(parts[part], separators=(",", ":")) + "\n" for part in _PARTS[1:])
+        body = "".join(_encode(parts[part]) + "\n" for part in _PARTS[1:])
         head = json.dumps({**parts["head"], "bytes": len(body)})
-        write_atomically(self.folder / _series(run.info.ini) / f"{file_name(run.info.id)}.jsonl", f"{head}\n{body}")
+        write_atomically(self.folder / series(run.info.ini) / f"{file_name(run.info.id)}.jsonl", f"{head}\n{body}")
         self._runs.clear()
 
     def runs(self, ini_name: str | None = None, *, before: str | None = None, limit: int = DEPTH) -> Sequence[Summary]:
         """The last `limit` runs of one INI, or of all, oldest first. `before` is a run's id."""
-        series = None if ini_name is None else _series(ini_name)
-        if series not in self._runs:
-            paths = sorted(self.folder.glob(f"{series or '*'}/[!.]*.jsonl"), key=lambda path: path.stem)
-            self._runs[series] = [Summary(path, self._indexes) for path in paths]
-        usable = (run for run in reversed(self._runs[series]) if run.readable)
+        name = None if ini_name is None else series(ini_name)
+        if name not in self._runs:
+            paths = sorted(self.folder.glob(f"{name or '*'}/[!.]*.jsonl"), key=lambda path: path.stem)
+            self._runs[name] = [Summary(path, self._indexes) for path in paths]
+        usable = (run for run in reversed(self._runs[name]) if run.readable)
         return list(islice((run for run in usable if before is None or run.info.id < before), limit))[::-1]
 
     def past(self, test_id: str, ini_name: str | None = None, *, before: str | None = None) -> Sequence[Past]:
@@ -178,7 +183,8 @@ class _Latest(Mapping[str, Past]):
         return bool(self._runs)
 
 
-def _series(ini: str) -> str:
+def series(ini: str) -> str:
+    """The name under which an INI file's runs are kept."""
     return file_name(Path(ini).name.removesuffix(".ini"))
 
 
@@ -211,7 +217,8 @@ def _summarize(run: RunView) -> dict[str, Any]:
         "milliseconds": [round(r.duration * 1000) for r in results],
         "reasons": {r.id: r.reason[:160] for r in results if r.reason and r.status != "pass"},
     }
-    # Figures against time cannot be compared between runs.
-    metrics = {r.id: [m[:5] for m in r.metrics if m.time is None] for r in results if r.metrics}
+    # Figures against time cannot be compared between runs. Each test's are JSON within JSON, decoded only if asked for.
+    figures = ((r.id, [m[:5] for m in r.metrics if m.time is None]) for r in results if r.metrics)
+    metrics = {test_id: _encode(own) for test_id, own in figures if own}
     ids, labels = [r.id for r in results], [full_label(r) for r in results]
     return {"head": head, "ids": ids, "outcomes": outcomes, "metrics": metrics, "labels": labels}

@@ -6,7 +6,7 @@ import csv
 import io
 from pathlib import Path
 
-from mttpy.api import Report, Step, hookimpl, plain
+from mttpy.api import FAILURES, Report, Step, hookimpl, plain
 
 from .files import FileKeys, save_report
 
@@ -28,7 +28,8 @@ def mtt_report(step: Step, keys: FileKeys, report: Report) -> list[Path]:
             if m.time is None
         )
         row = [*(getattr(result, field) for field in _FIELDS), round(result.duration, 3)]
-        row += [report.error_line(result.id), metrics, verdict, *(result.params.get(axis) for axis in axes)]
+        error = report.error_line(result.id) if result.status in FAILURES else ""
+        row += [error, metrics, verdict, *(result.params.get(axis) for axis in axes)]
         writer.writerow(map(_cell, row))
     return save_report(step, keys, report, "csv", text.getvalue())
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
-from mttpy.api import Keys, MttError, Report, Step, key, write_atomically
+from mttpy.api import STDOUT, Keys, MttError, Report, Step, key, write_atomically
 
 
 class FileKeys(Keys):
@@ -15,15 +16,10 @@ class FileKeys(Keys):
     )
 
 
-class _ProgressKeys(Keys):
-    save_intermediate_report: bool = key("Keep the HTML and text reports current during a run.", default=True)
-
-
-def keeps_current(step: Step) -> bool:
-    return step.scope.at("MTT").bind(_ProgressKeys).save_intermediate_report
-
-
 def save(path: Path, content: str) -> Path:
+    if path == STDOUT:
+        sys.stdout.write(content)
+        return path
     try:
         return write_atomically(path, content)
     except OSError as error:

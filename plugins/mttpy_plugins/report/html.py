@@ -1,4 +1,4 @@
-"""Write one HTML file that works offline: verdict, causes, news, grid, results, curves and timeline. Mail its summary."""
+"""Write one HTML file that works offline: verdict, causes, news, grid, results, curves, timeline. Mail its summary."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from urllib.parse import quote
 from mttpy.api import Report, Step, hookimpl, key
 
 from . import mail
-from .files import FileKeys, keeps_current, save
+from .files import FileKeys, save
 from .page import Page
+from .settings import run_wide
 
 _PERL_NAME = "All_phase-summary.html"
 
@@ -22,7 +23,7 @@ class HtmlKeys(FileKeys, mail.MailKeys):
     footer: str = key("HTML to show at the end, as it is.", default="")
     textfile_dirname: Path | None = key("The folder for report.html. By default the scratch.", default=None)
     textfile_filename: str = key("As in Perl MTT, only its folder counts.", default="")
-    web_url: str = key("The mail's link is this followed by the report's path. Also read from [MTT].", default="")
+    web_url: str = key("As in `[MTT]`, which wins.", default="")
 
 
 @hookimpl
@@ -32,7 +33,7 @@ def mtt_report(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
         return [save(report.target, page.html(report.target.parent))]
     own = save(report.run.folder / "report.html", page.html(report.run.folder))
     latest = _publish(step, keys, page)
-    web_url = step.scope.at("MTT").get("web_url") or keys.web_url
+    web_url = run_wide(step).web_url or keys.web_url
     link = web_url.rstrip("/") + quote(str(own)) if web_url else str(own)
     mail.mail_report(step, keys, report, link=link, details=("report.html", page.html(report.run.folder)))
     return [latest]
@@ -41,7 +42,7 @@ def mtt_report(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
 @hookimpl
 def mtt_report_progress(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
     mail.mail_start(step, keys, report)
-    return [_publish(step, keys, _page(step, keys, report))] if keeps_current(step) else []
+    return [_publish(step, keys, _page(step, keys, report))] if run_wide(step).save_intermediate_report else []
 
 
 @hookimpl

@@ -8,11 +8,12 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mttpy.api import FAILURES, PASSES, ConfigError, Keys, Report, Step, human_duration, keep_unsent, key, plain
+from mttpy.api import FAILURES, PASSES, ConfigError, Report, Step, human_duration, keep_unsent, key, plain
 
 from . import summary
 from .policy import WHEN_HELP, When, wanted
 from .post import Letter, PostKeys, Unsent, post
+from .settings import run_wide
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 
@@ -29,10 +30,6 @@ class MailKeys(PostKeys):
     report_no_results: bool = key("Send mail in spite of `min_succ` if no test ran.", default=False)
     email_detailed_report: bool = key("Attach the full report.", default=False)
     email_detailed_report_onfail: bool = key("Attach the full report unless the run passed.", default=False)
-
-
-class _StartKeys(Keys):
-    send_startup_mail: bool = key("Mail each reporter's `email_to` when the run starts.", default=False)
 
 
 def mail_report(
@@ -68,7 +65,7 @@ def mail_report(
 
 def mail_start(step: Step, keys: MailKeys, report: Report) -> None:
     """Send `send_startup_mail`, once in a run."""
-    if not keys.email_to or not step.scope.at("MTT").bind(_StartKeys).send_startup_mail:
+    if not keys.email_to or not run_wide(step).send_startup_mail:
         return
     sent = report.run.folder / "startup-mail"
     if sent.exists() and keys.email_to in sent.read_text().split("\n"):
@@ -85,7 +82,11 @@ def mail_start(step: Step, keys: MailKeys, report: Report) -> None:
 
 
 def resend(step: Step, keys: PostKeys, payload: Any) -> None:
-    post(step, keys, Letter(**payload))
+    try:
+        post(step, keys, Letter(**payload))
+    except Unsent as error:
+        payload["to"] = error.to
+        raise
 
 
 def address(step: Step, sender: str, to: str, subject: str, text: str) -> Letter:

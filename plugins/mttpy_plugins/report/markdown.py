@@ -12,6 +12,9 @@ from .summary import blocks, headline, lead_lines, one_line, section_table
 
 _MOST_ROWS = 200  # GitHub drops a step summary of more than 1 MiB
 _LONGEST_TEXT = 500
+_SPECIAL = re.compile(
+    r"((?<!`)`[\w =.,:/+-]+`(?!`))|[\\`*\[\]|~$&<>]|(?<![^\W_])_|_(?![^\W_])|^[#+-]|(?<=^\d)[.)](?= )|:(?=//)"
+)
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
@@ -41,6 +44,7 @@ def _table(rows: list[list[str]], words: int) -> str:
 
 
 def _literal(text: str) -> str:
-    """Text that Markdown shows as it is: no markup, no HTML, no link."""
-    special = r"[\\`*\[\]|~$&<>]|(?<![^\W_])_|_(?![^\W_])|^[#+-]|(?<=^\d)[.)]|:(?=//)"
-    return re.sub(special, lambda match: _ENTITIES.get(match[0], "\\" + match[0]), one_line(text[:_LONGEST_TEXT]))
+    """Text that Markdown shows as it is. Only a plain phrase between backticks is left to become code."""
+    return _SPECIAL.sub(
+        lambda match: match[1] or _ENTITIES.get(match[0], "\\" + match[0]), one_line(text[:_LONGEST_TEXT])
+    )

@@ -14,7 +14,7 @@ from .summary import STATUS_WORDS, local_time
 _LOG_BYTES_OF_FAILURES = 6 * 2**20
 _LOG_BYTES_OF_OTHERS = 2 * 2**20
 _LONGEST_LOG, _SHORTEST_LOG = 32768, 1024
-_FIGURES = 300_000
+_FIGURES, _EARLIER_FIGURES = 200_000, 100_000
 _EARLIER_CURVES = 8
 _TEXT_FILES = ("backtrace", "stderr")
 _CODES = {None: ".", **{status: str(code) for code, status in enumerate(STATUSES)}}
@@ -103,16 +103,20 @@ def _add_logs(pairs: Sequence[tuple[Result, dict[str, Any]]], budget: int) -> No
 
 
 def _add_figures(pairs: Sequence[tuple[Result, dict[str, Any]]], report: Report) -> None:
-    room = _FIGURES
+    room, earlier_room = _FIGURES, _EARLIER_FIGURES
     for result, row in pairs:
         if not result.metrics or room <= 0:
             continue
-        past = [run for run in report.past(result.id) if run.metrics]
-        past = past[-_EARLIER_CURVES:] if any(metric.size is not None for metric in result.metrics) else past
+        room -= len(result.metrics)
         row["series"] = _series(result.metrics)
-        row["earlier"] = [{"when": local_time(run.started), "series": _series(run.metrics)} for run in past]
         row["windows"] = [(w.label, w.start - result.started, w.end - result.started) for w in result.windows]
-        room -= len(result.metrics) + sum(len(run.metrics) for run in past)
+        if earlier_room > 0:
+            curves = any(metric.size is not None for metric in result.metrics)
+            past = [
+                run for run in report.past(result.id, _EARLIER_CURVES if curves else len(report.earlier)) if run.metrics
+            ]
+            earlier_room -= sum(len(run.metrics) for run in past)
+            row["earlier"] = [{"when": local_time(run.started), "series": _series(run.metrics)} for run in past]
 
 
 def _series(metrics: Iterable[Metric]) -> list[dict[str, Any]]:

@@ -24,7 +24,7 @@ from mttpy.api import (
 
 from .noise import FEWEST_RUNS, slowdowns
 
-_FALSE_ALARMS_PER_RUN = 0.007
+FALSE_ALARMS_PER_RUN = 0.007
 
 
 class Reference(NamedTuple):
@@ -104,7 +104,7 @@ def _regressions(step: Step, keys: RegressionKeys, result: Result) -> list[str]:
     if len(earlier) < FEWEST_RUNS:
         step.notes.append(f"not judged against history: it has {len(earlier)} of the {FEWEST_RUNS} passing runs needed")
         return []
-    false_alarms = _FALSE_ALARMS_PER_RUN / max(1, step.services.measured())
+    false_alarms = FALSE_ALARMS_PER_RUN / max(1, step.services.measured())
     return [f"regression: {found}" for found in slowdowns(result.metrics, earlier, false_alarms, keys.perf_tolerance)]
 
 

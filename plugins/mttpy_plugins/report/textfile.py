@@ -11,7 +11,8 @@ from mttpy.api import FAILURES, Report, Result, Step, file_name, hookimpl, key, 
 
 from . import mail
 from .details import details
-from .files import keeps_current, save
+from .files import save
+from .settings import run_wide
 from .summary import as_text
 
 _PHASE_NAMES = {"mpi_get": "MPI_Get", "mpi_install": "MPI_Install", "test_get": "Test_Get", "test_build": "Test_Build"}
@@ -49,7 +50,7 @@ def mtt_report(step: Step, keys: TextKeys, report: Report) -> list[Path]:
 @hookimpl
 def mtt_report_progress(step: Step, keys: TextKeys, report: Report) -> list[Path]:
     mail.mail_start(step, keys, report)
-    if not keeps_current(step):
+    if not run_wide(step).save_intermediate_report:
         return []
     return _write(step, keys, report, _summary(step, keys, report))[:1]
 
@@ -63,7 +64,7 @@ def _write(step: Step, keys: TextKeys, report: Report, summary: str) -> list[Pat
     """The file with the summary comes first."""
     if keys.textfile_filename == "-":
         return []
-    folder, run_wide = keys.textfile_dirname or step.workdir, mail.variables(report)
+    folder, overall = keys.textfile_dirname or step.workdir, mail.variables(report)
 
     def path(values: dict[str, str]) -> Path:
         return folder / mail.expand(step, keys.textfile_filename, {k: file_name(v) for k, v in values.items()})
@@ -76,9 +77,9 @@ def _write(step: Step, keys: TextKeys, report: Report, summary: str) -> list[Pat
     for (phase, section, mpi), results in groups.items():
         own = {"phase": _PHASE_NAMES.get(phase, "Test_Run"), "section": section.partition(":")[2].strip() or section}
         own |= {"mpi_name": mpi or "none", "mpi_version": versions.get(mpi) or "none"}
-        files.setdefault(path(run_wide | own), []).extend(results)
-    whole = path(run_wide)
-    if whole == path(run_wide | dict.fromkeys(("phase", "section", "mpi_name", "mpi_version"), "-")):
+        files.setdefault(path(overall | own), []).extend(results)
+    whole = path(overall)
+    if whole == path(overall | dict.fromkeys(("phase", "section", "mpi_name", "mpi_version"), "-")):
         return [save(whole, summary + "\n" + _details(step, keys, report, list(report.run.results)))]
     first = save(whole.with_name("All_phase-summary.txt"), summary)
     return [first, *(save(file, _details(step, keys, report, results)) for file, results in files.items())]

@@ -1,0 +1,68 @@
+"""Show what changed between two runs: verdicts, commits, configuration and hosts."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+
+from mttpy.analysis.compare import compare
+from mttpy.analysis.lookup import known_runs, named_run
+from mttpy.api import ConfigError
+from mttpy.store.history import Summary, series
+from mttpy.store.scratch import runs
+
+from .arguments import add_scratch
+from .terminal import Terminal
+
+_LISTED = 20
+_GROUPS = {"new_failures": "red", "fixed": "green", "still_failing": "yellow", "added": "cyan", "missing": "yellow"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_scratch(parser)
+    add = parser.add_argument
+    add("runs", nargs="*", metavar="RUN", help="a run's id or a scratch folder; by default the last two runs")
+    add("--history", type=Path, metavar="DIR", help="the history folder, if not the one that the run used")
+    add("--all", action="store_true", help=f"list more than {_LISTED} tests in each group")
+    add("--json", action="store_true", help="one JSON object")
+
+
+def main(args: argparse.Namespace, terminal: Terminal) -> int:
+    before, after = _chosen(args)
+    news = compare([before], after)
+    if args.json:
+        terminal.out.write(json.dumps(news.as_json()) + "\n")
+        return 0
+    runs_named = f"{news.before} ({before.verdict}) → {news.after} ({after.verdict})"
+    terminal.print(f"{runs_named}: {news.tally() or 'the same results'}", "bold")
+    for group, style in _GROUPS.items():
+        ids = getattr(news, group)
+        shown, run = ids if args.all else ids[:_LISTED], before if group == "missing" else after
+        if ids:
+            terminal.print(f"\n{group.replace('_', ' ').capitalize()} ({len(ids)})", style)
+        for test_id in sorted(shown, key=run.label):
+            text = " - ".join(filter(None, (run.label(test_id), after.reason(test_id))))
+            terminal.print(f"  {test_id}  {' '.join(text.split())}")
+        if len(shown) < len(ids):
+            terminal.print(f"  and {len(ids) - len(shown)} more (--all lists them)", "dim")
+    terminal.print("\nWhat changed" if news.changes else "\nThe same commits, configuration and hosts.", "bold")
+    for change in news.changes:
+        terminal.print(f"  {change}")
+    return 0
+
+
+def _chosen(args: argparse.Namespace) -> tuple[Summary, Summary]:
+    if len(args.runs) > 2:
+        raise ConfigError("name at most two runs")
+    named = [named_run(name, args.scratch, args.history) for name in args.runs]
+    if len(named) == 2:
+        return named[0], named[1]
+    known = known_runs(args.scratch, args.history)
+    # Other jobs may have added later runs to a shared history.
+    own = next((info.id for _, info in runs(args.scratch.absolute())), known[-1].info.id)
+    after = next(run for run in known if run.info.id == own)
+    earlier = [run for run in known if run.info.id < own and series(run.info.ini) == series(after.info.ini)]
+    if not named and not earlier:
+        raise ConfigError(f"run {own} is the first of {Path(after.info.ini).name}: there is nothing to compare it with")
+    return (named or earlier)[-1], after

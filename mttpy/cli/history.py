@@ -1,0 +1,121 @@
+"""Show one test over time. With no test, list the runs."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mttpy.analysis.compare import changes
+from mttpy.analysis.lookup import history_of, known_runs
+from mttpy.api import ConfigError, Metric, did_you_mean, human_duration
+from mttpy.store.history import Summary, series
+from mttpy.store.journal import read_run
+from mttpy.store.scratch import runs
+
+from .arguments import add_scratch
+from .terminal import STATUS_STYLES, Terminal
+
+_TOLD_IN_FULL = 3
+_MARKS = {None: " ", "pass": ".", "fail": "F", "timeout": "T", "error": "E", "flaky": "~", "xfail": "x", "xpass": "X"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_scratch(parser)
+    add = parser.add_argument
+    add("test", nargs="*", metavar="TEST", help="an id, or words from a test's name and axes, as: put np=2")
+    add("--history", type=Path, metavar="DIR", help="the history folder, if not the one that the last run used")
+    add("--last", type=int, default=30, metavar="N", help="how many runs of each INI (default: %(default)s)")
+    add("--rebuild", action="store_true", help="first write the history anew from the scratch's journals")
+    add("--json", action="store_true", help="one JSON object for each run and test")
+
+
+def main(args: argparse.Namespace, terminal: Terminal) -> int:
+    for folder, info in runs(args.scratch.absolute()) if args.rebuild else ():
+        history_of(args.scratch, info, args.history).add(read_run(folder))
+    by_ini: dict[str, list[Summary]] = {}
+    for run in known_runs(args.scratch, args.history):
+        by_ini.setdefault(series(run.info.ini), []).append(run)
+    recent = [each[-max(1, args.last) :] for each in by_ini.values()]
+    if not args.test:
+        _list_runs(sorted((run for each in recent for run in each), key=lambda run: run.info.id), args.json, terminal)
+        return 0
+    tests = _matching(recent, " ".join(args.test))
+    for test_id, label, own_runs in tests:
+        if args.json:
+            records = (_record(run, test_id, label) for run in own_runs if test_id in run.index)
+            terminal.out.writelines(json.dumps(record) + "\n" for record in records)
+        elif len(tests) <= _TOLD_IN_FULL:
+            _tell(test_id, label, own_runs, terminal)
+        else:
+            marks = "".join(_MARKS.get(run.status(test_id), "-") for run in own_runs)
+            terminal.print(f"{test_id}  {marks}  {label}")
+    if len(tests) > _TOLD_IN_FULL and not args.json:
+        terminal.print("Oldest first: . pass, F fail, T timeout, E error, ~ flaky, x xfail, X xpass, - not run", "dim")
+    return 0
+
+
+def _matching(recent: Sequence[Sequence[Summary]], query: str) -> list[tuple[str, str, Sequence[Summary]]]:
+    """Id, label and runs of the tests that fit best: by id, else by whole words, else by parts of words."""
+    tests = []
+    for own_runs in recent:
+        last_seen = {test_id: run for run in own_runs for test_id in run.index}
+        tests += [(test_id, " ".join(run.label(test_id).split()), own_runs) for test_id, run in last_seen.items()]
+    words = query.lower().split()
+    found = (
+        [test for test in tests if len(query) >= 6 and test[0].startswith(query)]
+        or [test for test in tests if set(words) <= {*test[1].lower().split(), *re.split(r"[ =\]]", test[1].lower())}]
+        or [test for test in tests if all(word in test[1].lower() for word in words)]
+    )
+    if not found:
+        hint = did_you_mean(query, {word for _, label, _ in tests for word in label.split()})
+        raise ConfigError(f"no test in the history matches '{query}'{hint}")
+    return sorted(found, key=lambda test: test[1])
+
+
+def _record(run: Summary, test_id: str, label: str) -> dict[str, Any]:
+    past = run.past(test_id)
+    assert past
+    metrics = [{name: value for name, value in each._asdict().items() if value is not None} for each in past.metrics]
+    return {"id": test_id, "label": label, **past._asdict(), "reason": run.reason(test_id), "metrics": metrics}
+
+
+def _tell(test_id: str, label: str, own_runs: Sequence[Summary], terminal: Terminal) -> None:
+    """Where the status changes, so does the story: what changed in between is shown there."""
+    terminal.print(f"{test_id}  {label}", "bold")
+    previous = None
+    for run in own_runs:
+        if not (past := run.past(test_id)):
+            continue
+        for change in changes(previous, run)[:5] if previous and previous.status(test_id) != past.status else ():
+            terminal.print(f"{'':12}changed: {change}", "dim")
+        said = " ".join(run.reason(test_id).split()) or _figures(past.metrics)
+        text = f"{_date(past.started)}  {past.run}{human_duration(past.duration):>13}  {said}".rstrip()
+        terminal.print(text, STATUS_STYLES[past.status], lead=f"  {past.status:<10}")
+        previous = run
+
+
+def _figures(metrics: Sequence[Metric]) -> str:
+    """The first and the last, which of a curve are its two ends."""
+    ends = dict.fromkeys((*metrics[:1], *metrics[-1:]))
+    return ", ".join(f"{m.name}{'' if m.size is None else f' at {m.size}'}: {m.value:g} {m.unit}".strip() for m in ends)
+
+
+def _list_runs(summaries: Sequence[Summary], as_json: bool, terminal: Terminal) -> None:
+    for run in summaries:
+        info = run.info
+        if as_json:
+            record = {"run": info.id, "started": info.started, "ini": info.ini, "verdict": run.verdict}
+            terminal.out.write(json.dumps({**record, "counts": run.counts}) + "\n")
+            continue
+        counts = ", ".join(f"{count} {status}" for status, count in run.counts.items())
+        text = f"{_date(info.started)}  {info.id}  {Path(info.ini).name}  {counts}"
+        terminal.print(text, STATUS_STYLES[run.verdict], lead=f"{run.verdict:<12}")
+
+
+def _date(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
