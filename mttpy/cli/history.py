@@ -85,14 +85,15 @@ def _record(run: Summary, test_id: str, label: str) -> dict[str, Any]:
 
 
 def _tell(test_id: str, label: str, own_runs: Sequence[Summary], terminal: Terminal) -> None:
-    """Where the status changes, so does the story: what changed in between is shown there."""
+    """Where the status changes, what changed between the two runs is shown."""
     terminal.print(f"{test_id}  {label}", "bold")
-    previous = None
+    previous: Summary | None = None
     for run in own_runs:
         if not (past := run.past(test_id)):
             continue
-        for change in changes(previous, run)[:5] if previous and previous.status(test_id) != past.status else ():
-            terminal.print(f"{'':12}changed: {change}", "dim")
+        if previous and previous.status(test_id) != past.status:
+            for change in changes(previous, run)[:5]:
+                terminal.print(f"{'':12}changed: {change}", "dim")
         said = " ".join(run.reason(test_id).split()) or _figures(past.metrics)
         text = f"{_date(past.started)}  {past.run}{human_duration(past.duration):>13}  {said}".rstrip()
         terminal.print(text, STATUS_STYLES[past.status], lead=f"  {past.status:<10}")

@@ -53,7 +53,7 @@ def test_every_format_holds_the_run_and_keeps_output_as_text(mtt):
     assert {row["argv"] for row in rows} == {"", "put", "get", "'=1+1"}
 
     page = MarkdownIt("commonmark").enable("table").render((mtt.scratch / "report.md").read_text())
-    assert set(re.findall(r"<(\w+)", page)) <= set("h2 h3 p br ul li code table thead tbody tr th td".split())
+    assert not re.search(r"<(?!/?(h[23]|p|br|ul|li|code|table|thead|tbody|t[rhd])\b)", page)
     assert "<code>tls=rc</code> fail: error: &lt;/script&gt;" in page
     assert "[link](http://x.invalid) | 100%</td>" in page
 

@@ -128,8 +128,8 @@ def test_sendmail_is_found_on_the_path(mtt):
 
 
 def test_a_mailx_gets_no_escape_from_a_tests_output(mtt):
-    keys = f"Email\nemail_agent = {mailer(mtt, 'mailx')}\nemail_to = me\nemail_subject = `id` $mpi_name\nemail_footer = ~!id"
-    mtt.run(site(mtt, keys, complaint=HOSTILE), env={"BAD": "rc"})
+    keys = f"Email\nemail_agent = {mailer(mtt, 'mailx')}\nemail_to = me\nemail_subject = `id` $mpi_name"
+    mtt.run(site(mtt, keys, complaint=HOSTILE), "email_footer=~!id", env={"BAD": "rc"})
     assert (mtt.folder / "arguments").read_text() == "-s\n`id` mpi\nme\n"
     lines = (mtt.folder / "sent").read_text().splitlines()
     assert "    after the dot" in lines

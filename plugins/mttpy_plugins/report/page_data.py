@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from mttpy.api import FAILURES, STATUSES, Metric, Report, Result, excerpt, plain
+from mttpy.api import FAILURES, STATUSES, Metric, Report, Result, Status, excerpt, plain
 
 from .summary import STATUS_WORDS, local_time
 
@@ -17,14 +17,14 @@ _LONGEST_LOG, _SHORTEST_LOG = 32768, 1024
 _FIGURES, _EARLIER_FIGURES = 200_000, 100_000
 _EARLIER_CURVES = 8
 _TEXT_FILES = ("backtrace", "stderr")
-_CODES = {None: ".", **{status: str(code) for code, status in enumerate(STATUSES)}}
+_CODES: dict[Status | None, str] = {status: str(code) for code, status in enumerate(STATUSES)} | {None: "."}
 
 
 def table(report: Report) -> dict[str, Any]:
     """One column for each fact. A column holds each of its values once."""
     run, results = report.run, report.run.results
     causes = {test_id: number for number, cause in enumerate(report.causes) for test_id in cause.ids}
-    news = {}
+    news: dict[str, str] = {}
     for kind in ("added", "new_failures", "fixed", "still_failing") if report.news else ():
         news |= dict.fromkeys(getattr(report.news, kind), kind)
     columns = {
@@ -124,7 +124,7 @@ def _series(metrics: Iterable[Metric]) -> list[dict[str, Any]]:
     for metric in metrics:
         if math.isfinite(metric.value):
             along = "time" if metric.time is not None else "size" if metric.size is not None else ""
-            empty = {"name": metric.name, "unit": metric.unit, "better": metric.better, "along": along, "points": []}
+            about = {"name": metric.name, "unit": metric.unit, "better": metric.better, "along": along}
             point = (metric.size if metric.time is None else round(metric.time, 2), metric.value)
-            series.setdefault((metric.name, metric.unit, along), empty)["points"].append(point)
+            series.setdefault((metric.name, metric.unit, along), {**about, "points": []})["points"].append(point)
     return list(series.values())

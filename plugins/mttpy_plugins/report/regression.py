@@ -48,10 +48,8 @@ def parse_references(text: str) -> tuple[Reference, ...]:
         if not (match := re.fullmatch(pattern, line, re.IGNORECASE)):
             raise ValueError(f"expected lines such as 'latency at 8 <= 2.5' or 'bandwidth = 900 within 10%': '{line}'")
         name, size, relation, value, tolerance = match.groups()
-        size_in_bytes = parse_size(size) if size else None
-        references.append(
-            Reference(name, size_in_bytes, relation, float(value), tolerance and parse_percent(tolerance))
-        )
+        within = parse_percent(tolerance) if tolerance else None
+        references.append(Reference(name, parse_size(size) if size else None, relation, float(value), within))
     return tuple(references)
 
 
