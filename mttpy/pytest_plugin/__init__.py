@@ -14,6 +14,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("mtt"):
-        from .items import IniFiles
+        from .session import IniSession
 
-        config.pluginmanager.register(IniFiles(config), "mttpy-files")
+        config.pluginmanager.register(IniSession(config), "mttpy-session")

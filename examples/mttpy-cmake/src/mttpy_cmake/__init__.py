@@ -1,0 +1,1 @@
+"""CMake and CTest for mttpy."""

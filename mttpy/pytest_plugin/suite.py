@@ -1,0 +1,138 @@
+"""One INI file under pytest: a run that builds, so that its tests can be listed, and a run of those chosen."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from mttpy import engine
+from mttpy.api import FAILURES, Job, MttError, plain
+from mttpy.plan.sections import JOB_PHASES, PHASES, heading
+
+from .background import BackgroundRun
+
+
+class Entry(NamedTuple):
+    """What becomes an item. Where a section's tests cannot be listed yet, one entry has the id of its stage."""
+
+    name: str
+    id: str
+    stage: str
+    ancestors: Sequence[str]  # stage ids
+    line: int
+
+
+class Suite:
+    def __init__(self, path: Path, options: engine.Options) -> None:
+        self.path = path
+        self.build: BackgroundRun | None = None
+        self.run: BackgroundRun | None = None
+        self._options = options
+
+    @cached_property
+    def sections(self) -> dict[str, list[Entry]]:
+        """The tests, by the name of their section. This fetches and builds."""
+        stages = engine.plan(self.path, self._options)
+        ancestors = _ancestors(stages)
+        jobs = {stage.id for stage in stages if stage.phase in JOB_PHASES}
+        builds = [stage for stage in stages if stage.id not in jobs]
+        late = {stage.id: stage.section for stage in builds if jobs.intersection(ancestors[stage.id])}
+        if len(builds) > len(late):  # a build that needs a step or a test has to wait for the real run
+            self._build(without=list(late.values()))
+            stages = engine.plan(self.path, self._options)
+        document = engine.load(self.path, self._options)
+        several_mpis = len({stage.mpi for stage in stages if stage.mpi}) > 1
+        sections: dict[str, list[Entry]] = defaultdict(list)
+        for stage in (stage for stage in stages if stage.phase in JOB_PHASES):
+            known = not stage.deferred and late.keys().isdisjoint(ancestors[stage.id])
+            title = _clean(heading(stage.section).name + (f"@{stage.mpi}" if several_mpis and stage.mpi else ""))
+            line = document[stage.section].origin.line
+            sections[title] += (Entry(*test, stage.id, ancestors[stage.id], line) for test in _tests(stage, known))
+        if not sections:
+            raise MttError(f"{self.path} has no test to run")
+        return {title: _told_apart(entries) for title, entries in sections.items()}
+
+    def start(self, ids: frozenset[str], maxfail: int) -> BackgroundRun:
+        settings = {**self._options.settings, **({"maxfail": maxfail} if maxfail else {})}
+        self.run = BackgroundRun(self.path, self._options._replace(ids=ids, settings=settings))
+        return self.run
+
+    def exit_code(self) -> pytest.ExitCode:
+        """Covers what no item shows: a failed hook or reporter, a failed build of deselected tests, only skips."""
+        if not self.run:
+            return pytest.ExitCode.TESTS_FAILED if self._build_failed() else pytest.ExitCode.OK
+        if not self.run.end or self.run.end.exit_status:
+            return pytest.ExitCode.TESTS_FAILED
+        tested = any(each.phase in JOB_PHASES and each.status != "skip" for each in self.run.end.run.results)
+        return pytest.ExitCode.OK if tested else pytest.ExitCode.NO_TESTS_COLLECTED
+
+    def summary(self) -> list[str]:
+        run = self.run or (self.build if self._build_failed() else None)
+        if not run:
+            return []
+        lines = [f"warning: {text}" for text in run.warnings]
+        if run.end:
+            lines += [*run.end.summary, *(f"Report: {path}" for path in run.end.reports)]
+            lines += [f"Stopped: {run.end.run.reason}"] if run.end.run.reason else []
+        if code := self.exit_code():
+            why = "every test was skipped" if code == pytest.ExitCode.NO_TESTS_COLLECTED else run.error
+            lines.append(f"{self.path.name} did not pass" + (f": {why}" if why else ""))
+        return lines
+
+    def _build(self, without: Sequence[str]) -> None:
+        patterns = [re.sub(r"\\\s|;", ".", f"^{re.escape(section)}$") for section in without]
+        options = self._options._replace(phases=PHASES[:4], no_sections=patterns, reporters=False, remember=False)
+        self.build = BackgroundRun(self.path, options)
+        self.build.join()
+        if self.build.error:
+            raise self.build.error
+
+    def _build_failed(self) -> bool:
+        end = self.build and self.build.end
+        return any(each.status in FAILURES and each.name != "nothing ran" for each in end.run.results) if end else False
+
+
+def _ancestors(stages: Sequence[engine.PlannedStage]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for stage in stages:
+        lines = (each for parent in stage.after for each in (*found.get(parent, ()), parent))
+        found[stage.id] = list(dict.fromkeys(lines))
+    return found
+
+
+def _tests(stage: engine.PlannedStage, known: bool) -> Iterator[tuple[str, str]]:
+    """Names and ids."""
+    if known and stage.jobs:
+        yield from ((_name(job, stage.phase), job.id) for job, _ in stage.jobs)
+    else:
+        yield _with_values("all", list(stage.params.values())), stage.id
+
+
+def _name(job: Job, phase: str) -> str:
+    """Such as `put[np2-mmap]`: pytest's `-k` cannot match an `=`."""
+    values = [] if phase == "step" else [f"np{job.np}"]
+    values += [job.argv] if job.argv else []
+    shown = {job.argv, *job.argv.split()} - {""}
+    values += [value for axis, value in job.params.items() if axis != "np" and value not in shown]
+    return _with_values(job.name, values)
+
+
+def _with_values(name: str, values: Sequence[str]) -> str:
+    cell = "-".join(" ".join(plain(value).split()) or "none" for value in values)
+    return _clean(name) + (f"[{cell}]" if cell else "")
+
+
+def _clean(name: str) -> str:
+    """Without what pytest reads as structure in a node id."""
+    return re.sub(r"[][\s:]+", "_", plain(name)) or "_"
+
+
+def _told_apart(entries: list[Entry]) -> list[Entry]:
+    counts = Counter(entry.name for entry in entries)
+    return [each if counts[each.name] == 1 else each._replace(name=f"{each.name}-{each.id}") for each in entries]
