@@ -20,7 +20,7 @@ from mttpy.execute.listener import Listener
 from mttpy.execute.occupancy import occupy
 from mttpy.execute.recorder import masked
 from mttpy.execute.services import Services
-from mttpy.loading import learn_computed_secrets, open_project
+from mttpy.loading import open_project
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import edited, layered
@@ -29,6 +29,7 @@ from mttpy.plan.keys import MttKeys
 from mttpy.plan.options import Options
 from mttpy.plan.preview import PlannedStage, Previewer
 from mttpy.plan.project import Project
+from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.process import supervisor as supervision
 from mttpy.process.secrets import MASK, is_secret_name
 from mttpy.process.stop import Stop
@@ -78,7 +79,7 @@ def run(
         if settings.logfile:
             listener.copy_to(settings.logfile)
         with _occupied(project, settings, listener) as leftovers:
-            if project.options.clean_start:
+            if project.options.clean_start and not project.options.joins_shards:
                 retention.delete(scratch, retention.work_folders(scratch))
             finished = _conduct(project, settings, broken, listener, leftovers)
             if finished.run.state != "running":
@@ -95,7 +96,7 @@ def _checked(project: Project) -> Mapping[str, ConfigError]:
             project.scope.context.warn(str(problem))
     errors = [problem for problem in problems if problem.is_error]
     if errors and (not project.options.keep_going or any(each.section.lower() in ("", "mtt") for each in errors)):
-        raise ConfigError("\n".join(map(str, errors)))
+        raise ConfigError("\n".join(dict.fromkeys(map(str, errors))))
     return {each.section: ConfigError(each.message, each.origin) for each in reversed(errors)}
 
 

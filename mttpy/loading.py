@@ -6,10 +6,10 @@ import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mttpy.api import ConfigError, Context, MttError, Scope, did_you_mean
+from mttpy.api import ConfigError, Context, MttError, did_you_mean
 from mttpy.config import loader
 from mttpy.config.document import Document
 from mttpy.config.overrides import parse_overrides
@@ -20,8 +20,9 @@ from mttpy.plan.borrowing import borrowed_sections
 from mttpy.plan.keys import StartKeys
 from mttpy.plan.options import Options
 from mttpy.plan.project import Project
+from mttpy.plan.secrets import learn_written_secrets
 from mttpy.plan.sections import Selection
-from mttpy.process.secrets import Secrets, is_secret_name
+from mttpy.process.secrets import Secrets
 from mttpy.process.stop import Stop
 from mttpy.process.supervisor import Supervisor
 from mttpy.pymtt.dialect import is_pymtt
@@ -59,6 +60,7 @@ def open_project(
     text: str | None = None,
     dry: bool = False,
     report: Callable[[ConfigError], None] = _refuse,
+    evaluator: type[Evaluator] = Evaluator,
 ) -> Iterator[Project]:
     """`text` stands in for the file's content. A `report` that does not raise hears of every syntax error.
 
@@ -75,7 +77,7 @@ def open_project(
         if text is None:
             text = loader.read_text(Path("/dev/stdin") if str(ini) == STDIN else path)
         supervisor.secrets.add_urls(" ".join((text, *options.overrides)))
-        yield _project(_parse(text, path, options, report), options, supervisor, listener, dry)
+        yield _project(_parse(text, path, options, report), options, supervisor, listener, dry, evaluator)
     except MttError as error:
         error.message = supervisor.secrets.redact(error.message)
         raise
@@ -93,7 +95,14 @@ def _parse(text: str, path: Path, options: Options, report: Callable[[ConfigErro
     return loader.load(text, path, overrides, program, report)
 
 
-def _project(document: Document, options: Options, supervisor: Supervisor, listener: Listener, dry: bool) -> Project:
+def _project(
+    document: Document,
+    options: Options,
+    supervisor: Supervisor,
+    listener: Listener,
+    dry: bool,
+    evaluator_class: type[Evaluator],
+) -> Project:
     assert options.cwd and options.env is not None
     redact, warned = supervisor.secrets.redact, set()
 
@@ -114,10 +123,10 @@ def _project(document: Document, options: Options, supervisor: Supervisor, liste
         dry,
         host_env=options.env,
     )
-    _learn_written_secrets(document, supervisor.secrets)
+    learn_written_secrets(document, supervisor.secrets)
     for warning in document.warnings:
         warn(warning)
-    evaluator = Evaluator(document, registry.funclets)
+    evaluator = evaluator_class(document, registry.funclets)
     start = evaluator.scope("MTT", context).bind(StartKeys)
     if start.scratch and not options.scratch:
         scratch = Path(os.path.abspath(start.scratch))
@@ -130,31 +139,8 @@ def _project(document: Document, options: Options, supervisor: Supervisor, liste
     borrowed = borrowed_sections(document, shelf, options.inherit_installs)
     if borrowed:
         document = Document([*borrowed, *document.values()], document.path, document.overrides)
-        evaluator = Evaluator(document, registry.funclets)
+        evaluator = evaluator_class(document, registry.funclets)
     cwd = scratch if scratch.is_dir() or not dry else options.cwd
     scope = evaluator.scope("MTT", context._replace(scratch=scratch, cwd=cwd, shelf=shelf.names))
     selection = Selection(options.sections, options.no_sections, options.phases, frozenset(s.name for s in borrowed))
     return Project(document, registry, supervisor, scope, options, selection, shelf, restarts)
-
-
-def _learn_written_secrets(document: Document, secrets: Secrets) -> None:
-    for section in document.values():
-        for key, text in section.items():
-            secrets.add_urls(text)
-            if is_secret_name(key) and "&" not in text and text.count("@") < 2:
-                secrets.add(text)
-        secrets.add_environment(_assignments(section.get("setenv", "")))
-
-
-def _assignments(setenv: str) -> Mapping[str, str]:
-    pairs = (line.split(None, 1) for line in setenv.splitlines() if "&" not in line and line.count("@") < 2)
-    return {pair[0]: pair[1] for pair in pairs if len(pair) == 2}
-
-
-def learn_computed_secrets(project: Project) -> None:
-    """Keys such as `api_token = &shell(...)`, whose values may be pasted anywhere."""
-    for section in project.document.values():
-        scope: Scope = project.scope.at(section.name)
-        for key in filter(is_secret_name, section):
-            with contextlib.suppress(MttError):  # it will be reported where it is used
-                project.supervisor.secrets.add(scope.get(key))

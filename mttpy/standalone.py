@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from mttpy.api import RunInfo, Step
 from mttpy.execute.listener import Listener
 from mttpy.execute.services import Services
-from mttpy.loading import learn_computed_secrets, open_project
+from mttpy.loading import open_project
 from mttpy.plan.environment import edited
 from mttpy.plan.options import Options
 from mttpy.plan.project import Project
+from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.store.history import History
 
 

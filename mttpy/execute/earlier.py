@@ -15,15 +15,12 @@ from .shards import SHARD_FILE
 
 def run_to_continue(scratch: Path, ini: Path, fingerprint: str, options: Options, force: bool) -> Path | None:
     """The last run of this INI, if the same command left it unfinished."""
-    if options.sharding and options.sharding.role != "prepare":
-        for folder, info in runs(scratch, ini):
-            if info.fingerprint == fingerprint and (folder / SHARD_FILE).exists():
-                return folder
-        raise ConfigError(f"{scratch} holds no run that was prepared for shards with this file and these options")
-    for folder, info in runs(scratch, ini) if options.resume and not force else ():
-        unfinished = not has_ended(folder) and not (folder / SHARD_FILE).exists()
-        return folder if unfinished and info.fingerprint == fingerprint else None
-    return None
+    last = next(runs(scratch, ini), None)
+    folder = last[0] if last and last[1].fingerprint == fingerprint and not has_ended(last[0]) else None
+    sharded = folder is not None and (folder / SHARD_FILE).exists()
+    if options.joins_shards and not sharded:
+        raise ConfigError(f"{scratch} holds no open run that was prepared for shards with this file and these options")
+    return folder if options.joins_shards or (options.resume and not force and not sharded) else None
 
 
 def failed_ids(scratch: Path, ini: Path, current: Path | None) -> frozenset[str]:

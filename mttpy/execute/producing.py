@@ -144,8 +144,13 @@ class Producer:
 
     def _build_tests(self, folder: Path) -> Built:
         source, tree = self._source(), self._tree(folder)
+        scope, registry = self._step.scope.replace(cwd=tree, workdir=tree), self._run.project.registry
+        # The copy hooks are the get's, so only its keys apply to them.
+        scope = with_environment(
+            scope, self._node, self._run.outcomes, registry, [self._node.inputs["test_get"].section]
+        )
+        _copy(self._step._replace(scope=scope), source, tree)
         step = self._enter(cwd=tree, workdir=tree)
-        self._copy(source, tree)
         built = self._module(step=step, keys=self._module.bind(step.scope), source=source, mpi=step.context.install)
         if not isinstance(built, Built):
             raise MttError(f"plugin {self._module.entry} returned no Built")
@@ -163,7 +168,7 @@ class Producer:
             if fast and settings.delete_fast_scratch:
                 daemons.callback(_leave_fast_scratch, room, folder / "rescued", settings.save_fast_scratch_files)
             problems = [run_hook(step.replace(cwd=room), document, "before_install", daemons).problem]
-            self._copy(source, tree)
+            _copy(step, source, tree)
             install = self._module(step=step, keys=self._module.bind(step.scope), source=source, prefix=prefix)
             if not isinstance(install, Install):
                 raise MttError(f"plugin {self._module.entry} returned no Install")
@@ -178,16 +183,6 @@ class Producer:
     def _tree(self, parent: Path) -> Path:
         path = self._source().path
         return parent / (file_name(path.name) if path else "tree")
-
-    def _copy(self, source: Source, tree: Path) -> None:
-        hooks = self._step._replace(timeout=source.hook_timeout)
-        if source.pre_copy.strip():
-            hooks.shell(source.pre_copy, cwd=tree.parent)
-        if source.path:
-            copy_tree(source.path, tree, self._step.context)
-        tree.mkdir(exist_ok=True)
-        if source.post_copy.strip():
-            hooks.shell(source.post_copy, cwd=tree)
 
     def _private_copy(self, outcome: Outcome, built: Built, shared: Path, private: Path) -> Outcome:
         """Tests write into their build, so they do not run in the one that other jobs share."""
@@ -223,6 +218,17 @@ class Producer:
                 if text
             }
         return {name: str(text) for name, text in info.items() if text}
+
+
+def _copy(step: Step, source: Source, tree: Path) -> None:
+    hooks = step._replace(timeout=source.hook_timeout)
+    if source.pre_copy.strip():
+        hooks.shell(source.pre_copy, cwd=tree.parent)
+    if source.path:
+        copy_tree(source.path, tree, step.context)
+    tree.mkdir(exist_ok=True)
+    if source.post_copy.strip():
+        hooks.shell(source.post_copy, cwd=tree)
 
 
 def _leave_fast_scratch(room: Path, rescued: Path, names: tuple[str, ...]) -> None:

@@ -13,7 +13,7 @@ from mttpy.api import Context
 def copy_tree(source: Path, target: Path, context: Context) -> None:
     """A writable copy with the same times, which `make` relies on. A scratch folder inside the source is left out."""
     context.runner.sleep(0)  # a stopping run need not wait for the rest
-    target.mkdir()
+    target.mkdir(exist_ok=True)
     with os.scandir(source) as entries:
         for entry in entries:
             copy = target / entry.name

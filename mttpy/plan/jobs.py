@@ -67,7 +67,8 @@ class JobPlan:
         self._needs: dict[tuple[int, JobKeys], Need] = {}
         self._occurrences: dict[str, int] = {}
         folders = (scope.context.cwd, context.install and context.install.prefix, context.cache, context.scratch)
-        self._folders = re.compile("|".join(re.escape(str(folder)) for folder in folders if folder))
+        longest_first = sorted((str(folder) for folder in folders if folder), key=len, reverse=True)
+        self._folders = re.compile("|".join(map(re.escape, longest_first)))
         self._job_ids = {value for name in _ANY_JOB if (value := context.env.get(name))}
 
     def cases(self) -> Sequence[Case]:

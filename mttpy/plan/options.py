@@ -42,3 +42,7 @@ class Options(NamedTuple):
     arguments: Sequence[str] = ()  # recorded in the journal
     cwd: Path | None = None  # by default the process's
     env: Mapping[str, str] | None = None  # by default the process's
+
+    @property
+    def joins_shards(self) -> bool:
+        return self.sharding is not None and self.sharding.role != "prepare"

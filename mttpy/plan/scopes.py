@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from mttpy.api import Built, ConfigError, Install, Outcome, Scope, Source, did_you_mean
@@ -38,13 +38,16 @@ def node_scope(base: Scope, node: Node, outcomes: Mapping[str, Outcome]) -> Scop
     )
 
 
-def with_environment(scope: Scope, node: Node, outcomes: Mapping[str, Outcome], registry: Registry) -> Scope:
-    sections = [node.inputs[phase].section for phase in PHASES if phase in node.inputs]
+def with_environment(
+    scope: Scope, node: Node, outcomes: Mapping[str, Outcome], registry: Registry, sections: Sequence[str] = ()
+) -> Scope:
+    """The keys of `sections` apply; by default those of the node's inputs, and then its own."""
+    sections = sections or [*(node.inputs[phase].section for phase in PHASES if phase in node.inputs), node.section]
     behind = [node, *node.inputs.values()]
     # The MPI under test goes on the paths last, and so ends up first.
     used = [*(each for one in behind for each in one.needs), *node.inputs.values()]
     installs = [product for each in used if isinstance(product := outcomes[each.id].product, Install)]
-    return layered(scope, [*sections, node.section], installs, registry)
+    return layered(scope, sections, installs, registry)
 
 
 def details_section(scope: Scope, node: Node) -> str | None:

@@ -1,0 +1,46 @@
+"""Finding the secrets in an INI before anything can show them."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+
+from mttpy.api import MttError, Scope
+from mttpy.config.document import Document
+from mttpy.process.secrets import Secrets, is_secret_name
+
+from .project import Project
+from .sections import MODULE_HOOKS, heading
+
+# `NAME=value` in any text, and the `NAME value` lines of setenv.
+_ASSIGNMENT = re.compile(r"""\b(\w+)=(?:"([^"\n]*)"|'([^'\n]*)'|([^\s;&"']+))""")
+_SETENV_LINE = re.compile(r"^\s*(\w+)[ \t]+(.+)$", re.MULTILINE)
+_COMPUTED = re.compile(r"&\s*[\w:]+\s*\(|@\w+@|^[$`]")
+
+
+def learn_written_secrets(document: Document, secrets: Secrets) -> None:
+    for section in document.values():
+        pairs = [*section.items(), *_SETENV_LINE.findall(section.get("setenv", ""))]
+        for text in section.values():
+            secrets.add_urls(text)
+            pairs += [(name, "".join(values)) for name, *values in _ASSIGNMENT.findall(text)] if "=" in text else []
+        for name, text in pairs:
+            if is_secret_name(name) and not _COMPUTED.search(text):
+                secrets.add_environment({name: text})
+
+
+def learn_computed_secrets(project: Project) -> None:
+    """Keys such as `api_token = &shell(...)`, and those that their module declares secret."""
+    for found in map(heading, project.document):
+        if found.kind not in MODULE_HOOKS or not project.selection.leaves_out(found):
+            scope = project.scope.at(found.section)
+            with contextlib.suppress(MttError):  # it will be reported where the key is used
+                for key in (*filter(is_secret_name, scope.keys()), *_declared_secret(project, scope, found.kind)):
+                    project.supervisor.secrets.add(scope.get(key))
+
+
+def _declared_secret(project: Project, scope: Scope, kind: str) -> list[str]:
+    name = project.document[scope.section].get("module", "")
+    module = project.registry.optional_module(name, MODULE_HOOKS[kind]) if kind in MODULE_HOOKS and name else None
+    declared = module.keys.declared() if module and module.keys else {}
+    return [each for own, key in declared.items() if key.secret for each in (own, *key.aliases)]
