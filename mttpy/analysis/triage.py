@@ -19,7 +19,7 @@ T = TypeVar("T", bound=Hashable)
 _MOST_RULES = 24
 _SIGNATURES_TRIED = 6
 # Where two axes select the same tests, the one named is the earlier; the INI's own lists come in place of None.
-_PREFERENCE = ("mpi", "executable", None, "np", "argv", "section", "node")
+_PREFERENCE = ("mpi", "executable", "section", None, "np", "argv", "node")
 
 
 def triage(run: RunView, signatures: Mapping[str, Signature]) -> list[Cause]:
@@ -37,7 +37,7 @@ class _Triage:
         self._by_error = _sets([signature.key] for signature in self._signatures)
         self._unexplained = (1 << len(self._signatures)) - 1
         self._left = (1 << len(tests)) - 1  # the passes and the unexplained failures
-        conditions = sorted(_sets(map(_conditions, self._tests), least=2).items(), key=lambda item: _rank(item[0]))
+        conditions = sorted(_sets(map(_conditions, self._tests)).items(), key=lambda item: _rank(item[0]))
         self._conditions = {condition: members for condition, members in conditions if members != self._left}
 
     def causes(self) -> Iterator[Cause]:
@@ -49,12 +49,15 @@ class _Triage:
             for rule in Search(self._conditions, self._left, self._unexplained).plain():
                 if (hit := rule.hit & self._unexplained).bit_count() >= 2:
                     yield self._explain(rule._replace(matched=hit, hit=hit))
-        yield from map(self._group, self._errors())
+        for members in self._errors():
+            yield self._group(members)
+            self._unexplained &= ~members
+        yield from (_lone(self._tests[place], self._signatures[place].line) for place in _members(self._unexplained))
 
     def _errors(self) -> list[int]:
-        """The unexplained failures by signature, the largest group first."""
+        """The groups of unexplained failures that share a signature, the largest first."""
         groups = (members & self._unexplained for members in self._by_error.values())
-        return sorted(filter(None, groups), key=int.bit_count, reverse=True)
+        return sorted((group for group in groups if group.bit_count() > 1), key=int.bit_count, reverse=True)
 
     def _next_rule(self) -> Rule | None:
         general = Search(self._conditions, self._left, self._unexplained).best(least_rate=0)
@@ -81,9 +84,6 @@ class _Triage:
 
     def _group(self, members: int) -> Cause:
         count = members.bit_count()
-        if count == 1:
-            place = members.bit_length() - 1
-            return _lone(self._tests[place], self._signatures[place].line)
         if members == self._left:
             tests = "tests" if count == len(self._tests) else "other tests"
             return self._cause(members, f"{_all(count)} {tests} {self._verb(members)}")
@@ -146,15 +146,15 @@ def _rank(condition: Condition) -> tuple[int, Condition]:
     return _PREFERENCE.index(condition[0] if condition[0] in _PREFERENCE else None), condition
 
 
-def _sets(properties: Iterable[Iterable[T]], least: int = 1) -> dict[T, int]:
-    """For each property that `least` items have, the set of those items."""
+def _sets(properties: Iterable[Iterable[T]]) -> dict[T, int]:
+    """For each property that several items have, the set of those items."""
     places = defaultdict(list)
     for place, own in enumerate(properties):
         for name in own:
             places[name].append(place)
     sets = {}
     for name, members in places.items():
-        if len(members) >= least:
+        if len(members) > 1:
             bits = bytearray(members[-1] // 8 + 1)
             for place in members:
                 bits[place >> 3] |= 1 << (place & 7)

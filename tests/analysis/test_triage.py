@@ -157,3 +157,9 @@ def test_a_line_that_passing_tests_print_too_is_passed_over(tmp_path):
         logged(tmp_path, "bad", "error: no hugepages\ncheck failed\n"),
     ]
     assert causes_of(tests)[0].line == "check failed"
+
+
+def test_a_setting_that_a_whole_section_shares_is_not_blamed():
+    broken = [result(f"a{n}", "fail", section="A", np=4, params={"spread": "1"}, reason="boom") for n in range(6)]
+    others = [result(f"b{n}", section="B", np=2) for n in range(6)]
+    assert claims(causes_of(broken + others)) == [{"section": "A"}]

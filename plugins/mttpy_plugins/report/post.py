@@ -70,7 +70,8 @@ def _message(letter: Letter) -> EmailMessage:
     message["Date"] = utils.formatdate(localtime=True)
     message["Message-ID"] = utils.make_msgid(domain=os.uname().nodename)
     message["Auto-Submitted"] = "auto-generated"
-    message.set_content(letter.text, cte="quoted-printable")
+    readable_as_it_is = letter.text.isascii() and all(len(line) < 998 for line in letter.text.split("\n"))
+    message.set_content(letter.text, cte="7bit" if readable_as_it_is else "quoted-printable")
     if letter.html:
         message.add_alternative(letter.html, subtype="html", cte="quoted-printable")
     for name, text in letter.attachments:
@@ -125,7 +126,7 @@ def _by_program(step: Step, keys: PostKeys, letter: Letter) -> None:
     finally:
         process.stop()
     if not (ended and ended.ok):
-        said = tail(step.log, 300).strip().rpartition("\n")[2]
+        said = " ".join(tail(step.log, 300).split())
         raise Unsent(f"{program}: {ended.describe() if ended else 'no answer'}{said and f' ({said})'}", letter.to)
 
 

@@ -42,19 +42,23 @@ function duration(seconds) {
   return `${minutes} min` + (seconds % 60 >= 1 ? ` ${Math.floor(seconds % 60)} s` : "");
 }
 
-// A result's values on an axis: none if it lacks the axis, several for `node`.
+// A result's values on an axis: several for `node`, and NONE if it lacks the axis, so that no test drops out of the grid.
+const NONE = "(n/a)";
 function valuesOn(result, axis) {
   const chosen = result.params.find(([name]) => name === axis);
   if (chosen) return [chosen[1]];
-  if (axis === "node") return result.hosts.map(([host]) => host);
+  if (axis === "node" && result.hosts.length) return result.hosts.map(([host]) => host);
   const value = result[axis === "executable" ? "name" : axis];
-  return ["executable", "section", "mpi", "np", "argv", "status"].includes(axis) && value != null ? [`${value}`] : [];
+  return ["executable", "section", "mpi", "np", "argv", "status"].includes(axis) && value != null ? [`${value}`] : [NONE];
 }
+
+const listValues = new Map();
+for (const [axis, value] of data.columns.params.values.flat()) listValues.set(axis, (listValues.get(axis) ?? new Set()).add(value));
 
 // What tells a result from its siblings, as short texts.
 function choices(result) {
-  const own = result.params.filter(([axis]) => axis !== "np" && axis !== "argv");
-  const texts = own.filter(([, value]) => value).map(([axis, value]) => (/^-\D/.test(value) ? value : `${axis}=${value}`));
+  const own = result.params.filter(([axis, value]) => value && axis !== "np" && axis !== "argv" && listValues.get(axis).size > 1);
+  const texts = own.map(([axis, value]) => (/^-\D/.test(value) ? value : `${axis}=${value}`));
   return [result.argv, result.np != null && `np=${result.np}`, ...texts].filter(Boolean);
 }
 const label = (result) => [result.name, ...choices(result)].join(" ");

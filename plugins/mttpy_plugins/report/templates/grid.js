@@ -3,12 +3,11 @@ const MOST_ROWS = 60, MOST_COLUMNS = 24;
 
 // The axes on which tests differ, with how many values each has; those named by the causes come first.
 function findAxes() {
-  const own = new Set(data.columns.params.values.flatMap((params) => params.map(([axis]) => axis)));
-  const all = [...new Set([...data.causeAxes, "executable", ...own, "np", "argv", "mpi", "section", "node"])];
+  const all = [...new Set([...data.causeAxes, "executable", ...listValues.keys(), "np", "argv", "mpi", "section", "node"])];
   const count = (axis) => {
     const seen = new Set();
     for (const test of tests) {
-      for (const value of valuesOn(test, axis)) seen.add(value);
+      for (const value of valuesOn(test, axis)) if (value !== NONE) seen.add(value);
       if (seen.size > MOST_ROWS) break;
     }
     return seen.size;
@@ -43,7 +42,8 @@ function gridCell(tally, filters) {
 
 function drawGrid() {
   const rowAxis = $("#rows").value, columnAxis = $("#columns").value, [rows, columns] = tabulate(rowAxis, columnAxis);
-  const worst = (map, most) => [...map].sort((a, b) => b[1].failed - a[1].failed).slice(0, most).map(([value]) => value).sort(natural);
+  const worst = (map, most) => [...map].sort((a, b) => b[1].failed - a[1].failed).slice(0, most).map(([value]) => value)
+    .sort((a, b) => (a === NONE) - (b === NONE) || natural(a, b));
   const shownRows = worst(rows, MOST_ROWS), shownColumns = worst(columns, MOST_COLUMNS);
   const heading = (value, scope) => h("th", { scope, title: value }, value || "(empty)");
   const left = [[rows.size - shownRows.length, "rows"], [columns.size - shownColumns.length, "columns"]].filter(([count]) => count);
@@ -52,8 +52,7 @@ function drawGrid() {
       h("thead", {}, h("tr", {}, h("td"), shownColumns.map((value) => heading(value, "col")))),
       h("tbody", {}, shownRows.map((row) => h("tr", {}, heading(row, "row"), shownColumns.map((column) =>
         gridCell(rows.get(row).cells.get(column), [[`axis:${rowAxis}`, row], [`axis:${columnAxis}`, column]])))))),
-    h("p", { class: "muted" }, !rows.size && "No test has both of these axes.",
-      left.map(([count, what]) => `${whole(count)} ${what} with no more failures than these are left out. `)));
+    h("p", { class: "muted" }, left.map(([count, what]) => `${whole(count)} ${what} with no more failures than these are left out. `)));
   $("#cells button")?.setAttribute("tabindex", 0);
 }
 
@@ -74,7 +73,7 @@ function setUpGrid() {
   const axes = findAxes(), names = [...axes.keys()];
   const columns = names.find((axis) => axis !== "executable" && axes.get(axis) <= 12);
   const rows = names.find((axis) => axis !== columns && axes.get(axis) > 4) ?? names.find((axis) => axis !== columns);
-  if (!rows) return false;
+  if (!rows || !tests.length) return false;
   for (const [select, axis] of [[$("#rows"), rows], [$("#columns"), columns]]) {
     select.append(...names.map((name) => h("option", { value: name }, name)));
     select.value = axis;
