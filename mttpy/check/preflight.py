@@ -1,33 +1,143 @@
-"""The check before a run."""
+"""Finding an INI file's mistakes: before a run, in what it would use, and for `mttpy check`, in all of it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from mttpy.api import ConfigError, Origin
+from mttpy.api import ConfigError, parse_words
+from mttpy.config.document import PREDEFINED
+from mttpy.config.library import SITE_KEYS
+from mttpy.config.scope import IniScope
 from mttpy.plan.project import Project
-from mttpy.plan.sections import MODULE_HOOKS, heading
+from mttpy.plan.sections import PHASES, Heading, heading
 
+from .problem import Problem as Problem
+from .rehearsal import StaticEvaluator
+from .scripts import ScriptChecker
+from .sections import SectionCheck, run_time_variables
+from .unread import Unread
+from .usage import Usage
 
-class Problem(NamedTuple):
-    origin: Origin
-    message: str
-    section: str  # as written; empty if it concerns the whole file
-    is_error: bool = True
+if TYPE_CHECKING:
+    from .catalog import Catalog
 
-    def __str__(self) -> str:
-        return f"{self.origin}: {self.message}"
+_SKIPPED = " (in a section that is skipped now)"
 
 
 def preflight(project: Project) -> Sequence[Problem]:
-    """The mistakes in the sections that a run would use. Runs nothing."""
-    problems = []
-    for found in map(heading, project.document):
-        scope = project.scope.at(found.section).replace(dry=True)
-        if found.kind in MODULE_HOOKS and scope.has("module") and not project.selection.leaves_out(found):
-            try:
-                project.registry.module(scope.get("module"), MODULE_HOOKS[found.kind])
-            except ConfigError as error:
-                problems.append(Problem(scope.origin("module"), error.message, found.section))
-    return problems
+    """The mistakes in the sections that a run would use, and warnings of likely slips. Nothing is changed."""
+    return _Check(project, thorough=False).problems()
+
+
+def check(project: Project) -> Sequence[Problem]:
+    """The same for every section that is not filtered out or disabled, with the keys that nothing reads."""
+    return _Check(project, thorough=True).problems()
+
+
+class _Check:
+    def __init__(self, project: Project, thorough: bool) -> None:
+        self._project, self._thorough = project, thorough
+        self._evaluator = StaticEvaluator(project.document, project.registry.funclets)
+        if isinstance(project.scope, IniScope):
+            self._evaluator.share(project.scope.evaluator)
+        self._root = self._evaluator.scope("MTT", project.scope.context)
+        self._headings = list(map(heading, project.document))
+        self._variables = run_time_variables(project.document)
+        self._checks: dict[str, SectionCheck] = {}
+        shell: tuple[str, ...] = ()
+        with contextlib.suppress(ConfigError, ValueError):  # the check of [MTT] reports it
+            shell = parse_words(self._root.get("shell"))
+        self._scripts = ScriptChecker(project.scope.context.runner, shell)
+
+    @functools.cached_property
+    def _usage(self) -> Usage:
+        return Usage(self._project)
+
+    @functools.cached_property
+    def _catalog(self) -> Catalog:
+        from .catalog import Catalog
+
+        return Catalog(self._project.registry)
+
+    def problems(self) -> list[Problem]:
+        try:
+            self._evaluator.site_funclets(self._root)
+        except ConfigError as error:  # without the site's funclets, each use of one would be reported too
+            return [Problem(error.origin or self._root.origin(), error.message)]
+        if self._thorough:
+            self._catalog  # noqa: B018 (any plugin may declare keys for [MTT])
+        enabled = [found for found in self._headings if found.kind and not found.disabled]
+        chosen = sorted(filter(self._is_chosen, enabled), key=lambda found: found.kind == "mtt")  # after the modules
+        found = [problem for each in chosen for problem in self._of_section(each)]
+        checks = list(self._checks.values())
+        unread = Unread(self._project, checks, lambda: list(map(self._check_of, enabled)), lambda: self._catalog)
+        found += self._of_unused_values(checks) if self._thorough else ()
+        found += [problem for problem in self._usage.problems if not any(_is_same(problem, each) for each in found)]
+        return _in_order([*found, *unread.keys(self._thorough), *unread.overrides(), *unread.sections(self._thorough)])
+
+    def _is_chosen(self, found: Heading) -> bool:
+        if found.section in self._usage.users:
+            return found.section not in self._project.selection.borrowed
+        return self._thorough and not self._project.selection.leaves_out(found)
+
+    def _check_of(self, found: Heading) -> SectionCheck:
+        if found.section not in self._checks:
+            scope = self._root.at(found.section)
+            self._checks[found.section] = SectionCheck(found, scope, self._project.registry, self._variables)
+        return self._checks[found.section]
+
+    def _of_section(self, found: Heading) -> Iterator[Problem]:
+        section = self._check_of(found)
+        users = self._usage.users.get(found.section)
+        skipped = users is None and found.kind in (*PHASES, "step", "reporter")
+        doubtful = not self._thorough and self._usage.uncertain.issuperset(users or ())
+        for problem in section.problems(self._scripts, () if self._thorough else self._unused_variants(section)):
+            if not problem.is_error or doubtful:
+                yield problem._replace(is_error=False)
+            elif not skipped:
+                yield from (problem._replace(section=user) for user in users or [found.section])
+            elif " is empty, " not in problem.message:  # that is often why it is skipped
+                yield problem._replace(message=problem.message + _SKIPPED, is_error=False)
+
+    def _unused_variants(self, section: SectionCheck) -> list[str]:
+        """Each `exec:X` that no run section asks for."""
+        if section.heading.kind != "mpi_details":
+            return []
+        used = {suffix for details, suffix in self._usage.suffixes if details == section.heading.section}
+        return [key for key in section.scope.raw if key.partition(":")[2] not in used and (":" in key or key == "exec")]
+
+    def _of_unused_values(self, checks: Sequence[SectionCheck]) -> Iterator[Problem]:
+        """A run never evaluates them, but a wrong one is still wrong."""
+        document = self._project.document
+        seen = {(key, self._root.at(name).origin(key)) for check in checks for name, key in check.read}
+        included = {name for section in document.values() for entry in section.entries.values() for name in entry.via}
+        in_use = [check.heading for check in checks if check.heading.section in self._usage.users]
+        for found in (*in_use, *(each for each in self._headings if not each.kind and each.section not in included)):
+            section = SectionCheck(found, self._root.at(found.section), self._project.registry, self._variables)
+            for key, entry in document[found.section].entries.items():
+                if (key, entry.origin) not in seen and entry.origin is not PREDEFINED and key not in SITE_KEYS:
+                    seen.add((key, entry.origin))
+                    yield from (each._replace(section=found.section) for each in section.rehearse(key, None)[1])
+
+
+def _is_same(planning: Problem, other: Problem) -> bool:
+    """Planning meets some of the mistakes that a section's own check finds, and words them a little differently."""
+    alike = planning.origin == other.origin or planning.message.endswith(other.message)
+    return other.is_error and other.section == planning.section and alike
+
+
+def _in_order(problems: Iterable[Problem]) -> list[Problem]:
+    """Each once, by file and line. A warning gives way to an error that says the same."""
+    unique = dict.fromkeys(problem if problem.is_error else problem._replace(section="") for problem in problems)
+    said = {(problem.origin, problem.message) for problem in unique if problem.is_error}
+    explained = {origin for origin, message in said if "needs the key" in message}  # it names the misspelt one
+    kept = (
+        problem
+        for problem in unique
+        if problem.is_error
+        or not ((problem.origin, problem.message.removesuffix(_SKIPPED)) in said or problem.origin in explained)
+    )
+    return sorted(kept, key=lambda problem: problem.origin)

@@ -96,9 +96,13 @@ def _conversion(annotation: Any) -> tuple[str, Callable[[str], Any], bool]:
     return *_PLAIN[annotation], False
 
 
-@functools.cache
-def describe(keys: type[Keys]) -> Sequence[KeyInfo]:
+def describe(keys: type[Keys]) -> tuple[KeyInfo, ...]:
     """The keys that a class declares."""
+    return _describe(typing.cast(Any, keys))
+
+
+@functools.cache
+def _describe(keys: type[Keys]) -> tuple[KeyInfo, ...]:
     hints = typing.get_type_hints(keys, include_extras=True)
     described = []
     for attribute, spec in keys.declared().items():

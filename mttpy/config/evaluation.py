@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator, Mapping
-from typing import Protocol
+from typing import Any, Protocol
 
 from mttpy.api import EMPTY, Choices, ConfigError, Exit, MttError, Origin, Scope, Value, Variants
 from mttpy.api.values import LIST, MAX_TEXT, check_length, protect, raw_text
 
 from .document import PREDEFINED, Entry, Section
 from .expressions import MAX_NESTING
-from .invocation import to_value
+from .invocation import Signature, to_value
 from .library import Library
 from .multiplication import Partial, finish, multiply
 from .template import SPACE, VARIABLE, Segment, is_active, tag_calls
@@ -28,6 +28,8 @@ class SectionScope(Scope, Protocol):
 
     def at(self, section: str) -> SectionScope: ...
 
+    def cell_value(self, key: str) -> str | None: ...
+
 
 class ValueEvaluation:
     """Implements `mttpy.api.Evaluation`. It lives for one request and belongs to one thread."""
@@ -40,13 +42,13 @@ class ValueEvaluation:
     def __init__(self, library: Library, scope: SectionScope) -> None:
         self.library = library
         self.scope = scope
-        self._chain: list[tuple[str, str, Origin]] = []  # the keys being evaluated, with their sections
+        self.chain: list[tuple[str, str, Origin]] = []  # the keys being evaluated, with their sections
         self._stable: dict[tuple[str, str], Value] = {}  # values that would come out the same again
         self._lists: list[Variants] = []  # of variables, for the calls that stand for them in the text
 
     def run(self, key: str, text: str, origin: Origin, pins: Choices = (), named: bool = False) -> Partial:
         """Evaluate the text of a key. An error gets the place of the innermost key."""
-        section, chain = self.scope.section, self._chain
+        section, chain = self.scope.section, self.chain
         if chain:
             self._check_chain(section, key)
         chain.append((section, key, origin))
@@ -62,7 +64,7 @@ class ValueEvaluation:
             chain.pop()
 
     def _check_chain(self, section: str, key: str) -> None:
-        links = [link[:2] for link in self._chain]
+        links = [link[:2] for link in self.chain]
         if (section, key) in links:
             circle = [*links[links.index((section, key)) :], (section, key)]
             shown = " -> ".join(name if place == section else f"[{place}] {name}" for place, name in circle)
@@ -134,13 +136,13 @@ class ValueEvaluation:
             if key in pasting or len(pasting) > MAX_NESTING:
                 raise ConfigError(f"it is defined in a circle: {' -> '.join((*pasting, key))}")
             return self.substitute(tag_calls(entry.text, key), (*pasting, key))
-        value = self._value(key, entry)
+        value = self.value_of(key, entry)
         if not isinstance(value, Variants):
             return raw_text(value)
         self._lists.append(value)
         return f"&{LIST}{len(self._lists) - 1}()"
 
-    def _value(self, key: str, entry: Entry) -> Value:
+    def value_of(self, key: str, entry: Entry) -> Value:
         text = entry.text
         if "&" not in text and "@" not in text and "\\" not in text:
             return text
@@ -168,17 +170,18 @@ class ValueEvaluation:
         try:
             if arguments:
                 arguments, outside = signature.convert(arguments, self._inline)
-            if signature.receiver:
-                answer = funclet.function(self.scope if signature.receiver == "scope" else self, *arguments)
-            else:
-                answer = funclet.function(*arguments)
-            return to_value(answer, outside or funclet.outside)
+            return to_value(self.invoke(signature, arguments), outside or funclet.outside)
         except ConfigError as error:
             raise error if error.origin else ConfigError(f"&{name}(): {error.message}") from None
         except (MttError, RecursionError):
             raise
         except Exception as error:
             raise ConfigError(f"&{name}(): {_describe(error)}") from error
+
+    def invoke(self, signature: Signature, arguments: list[Any]) -> Any:
+        if signature.receiver:
+            return signature.funclet.function(self.scope if signature.receiver == "scope" else self, *arguments)
+        return signature.funclet.function(*arguments)
 
     def _inline(self, value: Value) -> Value:
         """One text for a funclet that reads it: a list in it, or a variable that stands for one, must have one item."""
@@ -191,8 +194,10 @@ class ValueEvaluation:
     def lookup(self, section: str, key: str) -> Value:
         outer, self.scope = self.scope, self.scope.at(section)
         try:
+            if (chosen := self.scope.cell_value(key.lower())) is not None:
+                return protect(chosen)
             entry = self.scope.raw.entries.get(key.lower())
-            return None if entry is None else self._value(key.lower(), entry)
+            return None if entry is None else self.value_of(key.lower(), entry)
         finally:
             self.scope = outer
 
@@ -223,7 +228,7 @@ class ValueEvaluation:
     def warn_once(self, message: str) -> None:
         if message not in self.library.warned:
             self.library.warned.add(message)
-            self.scope.context.warn(f"{self._chain[-1][2]}: {message}")
+            self.scope.context.warn(f"{self.chain[-1][2]}: {message}")
 
 
 def _as_value(result: Partial) -> Value:

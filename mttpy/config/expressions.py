@@ -78,6 +78,11 @@ class Call(Node):
         self.axis = tag.removesuffix(TAG_CLOSE) or None
         self.offset = offset
 
+    @property
+    def argument_count(self) -> int | None:
+        """None if only evaluation can tell."""
+        return None if any(isinstance(child, (Spread, Choice)) for child in self.children) else len(self.children)
+
     def evaluate(self, caller: Caller) -> Value:
         result = caller.call(self.label, self._arguments(caller) if self.children else [])
         if self.axis and isinstance(result, Variants) and result.axis is None:

@@ -59,10 +59,14 @@ class Library:
         self._loading = False
         self._pasted: dict[tuple[str, str, tuple[str, ...]], str] = {}
 
+    def share(self, other: Library) -> None:
+        """Parse nothing that another library of the same document has parsed, and repeat none of its warnings."""
+        self.segments, self.calls, self.warned = other.segments, other.calls, other.warned
+
     def signature(self, name: str, scope: Scope) -> Signature:
         """Find a funclet for the first time. The site's own come first."""
         with self._lock:
-            site = self._site_funclets(scope)
+            site = self.site_funclets(scope)
             funclet = site.get(name) or self._funclets.find(name)
             if funclet is None:
                 raise ConfigError(
@@ -80,7 +84,7 @@ class Library:
 
         return load_funclets(scope, self.document)
 
-    def _site_funclets(self, scope: Scope) -> dict[str, Funclet]:
+    def site_funclets(self, scope: Scope) -> dict[str, Funclet]:
         if self._site is None and not self._loading and any(self.document["mtt"].get(key) for key in SITE_KEYS):
             self._loading = True  # `funclet_files` may itself use funclets
             try:
@@ -93,14 +97,16 @@ class Library:
         """The key's text with each `@key@` replaced by that key's raw text, as for `exec`."""
         identity = (section.name, key, tuple(variables))
         if identity not in self._pasted:
-            self._pasted[identity] = _Paster(section, {name.lower() for name in identity[2]}).paste(key, ())
+            self._pasted[identity] = Paster(section, {name.lower() for name in identity[2]}).paste(key, ())
         return self._pasted[identity]
 
 
-class _Paster:
+class Paster:
+    """Replaces each `@key@` by that key's raw text, except for the names in `variables`."""
+
     def __init__(self, section: Section, variables: set[str]) -> None:
         self._section, self._variables = section, variables
-        self._done: dict[str, str] = {}
+        self.done: dict[str, str] = {}
         # Not any text between two @: that would eat the middle of `"$@" "${list[@]}"`.
         odd_keys = "".join(f"|{re.escape(key)}" for key in section if not re.fullmatch(r"[\w:.-]+", key))
         self._reference = re.compile(rf"@!?([\w:.-]+{odd_keys})@", re.IGNORECASE)
@@ -110,12 +116,12 @@ class _Paster:
             raise ConfigError(f"it is defined in a circle: {' -> '.join((*chain[chain.index(key) :], key))}")
         if len(chain) > MAX_NESTING:
             raise ConfigError(f"its variables nest deeper than the limit of {MAX_NESTING}")
-        if key not in self._done:
+        if key not in self.done:
             text = self._section.get(key, "")
             parts = self._reference.split(tag_calls(text, key) if chain else text)
             for index in range(1, len(parts), 2):
                 name = parts[index].lower()
                 parts[index] = f"@{name}@" if name in self._variables else self.paste(name, (*chain, key))
             check_length(sum(map(len, parts)))
-            self._done[key] = "".join(parts)
-        return self._done[key]
+            self.done[key] = "".join(parts)
+        return self.done[key]

@@ -51,7 +51,7 @@ def _shown(text: str) -> str:
 def multiply(
     scanner: Scanner, done: str, items: Variants, rest: str, axis: str, named: bool, pins: Choices, fan: int
 ) -> Partial:
-    """The variants of `done`, one item, and `rest`. A `named` list of one item is an axis too; with no `axis`, none is."""
+    """The variants of `done`, one item, and `rest`. A list of one item is an axis only if `named`."""
     check_count(fan * (1 if pins else len(items)))
     product = _Product(scanner, _settle(done), rest, axis, named, fan * (1 if pins else len(items)))
     name = items.axis or (axis if named or len(items) > 1 else "")

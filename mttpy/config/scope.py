@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from mttpy.api import Choices, ConfigError, Context, Keys, Origin
+from mttpy.api import Choices, ConfigError, Context, Keys, Origin, parse_names
 from mttpy.api.values import reveal
 
 from . import binding
@@ -36,10 +36,10 @@ class Evaluator(Library):
 class IniScope:
     """Implements `mttpy.api.Scope`."""
 
-    __slots__ = ("_evaluator", "context", "raw", "section")
+    __slots__ = ("context", "evaluator", "raw", "section")
 
     def __init__(self, evaluator: Evaluator, raw: Section, context: Context) -> None:
-        self._evaluator = evaluator
+        self.evaluator = evaluator
         self.raw = raw
         self.section = raw.name
         self.context = context
@@ -58,7 +58,7 @@ class IniScope:
         entry = self.raw.entries.get(key.lower())
         if entry is None:
             return default
-        if _is_final(entry.text):
+        if _is_final(entry.text) and not self.context.variables:
             return entry.text
         texts = self.variants(key).texts
         if len(texts) > 1:
@@ -70,13 +70,21 @@ class IniScope:
         entry = self.raw.entries.get(key)
         if entry is None or entry.origin is PREDEFINED:
             return Expansion([entry.text if entry else ""], _NO_CHOICES, False)
+        if self.context.variables and (chosen := self.cell_value(key)) is not None:
+            return Expansion([chosen], _NO_CHOICES, False)
         text = entry.text
         if paste and "@" in text:
             try:
-                text = self._evaluator.pasted(self.raw, key, self.context.variables)
+                text = self.evaluator.pasted(self.raw, key, self.context.variables)
             except ConfigError as error:
                 raise ConfigError(f"[{self.section}] {key}: {error.message}", entry.origin) from None
         return self._expand(key, text, entry.origin, pinned)
+
+    def cell_value(self, key: str) -> str | None:
+        """What this cell has for a key that the section's own `matrix` names."""
+        if key in self.context.variables and key != "matrix" and key in parse_names(self.get("matrix").lower()):
+            return self.context.variables[key]
+        return None
 
     def evaluate(self, text: str, axis: str = "value") -> Expansion:
         return self._expand(axis, text, self.origin(axis), ())
@@ -84,7 +92,7 @@ class IniScope:
     def _expand(self, key: str, text: str, origin: Origin, pinned: Choices) -> Expansion:
         if _is_final(text):
             return Expansion([text], _NO_CHOICES, False)
-        evaluation = self._evaluator.evaluation(self)
+        evaluation = self.evaluator.evaluation(self)
         texts, rows = evaluation.run(key, text, origin, unlabel(pinned) if pinned else ())
         revealed = [text if text.isascii() else reveal(text) for text in texts]
         return Expansion(revealed, _NO_CHOICES if rows is None else rows, evaluation.volatile_calls > 0)
@@ -96,16 +104,16 @@ class IniScope:
         return binding.bind_variants(self, keys, pinned)
 
     def sections(self) -> Sequence[str]:
-        return list(self._evaluator.document)
+        return list(self.evaluator.document)
 
     def at(self, section: str) -> IniScope:
-        return self._evaluator.scope(section, self.context)
+        return self.evaluator.scope(section, self.context)
 
     def replace(self, **changes: Any) -> IniScope:
         fields = list(self.context)  # several times quicker than _replace, and this runs for every test
         for name, value in changes.items():
             fields[_FIELDS[name]] = value
-        return IniScope(self._evaluator, self.raw, tuple.__new__(Context, fields))
+        return IniScope(self.evaluator, self.raw, tuple.__new__(Context, fields))
 
 
 def _is_final(text: str) -> bool:

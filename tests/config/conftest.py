@@ -1,1 +1,1 @@
-from config.support import ini, supervisor  # noqa: F401
+from config.evaluating import ini, supervisor  # noqa: F401

@@ -26,7 +26,7 @@ class Hosts(NamedTuple):
 
     kind: str
     entries: tuple[Host, ...]  # in the source's order; a host may come again
-    count: int  # as `&env_max_procs()` has it
+    processes: int  # as `&env_max_procs()` has it
     job_id: str = ""
 
     def names(self) -> list[str]:

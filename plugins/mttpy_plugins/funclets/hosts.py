@@ -46,7 +46,7 @@ def rm_name(scope: Scope) -> str:
 @funclet(aliases=["rm_max_procs"])
 def env_max_procs(scope: Scope) -> int:
     """`[MTT] max_np`; else the number of slots that the source of hosts has; else 2."""
-    return _max_np(scope) or (source.count if (source := first_source(scope)) else 0) or 2
+    return _max_np(scope) or (source.processes if (source := first_source(scope)) else 0) or 2
 
 
 @funclet(outside=True)
@@ -84,7 +84,7 @@ def _about(name: str, label: str, alias: str = "") -> tuple[Funclet, Funclet, Fu
         return source(scope) is not None
 
     def count(scope: Scope) -> int:
-        return hosts.count if (hosts := source(scope)) else 0
+        return hosts.processes if (hosts := source(scope)) else 0
 
     def names(scope: Scope, separator: str = ",", first: int | None = None) -> str:
         return separator.join(_names(scope, source(scope))[:first])

@@ -21,10 +21,16 @@ from mttpy.api import (
 )
 
 
-@funclet("enumerate", aliases=["enumerate_join"])
+@funclet("enumerate")
 def enumerate_(*items: Value) -> Variants:
     """A list of the items. Each gives a variant of the value."""
     return items[0] if len(items) == 1 and isinstance(items[0], Variants) else Variants(flatten(items))
+
+
+@funclet()
+def enumerate_join(*items: Value) -> Variants:
+    """A list of the items that are defined."""
+    return Variants(item for item in flatten(items) if item is not None)
 
 
 @funclet()

@@ -8,7 +8,7 @@ from mttpy.api import Evaluation, Number, Value, as_text, flatten, funclet, is_t
 @funclet()
 def eq(*items: str) -> bool:
     """Does the first item equal all the others, as text?"""
-    return bool(items) and all(item == items[0] for item in items[1:])
+    return bool(items) and all(item == items[0] for item in items[1:] or ("",))
 
 
 @funclet()

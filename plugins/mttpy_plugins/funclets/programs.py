@@ -32,7 +32,8 @@ def query(context: Context, program: str, *argv: str) -> Exit:
 
 def output_of(scope: Scope, *argv: str) -> str:
     """The stdout of a read-only program; empty if it cannot run."""
-    return query(scope.context, argv[0], *argv).output
+    program = find_program(scope.context, argv[0]) if argv else None
+    return query(scope.context, program, program, *argv[1:]).output if program else ""
 
 
 def find_program(context: Context, name: str) -> str | None:

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 # Arguments are matched with a NUL before each. In these patterns a space stands for that NUL.
 _OPTIONS = r"( --?[\w-]+)*"
 _WORDS = r"( [^ ]*)*"
-_OWN_JOB = r"(-j|--jobs?=?) ?(JOB)?"
+_OWN_JOB = r"( (-h|--noheader|(-j|--jobs?=?)( ?JOB)?))*"
 _FIXED_FIELDS = r"(%[.\d]*[PNDCAijuaqBZ]|[^% ])+"  # not the state, the time used or the time left
 _AWK_PRINT = r'(/[^/ ]*/)?\s*\{\s*print(\s|,|\$\d+|\$NF|"[^"\\ ]*")*;?\s*\}'
 _SED_REPLACE = r"s(?P<d>[/,#|:])((?!(?P=d))[^\\ ]|\\[^ ])*(?P=d)((?!(?P=d))[^\\ ]|\\[^ ])*(?P=d)[gp]*"
@@ -23,10 +23,10 @@ SOURCES = {
     **dict.fromkeys(["ompi_info", "oshmem_info", "basename", "dirname"], _WORDS),
     **dict.fromkeys(_VERSIONED.split(), r" (--version|-V|-dumpversion|-dumpfullversion|-dumpmachine)"),
     "ofed_info": r"( -[sn])*",
-    "ucx_info": r"( -[vb])+",
+    "ucx_info": r"( -[vbd])+",
     "rpm": r" (-q[ail]*|--query)( (-[ail]|--qf|--queryformat|((--qf=|--queryformat=)|(?!-))(%\{[\w:]+\}|[^% ])+))*",
     "dpkg-query": r"( (-[Wsl]|-f[^ ]*|--show|--showformat=[^ ]*|(?!-)[^ ]+))+",
-    "squeue": rf"(?=.* (-j|--job))( (-h|--noheader|{_OWN_JOB}))* (-h?o ?|--format=){_FIXED_FIELDS}( (-h|--noheader|{_OWN_JOB}))*",
+    "squeue": rf"(?=.* (-j|--job)){_OWN_JOB} (-h?o ?|--format=){_FIXED_FIELDS}{_OWN_JOB}",
     "scontrol": r" show hostnames?( [^-/ ][^ ]*)?",
     "cat": r" /etc/[\w-]*[-_](release|version)",
     "echo": r"( (?!-)[^\\ ]*)*",

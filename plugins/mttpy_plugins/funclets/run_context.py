@@ -183,7 +183,7 @@ def _status(name: str, help: str, read: Callable[[Exit], int], *aliases: str) ->
     )
 
 
-test_wifexited, cmd_wifexited = _status("wifexited", "Did {} exit by itself?", lambda ended: ended.code is not None)
+test_wifexited, cmd_wifexited = _status("wifexited", "Did {} exit by itself?", lambda ended: ended.signal is None)
 test_wifsignaled, cmd_wifsignaled = _status("wifsignaled", "Did a signal end {}?", lambda ended: bool(ended.signal))
 test_wtermsig, cmd_wtermsig = _status("wtermsig", "The signal that ended {}, or 0.", lambda ended: ended.signal or 0)
 test_wexitstatus, cmd_wexitstatus = _status(

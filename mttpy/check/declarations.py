@@ -1,0 +1,197 @@
+"""Which keys are read from a section, by whom, and when."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mttpy.api import ConfigError, Duration, Keys, MttError, Names, Scope, hooks, key
+from mttpy.api.funclets import Needs
+from mttpy.config.binding import KeyInfo, describe
+from mttpy.config.library import SITE_KEYS
+from mttpy.host.entry_points import FEATURES, PLUGINS
+from mttpy.host.implementation import Implementation, hook_options
+from mttpy.host.registry import Registry
+from mttpy.plan import keys as core
+from mttpy.plan.sections import JOB_PHASES, MODULE_HOOKS, Heading
+
+from . import retired
+from .problem import Problem
+from .rehearsal import UNKNOWN
+
+HOOKS = [name for name in vars(hooks) if name.startswith("mtt_")]
+INI_HOOKS = {
+    "mpi_details": ("before_any_exec", "before_each_exec", "after_each_exec", "after_all_exec"),
+    "mpi_install": ("before_install", "after_install"),
+}
+INI_HOOKS["mtt"] = (*INI_HOOKS["mpi_details"], *core.RunHookKeys.declared())
+
+_DEFAULT_MODULES = {"service": "Process"}
+_BEFORE_ANY_TEST = (core.StageKeys, core.ConductKeys, core.EnvironmentKeys, core.JobSectionKeys, core.LinkKeys)
+
+
+class LanguageKeys(Keys):
+    """`[MTT]`. Any section may also have `include_section`."""
+
+    funclet_files: Names = key("Python files, beside the INI, whose functions become funclets.", default=())
+    funclet_inline: str = key("The same, as Python text.", default="")
+
+
+class _HookSettings(Keys):
+    timeout: Duration = key("The hook's time limit.", default=0.0)
+    pass_: str = key("True if the hook succeeded.", default="")
+
+
+class _GroupKeys(Keys):
+    tests: str = key("The group's executables.", default="")
+    exclusive: str = key("Takes them out of groups with a lower number.", default="")
+    do_not_run: bool = key("Leaves the group out.", default=False)
+
+
+class Declared(NamedTuple):
+    info: KeyInfo
+    moment: Needs  # what is known when it is read
+
+
+class Declarations:
+    """The keys that mttpy and the section's modules read."""
+
+    def __init__(self, found: Heading, scope: Scope, registry: Registry) -> None:
+        self.problems: list[Problem] = []
+        self.complete = True  # False if a module is not known, so that its keys are not either
+        self.required: list[KeyInfo] = []
+        self._kind, self._scope, self._registry = found.kind, scope, registry
+        self._known: dict[str, Declared] = {}
+        self._moment = self._section_moment()
+        for keys in core.CORE_KEYS.get(found.kind, ()):
+            self._add(keys, "build" if keys in _BEFORE_ANY_TEST and found.kind != "mtt" else self._moment)
+        self._add_modules()
+        self._add_features()
+        self._add_special()
+
+    @property
+    def names(self) -> Sequence[str]:
+        return list(self._known)
+
+    def of(self, key: str) -> Declared | None:
+        """Also for `simple_group:np` and `exec:variant`."""
+        if key in self._known or ":" not in key:
+            return self._known.get(key)
+        if self._kind == "mpi_details":
+            return self._known.get(key.partition(":")[0])
+        if self._kind == "test_run" and (match := re.fullmatch(r"(?:[^:]+:)??(?:mpi_details:.*|([^:]+))", key)):
+            return self._known.get(match[1] or "mpirun_args") or self._known.get(f":{match[1]}")
+        return None
+
+    def _section_moment(self) -> Needs:
+        if self._kind in ("service", "wrapper"):
+            return "exit"  # they serve any kind of section
+        if self._kind in (*JOB_PHASES, "mpi_details"):
+            return "job"
+        return "build" if self._kind in ("mpi_install", "test_build") or self._scope.has("needs") else "config"
+
+    def _add(self, keys: type[Keys] | None, moment: Needs) -> None:
+        for info in describe(keys) if keys else ():
+            self.required += [info] if info.required else []
+            for name in (info.name, *info.aliases):
+                self._known.setdefault(name, Declared(info, moment))
+
+    def _add_modules(self) -> None:
+        scope = self._scope
+        if self._kind == "test_run":
+            name = "specify_module" if scope.has("specify_module") or not scope.has("module") else "module"
+            self._add_module(name, "mtt_test_specify", "build", "Simple")
+        elif self._kind in MODULE_HOOKS:
+            self._add_module("module", MODULE_HOOKS[self._kind], self._moment, _DEFAULT_MODULES.get(self._kind, ""))
+        if self._kind in (*JOB_PHASES, "service"):
+            for name in [name for name in scope.keys() if name.rpartition(":")[2] == "analyze_module"]:  # noqa: SIM118
+                self._add_module(name, "mtt_test_analyze", "exit")
+
+    def _add_module(self, key: str, hook: str, moment: Needs, default: str = "") -> None:
+        try:
+            names = {variant.text.strip() or default for variant in self._scope.variants(key)} - {""}
+        except ConfigError:  # the key's own check reports it
+            names = {UNKNOWN}
+        for name in sorted(names):
+            try:
+                module = None if UNKNOWN in name else self._module(name, hook)
+            except MttError as error:
+                self.problems.append(Problem(self._scope.origin(key), f"{key}: {error.message}"))
+                module = None
+            self.complete &= module is not None
+            self._add(module.keys if module else None, moment)
+
+    def _module(self, name: str, hook: str) -> Implementation:
+        if name.lower() in retired.MODULES and not self._registry.optional_module(name, hook):
+            raise ConfigError(f"{name} is retired; {retired.MODULES[name.lower()]}")
+        return self._registry.module(name, hook)
+
+    def _add_features(self) -> None:
+        keys = {name.rpartition(":")[2] for name in self._scope.keys()}  # noqa: SIM118
+        for entry in self._registry.group(FEATURES):
+            if entry.word in keys:
+                for feature in implementations(self._registry, entry.target, self.problems, self._scope):
+                    moment: Needs = "build" if feature.hook == "mtt_environment" else "exit"
+                    self._add(feature.keys, moment)
+
+    def _add_special(self) -> None:
+        timeout, passing = describe(_HookSettings)
+        for hook in INI_HOOKS.get(self._kind, ()):
+            self._known.setdefault(f"{hook}_timeout", Declared(timeout, self._moment))
+            self._known[f"{hook}_pass"] = Declared(passing, "exit")
+        for name in ("pass", "skipped") if self._kind in JOB_PHASES else ():
+            self._known[name] = self._known[name]._replace(moment="exit")
+        for info in describe(_GroupKeys) if self._kind == "test_run" else ():
+            self._known[f":{info.name}"] = Declared(info, "build")
+        for name in ("before_any_exec", "after_all_exec") if self._kind == "mpi_details" else ():
+            self._known[name] = self._known[name]._replace(moment="build")
+        if self._kind == "service":
+            for info in describe(core.StageKeys) + describe(core.JobKeys) + describe(core.DetailsKeys):
+                if info.name in ("module", "wrappers", "analyze_module"):
+                    self._known.setdefault(info.name, Declared(info, "exit"))
+        if self._kind == "reporter":
+            self._add(_ReporterKeys, "config")
+        for keys in mtt_key_classes(self._registry) if self._kind == "mtt" else ():
+            self._add(keys, "exit" if keys is not LanguageKeys else "config")
+        for name in SITE_KEYS[1:]:
+            self._known.pop(name, None)  # Python, not a value
+
+
+class _ReporterKeys(Keys):
+    skip_section: bool = key("Leave the reporter out.", default=False)
+    skip_mpi_get: Names = key("MPI gets whose results it leaves out.", default=())
+    skip_mpi_install: Names = key("Installs whose results it leaves out.", default=())
+
+
+def implementations(registry: Registry, target: str, problems: list[Problem], scope: Scope) -> Iterator[Implementation]:
+    entry = next(entry for entry in registry.entries if entry.target == target)
+    try:
+        plugin = registry.load(entry)
+        yield from [Implementation(entry, plugin, hook) for hook in HOOKS if hook_options(plugin, hook) is not None]
+    except MttError as error:
+        problems.append(Problem(scope.origin(entry.word), error.message))
+
+
+def loaded_key_classes(registry: Registry) -> Iterator[type[Keys]]:
+    """The key classes of the plugins that have been imported so far."""
+    packages = {entry.target.partition(".")[0] for entry in registry.entries if entry.distribution}
+    pending = Keys.__subclasses__()
+    while pending:
+        keys = pending.pop(0)
+        pending += keys.__subclasses__()
+        if keys.__module__.partition(".")[0] in packages:
+            yield keys
+
+
+def mtt_key_classes(registry: Registry) -> list[type[Keys]]:
+    """What plugins read from [MTT]: the keys of those that are always loaded, and classes that say so."""
+    classes: list[type[Keys] | None] = [LanguageKeys]
+    for entry in registry.group(PLUGINS):
+        with contextlib.suppress(MttError):  # the registry warns of it
+            plugin = registry.load(entry)
+            hooks_used = [hook for hook in HOOKS if hook_options(plugin, hook) is not None]
+            classes += [each.keys for hook in hooks_used for each in registry.plugins(hook)]
+    classes += [keys for keys in loaded_key_classes(registry) if (keys.__doc__ or "").startswith("`[MTT]`")]
+    return [keys for keys in dict.fromkeys(classes) if keys]

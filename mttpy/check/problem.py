@@ -1,0 +1,37 @@
+"""One finding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mttpy.api import Origin, did_you_mean
+
+
+class Problem(NamedTuple):
+    origin: Origin
+    message: str
+    section: str = ""  # the one that it breaks, as written; empty if it concerns the whole file
+    is_error: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.origin}: {self.message}"
+
+
+def warning(origin: Origin, message: str) -> Problem:
+    return Problem(origin, message, is_error=False)
+
+
+def slip_for(word: str, choices: Iterable[str]) -> str:
+    """`did_you_mean`, but only where a letter or two is wrong. It is quick to find nothing."""
+    word, letters = word.lower(), set(word.lower())
+    alike = [each for each in choices if abs(len(each) - len(word)) <= 2 and len(letters ^ set(each)) <= 3]
+    alike = [each for each in alike if 0 < _differing_letters(word, each) <= (1 if len(each) < 7 else 2)]
+    return did_you_mean(word, alike, cutoff=0.5) if alike and len(word) > 2 else ""
+
+
+def _differing_letters(left: str, right: str) -> int:
+    import difflib
+
+    shared = sum(block.size for block in difflib.SequenceMatcher(None, left, right).get_matching_blocks())
+    return max(len(left), len(right)) - shared

@@ -1,0 +1,74 @@
+"""Shell syntax, judged by the shell itself with `-n`, which runs nothing."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from mttpy.api import Command, Origin, Runner
+from mttpy.config.document import Entry
+from mttpy.process.scripts import default_shell, is_script, prepare_script
+
+from .problem import Problem
+from .rehearsal import UNKNOWN
+
+# Without any of these a script is only a list of simple commands.
+_SYNTAX = re.compile(r"[\"'`(){};&|<>]|\b(if|then|el(se|if)|fi|for|while|until|do|done|case|esac|function)\b|\[\[")
+
+
+class ScriptChecker:
+    def __init__(self, runner: Runner, shell: tuple[str, ...]) -> None:
+        self._runner = runner
+        self._shell = shell or default_shell()
+        self._complaints: dict[str, tuple[int, str] | None] = {}
+
+    def check(self, key: str, entry: Entry, text: str) -> Problem | None:
+        """Hooks and `exec` on one line are split into words, with no shell; a `..._command` is always a script."""
+        if entry.text.lstrip().startswith("&") and not key.endswith("command") and "exec" not in key.split(":"):
+            return None  # a hook that is evaluated, not executed
+        if not (is_script(text.strip()) or key.endswith("command")):
+            return None
+        complaint = self._complaint(text)
+        # What is not known yet may also be nothing, as in `done &if(..., "> log", "")`.
+        if complaint is None or (UNKNOWN in text and self._complaint(text.replace(UNKNOWN, "")) is None):
+            return None
+        number, message = complaint
+        return Problem(_origin(entry, text, number), f"{key}: {message.replace(UNKNOWN, '...')}")
+
+    def _complaint(self, text: str) -> tuple[int, str] | None:
+        if text not in self._complaints:
+            self._complaints[text] = self._ask(text) if _SYNTAX.search(text) else None
+        return self._complaints[text]
+
+    def _ask(self, text: str) -> tuple[int, str] | None:
+        interpreter, script = prepare_script(text.strip(), self._shell, False)
+        words = [os.path.basename(word) for word in " ".join(interpreter).split()]
+        name = words[1] if words[0] == "env" and words[1:] else words[0]
+        # The system's own shell of that name: the file's commands are not run, and its interpreter is one of them.
+        program = shutil.which(name, path=os.defpath) if name in ("sh", "bash", "dash") else None
+        if program is None:
+            return None
+        options = [*(word for word in words if word == "--posix"), "-O", "extglob"] if name == "bash" else []
+        ended = self._runner.run(
+            Command((program, *options, "-n"), Path("/"), {"LC_ALL": "C"}, stdin=script, timeout=30)
+        )
+        found = re.search(r"^[^:\n]*: (?:line )?(\d+): (?!warning)(.*)", ended.output, re.MULTILINE)
+        if not ended.code or found is None:
+            return None
+        skipped = text.count("\n", 0, len(text) - len(text.lstrip()))
+        detail = re.sub(r"(?i)^syntax error:? *", "", found[2])
+        return int(found[1]) + skipped, f"shell syntax error: {detail}"
+
+
+def _origin(entry: Entry, text: str, number: int) -> Origin:
+    """Where a line of the evaluated script was written. Pasted values may have moved it."""
+    written, lines = entry.text.split("\n"), text.split("\n")
+    index = min(number, len(lines)) - 1
+    if len(written) != len(lines) and lines[index] in written:
+        alike = [place for place, line in enumerate(written) if line == lines[index]]
+        index = alike[min(lines[:index].count(lines[index]), len(alike) - 1)]
+    elif len(written) != len(lines):
+        return entry.origin
+    return entry.origin_at(sum(len(line) + 1 for line in written[:index]))

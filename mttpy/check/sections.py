@@ -1,0 +1,126 @@
+"""The mistakes within one section."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator, Sequence, Set
+
+from mttpy.api import ConfigError, did_you_mean, parse_names
+from mttpy.api.funclets import Needs
+from mttpy.api.values import reveal
+from mttpy.config import binding
+from mttpy.config.document import PREDEFINED, Document
+from mttpy.config.scope import IniScope
+from mttpy.host.registry import Registry
+from mttpy.plan.sections import PHASES, TITLES, Heading, heading
+
+from .declarations import Declarations, Declared
+from .problem import Problem, slip_for, warning
+from .rehearsal import UNKNOWN, Rehearsal
+from .scripts import ScriptChecker
+
+_REFERENCE = r"@!?([\w:.-]+)(?=@)"
+_SAMPLE = 50  # of a key's variants, this many are converted, and a few go to the shell
+_SCRIPT_SAMPLE = 2
+_LISTS_ALLOWED = re.compile(r"(.*:)?(np|argv|command|tests|alloc|mpi_extra_argv|mpirun_args)|(.*:)?mpi_details:.*")
+# The keys that name other sections, and the kind that each names.
+_LINKS: dict[str, str] = {
+    **{str(phase): phase for phase in PHASES[:4]},
+    "mpi_details": "mpi_details",
+    "services": "service",
+    "wrappers": "wrapper",
+    "needs": "step",
+}
+
+
+def run_time_variables(document: Document) -> set[str]:
+    """Names that may reach a section from another: matrix axes, services' ports and captured output."""
+    texts = (section.get(key, "") for section in document.values() for key in ("matrix", "ports", "capture"))
+    return {"host", "instance", *re.findall(r"\w+", " ".join(texts).lower())}
+
+
+class SectionCheck:
+    """Rehearses a section's values. `read` collects every key that they use, in any section."""
+
+    def __init__(self, found: Heading, scope: IniScope, registry: Registry, variables: Set[str]) -> None:
+        self.heading = found
+        self.read: set[tuple[str, str]] = set()
+        self._variables = variables
+        self._axes = [axis for axis in parse_names(scope.raw.get("matrix", "").lower()) if scope.has(axis)]
+        self.scope = scope.replace(variables=dict.fromkeys(self._axes, UNKNOWN))
+        self.declarations = Declarations(found, self.scope, registry)
+
+    @functools.cached_property
+    def references(self) -> set[str]:
+        """The names that stand between two @ in any of its values."""
+        return set(re.findall(_REFERENCE, "\n".join(self.scope.raw.values()).lower()))
+
+    def is_computed(self, key: str) -> bool:
+        return re.search("[&@]", self.scope.raw.get(key, "")) is not None
+
+    def problems(self, scripts: ScriptChecker, unwanted: Sequence[str] = ()) -> Iterator[Problem]:
+        """In the keys that something reads, less the `unwanted`."""
+        yield from self.declarations.problems
+        for key, entry in self.scope.raw.entries.items():
+            declared = self.declarations.of(key)
+            if entry.origin is not PREDEFINED and key not in unwanted:
+                if key in self._axes:
+                    yield from self.rehearse(key, None)[1]
+                elif declared:
+                    yield from self._check_key(key, declared, scripts)
+        for info in self.declarations.required:
+            if not any(key.rpartition(":")[2] in (info.name, *info.aliases) for key in self.scope.raw):
+                error = binding.missing(self.scope, info, None)
+                yield Problem(error.origin or self.scope.origin(), error.message)
+
+    def rehearse(self, key: str, moment: Needs | None) -> tuple[list[str], list[Problem]]:
+        """The key's values, as far as they can be known, and what is wrong with them."""
+        scope, entry = self.scope, self.scope.raw.entries[key]
+        self.read.add((scope.section, key))
+        if not re.search(r"[&@\\]", entry.text):
+            return [entry.text], []
+        rehearsal = Rehearsal(scope.evaluator, scope, moment)
+        try:
+            text = entry.text
+            if self.heading.kind == "mpi_details" and key.partition(":")[0] == "exec":
+                # Names that the section lacks stay as variables, so that the rehearsal meets them.
+                text = scope.evaluator.pasted(scope.raw, key, sorted(self.references.difference(scope.raw)))
+                self.read.update((scope.section, name) for name in re.findall(_REFERENCE, entry.text.lower()))
+            texts = rehearsal.run(key, text, entry.origin)[0]
+        except ConfigError as error:
+            message = error.message.removeprefix(f"[{scope.section}] ") if error.origin else f"{key}: {error.message}"
+            rehearsal.problems.append(Problem(error.origin or entry.origin, message))
+            texts = [UNKNOWN]
+        self.read |= rehearsal.read
+        for name, origin in rehearsal.undefined:
+            if name.lower() not in self._variables and (hint := slip_for(name, scope.raw)):
+                rehearsal.problems.append(warning(origin, f"@{name}@ is not a key of its section{hint}"))
+        return [reveal(text) for text in texts[:_SAMPLE]], rehearsal.problems
+
+    def _check_key(self, key: str, declared: Declared, scripts: ScriptChecker) -> Iterator[Problem]:
+        texts, problems = self.rehearse(key, declared.moment)
+        yield from problems
+        info, origin = declared.info, self.scope.origin(key)
+        if len(texts) > 1 and not (info.several or self.heading.kind == "mpi_details" or _LISTS_ALLOWED.fullmatch(key)):
+            yield Problem(origin, f"{key} takes one value, but is a list")
+        for text in texts[:_SCRIPT_SAMPLE] if info.type == "script" else ():
+            if problem := scripts.check(key, self.scope.raw.entries[key], text):
+                yield problem
+        for text in (text for text in texts if UNKNOWN not in text):
+            try:
+                binding.convert(self.scope, info, key, text)
+            except ConfigError as error:
+                yield Problem(origin, error.message.removeprefix(f"[{self.scope.section}] "))
+                break
+            for name in parse_names(text) if key in _LINKS else ():
+                yield from self._check_link(key, name)
+
+    def _check_link(self, key: str, name: str) -> Iterator[Problem]:
+        named = heading(name)
+        kind, short = (named.kind, named.name) if key == "needs" and named.kind else (_LINKS[key], name)
+        names = [found.name for found in map(heading, self.scope.sections()) if found.kind == kind]
+        restarting = kind in (*PHASES, "step") and self.scope.at("MTT").has("restart_file")
+        if short.lower() not in (*map(str.lower, names), "all", "none") and kind in TITLES and not restarting:
+            message = f"{key}: there is no section [{TITLES[kind]}: {short}]{did_you_mean(short, names)}"
+            yield Problem(self.scope.origin(key), message)

@@ -1,0 +1,143 @@
+"""Keys, overrides and sections that nothing reads. In doubt, a thing counts as read."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from mttpy.api import Origin, did_you_mean, parse_names
+from mttpy.config.binding import describe
+from mttpy.config.document import Override
+from mttpy.config.library import SITE_KEYS
+from mttpy.host.entry_points import FEATURES
+from mttpy.plan.project import Project
+from mttpy.plan.sections import TITLES, heading
+
+from . import retired
+from .problem import Problem, slip_for, warning
+from .sections import SectionCheck
+
+if TYPE_CHECKING:
+    from .catalog import Catalog
+
+_CALL_BY_NAME = r"(?:ini_val|ini_param|executable|mpi_details)\s*\(([^()]*)"
+
+
+class Unread:
+    """`every_check` and `catalog` import modules that the run may not need, so they only confirm a suspicion."""
+
+    def __init__(
+        self,
+        project: Project,
+        checks: Sequence[SectionCheck],
+        every_check: Callable[[], Sequence[SectionCheck]],
+        catalog: Callable[[], Catalog],
+    ) -> None:
+        self._document, self._checks = project.document, checks
+        self._every_check, self._catalog = functools.cache(every_check), catalog
+        self._features = [entry.word for entry in project.registry.group(FEATURES)]
+        self._rehearsed = {pair for check in checks for pair in check.read}
+        texts = {text for section in project.document.values() for text in section.values() if "&" in text}
+        self._calls = "\n".join(re.findall(_CALL_BY_NAME, "\n".join(texts).lower()))
+        self._named = {*re.findall(r"[\w:.-]+", self._calls), "include_section", *SITE_KEYS}
+
+    def _is_read(self, check: SectionCheck, key: str) -> bool:
+        return (
+            check.declarations.of(key) is not None
+            or not check.declarations.complete
+            or not self._named.isdisjoint((key, key.rpartition(":")[2]))
+            or (check.scope.section, key) in self._rehearsed
+            or key in check.references
+        )
+
+    def _is_read_anywhere(self, key: str, origin: Origin) -> bool:
+        """A shared section may hold a key for only some of those that include it, and a plugin may read any."""
+        sharers = (check for check in self._every_check() if check.scope.has(key) and check.scope.origin(key) == origin)
+        return any(self._is_read(check, key) for check in sharers) or key in self._loose
+
+    @functools.cached_property
+    def _loose(self) -> set[str]:
+        return {info.name for keys in self._catalog().loose_classes() for info in describe(keys)}
+
+    def _real_keys(self, check: SectionCheck) -> list[str]:
+        return [*(name.lstrip(":") for name in check.declarations.names), *self._features, "include_section"]
+
+    def keys(self, thorough: bool) -> Iterator[Problem]:
+        """Retired keys and likely slips; if `thorough`, every other unread key too."""
+        unread: dict[tuple[str, Origin], SectionCheck] = {}
+        read = set()
+        for check in self._checks:
+            for key, entry in check.scope.raw.entries.items():
+                if not entry.origin.line or self._is_read(check, key):
+                    read.add((key, entry.origin))
+                else:
+                    unread.setdefault((key, entry.origin), check)
+        for (key, origin), check in unread.items():
+            if (key, origin) not in read and (message := self._about_key(check, key, thorough)):
+                yield warning(origin, message)
+
+    def _about_key(self, check: SectionCheck, key: str, thorough: bool) -> str:
+        name = key.partition(":")[0] if check.heading.kind == "mpi_details" else key.rpartition(":")[2]
+        hint = slip_for(name, self._real_keys(check))
+        if advice := retired.advice(retired.KEYS, name):
+            return f"{key} is retired; {advice}"
+        if not (hint or thorough) or retired.advice(retired.WITHOUT_EFFECT, name):
+            return ""
+        if self._is_read_anywhere(key, check.scope.origin(key)):
+            return ""
+        owners = self._catalog().owners(name)
+        if not hint and owners and check.is_computed("module"):
+            return ""  # it serves another choice of module
+        return f"nothing reads the key '{key}'" + (
+            hint or (f" here; it is for {owners[0]}" if len(owners) == 1 else "")
+        )
+
+    def overrides(self) -> Iterator[Problem]:
+        for override in self._document.overrides:
+            if message := self._about_override(override):
+                yield warning(override.origin, message)
+
+    def _about_override(self, override: Override) -> str:
+        key, sections = override.key, self._document.values()
+        if not any(map(override.matches, self._document)):
+            target = override.origin.file.removeprefix("override ").lower()
+            hint = f"; to set the key '{target}', write :{target}=VALUE" if any(target in s for s in sections) else ""
+            return f"its pattern matches no section{hint}"
+        if any(self._is_read(check, key) for check in self._checks if check.scope.origin(key) == override.origin):
+            return ""
+        if not any(key in section and section.entries[key].origin == override.origin for section in sections):
+            return ""  # a later one took its place
+        matched = [name for name in self._document if override.matches(name)]
+        by_name = key in self._named or any((name, key) in self._rehearsed for name in matched)
+        if by_name or self._is_read_anywhere(key, override.origin) or retired.advice(retired.WITHOUT_EFFECT, key):
+            return ""
+        known = {name for check in self._checks for name in (*self._real_keys(check), *check.scope.raw)}
+        return f"nothing reads the key '{key}'{did_you_mean(key, known - {key})}"
+
+    def sections(self, thorough: bool) -> Iterator[Problem]:
+        """Those that are of no kind, and that nothing includes or reads."""
+        used = {
+            name for each in self._document.values() for name in parse_names(each.get("include_section", "").lower())
+        }
+        used |= {section.lower() for section, _ in self._rehearsed}
+        for section in self._document.values():
+            name = section.name.lower()
+            if heading(name).kind or name in used or re.search(rf"(?m)^\W*{re.escape(name)}\W*,", self._calls):
+                continue
+            module = section.get("module", "").strip().lower()
+            if module in retired.MODULES:
+                yield warning(section.origin, f"{section['module'].strip()} is retired; {retired.MODULES[module]}")
+            elif title := _intended_kind(section.name, section):
+                yield warning(section.origin, f"[{section.name}] is no kind of section; did you mean [{title}]?")
+            elif thorough and name != "lock":  # Perl's samples all have an empty one
+                yield warning(section.origin, f"nothing uses the section [{section.name}]")
+
+
+def _intended_kind(section: str, keys: Iterable[str]) -> str:
+    kind, colon, name = section.partition(":")
+    title = did_you_mean(kind.strip(), [*TITLES.values(), "MTT"], 0.75).partition("'")[2].rpartition("'")[0]
+    if title in ("", "MTT"):
+        return title
+    return f"{title}: {name.strip() or 'NAME'}" if colon or "module" in keys else ""

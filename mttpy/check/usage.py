@@ -1,0 +1,93 @@
+"""Which sections a run would use."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from mttpy.api import ConfigError, MttError, Scope, parse_names
+from mttpy.plan.environment import edited
+from mttpy.plan.graph import Graph, Node
+from mttpy.plan.project import Project
+from mttpy.plan.scopes import details_section
+from mttpy.plan.sections import find_section
+from mttpy.plan.values import switch
+
+from .problem import Problem
+from .rehearsal import UNKNOWN
+
+
+class Usage:
+    """`users` gives, for each section in use, the sections that a mistake in it would break."""
+
+    def __init__(self, project: Project) -> None:
+        self.users: dict[str, list[str]] = {project.scope.section: [project.scope.section]}
+        self.uncertain: set[str] = set()  # only their turn will tell whether they are skipped
+        self.suffixes: set[tuple[str, str]] = set()  # an [MPI Details] section, and the X of an `exec:X` in use
+        self.problems: list[Problem] = []  # in how sections fit together
+        self._scope = project.scope.replace(dry=True)
+        with contextlib.suppress(MttError):  # the check of [MTT] reports it
+            self._scope = self._scope.replace(env=edited(self._scope))
+        for node in self._nodes(project):
+            if not node.skip and not node.known:
+                self._add(node)
+        for section in project.reporters():
+            if not self._is_skipped(self._scope.at(section)):
+                self._use(section, section)
+
+    def _nodes(self, project: Project) -> list[Node]:
+        try:
+            return Graph(self._scope, project.selection, project.shelf.get).nodes()
+        except ConfigError as error:
+            self._note(error, "")
+            return []
+
+    def _add(self, node: Node) -> None:
+        scope = self._scope.at(node.section).replace(variables=dict(node.cell))
+        if node.error:
+            self._note(node.error, node.section)
+        if self._is_skipped(scope):
+            return
+        self._use(node.section, node.section)
+        if any(parent.section in self.uncertain for parent in node.parents):
+            self.uncertain.add(node.section)
+        try:
+            for section in self._helpers(scope):
+                self._use(section, node.section)
+            if node.phase == "test_run" and not node.error and (details := details_section(scope, node)):
+                self._use(details, node.section)
+                self._check_exec(scope, details)
+        except ConfigError as error:
+            self._note(error, node.section)
+
+    def _is_skipped(self, scope: Scope) -> bool:
+        with contextlib.suppress(ConfigError):  # the key's own check reports it
+            if not (first := scope.variants("skip_section")[0]).volatile:
+                return switch(scope, "skip_section", first.text)
+            self.uncertain.add(scope.section)
+        return False
+
+    def _helpers(self, scope: Scope, depth: int = 0) -> Iterator[str]:
+        """Its services and wrappers, and their wrappers."""
+        for kind in ("service", "wrapper") if depth < 2 else ():
+            for name in parse_names(scope.get(f"{kind}s")):
+                if section := find_section(scope.sections(), kind, name):
+                    yield section
+                    yield from self._helpers(scope.at(section), depth + 1)
+
+    def _check_exec(self, scope: Scope, details: str) -> None:
+        suffix = scope.get("mpi_details_exec").strip().lower()
+        self.suffixes.add((details, suffix))
+        launcher = scope.at(details)
+        if suffix and not launcher.has(f"exec:{suffix}"):
+            raise ConfigError(f"mpi_details_exec: [{details}] has no 'exec:{suffix}'", scope.origin("mpi_details_exec"))
+        if not suffix and not launcher.has("exec") and not launcher.has("module"):
+            raise ConfigError(f"[{details}] has no 'exec' and no 'module'", launcher.origin())
+
+    def _use(self, section: str, user: str) -> None:
+        if user not in self.users.setdefault(section, []):
+            self.users[section].append(user)
+
+    def _note(self, error: ConfigError, section: str) -> None:
+        if UNKNOWN not in error.message and "$(" not in error.message:  # else it is about a placeholder
+            self.problems.append(Problem(error.origin or self._scope.at(section).origin(), error.message, section))
