@@ -12,7 +12,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from mttpy.api import Cancelled, Command, ConfigError, Exit, Failed, MttError, Step, TimedOut, parse_names
+from mttpy.api import (
+    Cancelled,
+    Command,
+    ConfigError,
+    Exit,
+    Failed,
+    Keys,
+    MttError,
+    Names,
+    Step,
+    TimedOut,
+    key,
+    parse_names,
+)
 
 from .trees import local_path
 
@@ -48,6 +61,14 @@ class Answer(NamedTuple):
     unchanged: bool = False  # the validator still holds, and nothing was written
 
 
+class ProxyKeys(Keys):
+    """`[MTT]`, for gets and the results server. Each beats the variable of the same name."""
+
+    http_proxy: Names = key("Proxies for http:// URLs. A download tries them in turn.", default=())
+    https_proxy: Names = key("The same for https://.", default=())
+    ftp_proxy: Names = key("The same for ftp://.", default=())
+
+
 def remote(step: Step, url: str, username: str = "", password: str = "") -> Remote:
     """Take the login out of a URL, and have it masked from now on. The keys beat what the URL holds."""
     scheme, separator, rest = url.partition("://")
@@ -70,11 +91,9 @@ def remote(step: Step, url: str, username: str = "", password: str = "") -> Remo
 
 
 def proxy_choices(step: Step, url: str) -> list[dict[str, str]]:
-    """Environment changes for each proxy to try in turn. `[MTT] http_proxy` and its like beat the variables."""
+    """Environment changes for each proxy to try in turn."""
     name = f"{urlsplit(url).scheme}_proxy"
-    if name not in ("http_proxy", "https_proxy", "ftp_proxy"):
-        return [{}]
-    listed = parse_names(step.scope.at("MTT").get(name) or step.env.get(name, ""))
+    listed = getattr(step.scope.at("MTT").bind(ProxyKeys), name, ()) or parse_names(step.env.get(name, ""))
     return [{name: proxy} for proxy in listed] or [{}]
 
 

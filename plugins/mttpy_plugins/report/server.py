@@ -48,7 +48,7 @@ def mtt_report(step: Step, keys: ServerKeys, report: Report) -> None:
     host, user = keys.mttstorage_hostname or run.info.host, step.scope.at("MTT").get("local_username") or run.info.user
     shared = metadata(run, host, user, keys.mttstorage_platform or host)
     records = rows(run, keys.mttstorage_output_lines, step.context.runner.redact)
-    payload = {"run": run.info.id, "metadata": shared, "rows": records}
+    payload = {"metadata": shared, "rows": records}
     if keys.mttstorage_dry_run:
         step.write(json.dumps(payload, indent=1))
         step.context.warn(f"[{step.scope.section}] is a dry run: {len(records)} records are in {step.log}")
@@ -70,7 +70,7 @@ def mtt_resend(step: Step, keys: ServerKeys, payload: Any) -> None:
     if not unsent:
         return
     sender = _Sender(step, place, Limits(0, keys.mttstorage_timeout), ledger)
-    shared = {**payload["metadata"], "client_serial": sender.serial(payload["run"], records[0].key)}
+    shared = {**payload["metadata"], "client_serial": sender.serial(records[0])}
     with contextlib.suppress(_GiveUp):
         for phase in PHASES:
             sender.send(shared, [row for row in unsent if row.phase == phase])
@@ -100,9 +100,9 @@ class _Sender:
         self._step, self._place, self._limits, self._ledger = step, place, limits, ledger
         self.problems: list[str] = []
 
-    def serial(self, run: str, beside: str) -> int:
+    def serial(self, first: Row) -> int:
         """One for the run, also when it is sent again: the server then knows a row whose answer was lost."""
-        name = f"{beside.partition('/')[0]}/serial-{run}"
+        name = f"{first.key} serial"
         if (known := self._ledger.get(name)) is not None:
             return known
         (answer,) = post(self._step, self._place.at("serial"), ['{"serial": "serial"}'], self._limits)

@@ -53,10 +53,14 @@ class _Maker:
     def __init__(self, run: RunView, output_lines: int, redact: Callable[[str], str]) -> None:
         self._run, self._output_lines, self._redact = run, output_lines, redact
         self._stages = {result.id: result for result in run.results if result.phase != "test_run"}
+        # For what never started: a time that is the same in a later run that reports these results again.
+        timed = [result for result in reversed(run.results) if result.started]
+        self._node_starts = {result.node: result.started for result in timed}
+        self._start = timed[-1].started if timed else run.info.started
         self.made: dict[str, Row] = {}
 
     def row(self, result: Result) -> Row:
-        started = datetime.fromtimestamp(result.started or self._run.info.started, UTC)
+        started = datetime.fromtimestamp(result.started or self._node_starts.get(result.node, self._start), UTC)
         key = f"{started:%Y-%m-%d}/{digest(result.id, started.timestamp())}"
         if key not in self.made:
             above = PHASES.index(result.phase) - 1

@@ -49,10 +49,10 @@ def mtt_test_specify(scope: Scope) -> Sequence[Case]:
 
 def _group(scope: Scope, prefix: str) -> Group:
     variants = scope.variants(prefix + "tests")
-    if len(variants) == 1 and not variants[0].choices:  # a list's items are whole names, which may hold spaces
-        tests = re.split(r"[\s,]+", variants[0].text)
-    else:
-        tests = [variant.text.strip() for variant in variants]
+    tests = [variant.text.strip() for variant in variants]
+    # A list's items are whole names, which may hold spaces; so may the one item of a short list.
+    if len(tests) == 1 and not os.path.isfile(os.path.join(scope.context.cwd, tests[0])):
+        tests = re.split(r"[\s,]+", tests[0])
     return Group(
         prefix,
         [test for test in tests if test],
