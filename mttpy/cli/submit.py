@@ -11,7 +11,8 @@ from pathlib import Path
 from mttpy.api import ConfigError
 from mttpy.check.preflight import preflight
 from mttpy.execute.listener import Listener
-from mttpy.loading import STDIN, learn_computed_secrets, open_project
+from mttpy.loading import STDIN, open_project
+from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.process.secrets import is_secret_name
 from mttpy.store.scratch import check_work_path, make_scratch
 

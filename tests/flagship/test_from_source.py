@@ -9,7 +9,9 @@ import subprocess
 
 import pytest
 
-LOOPBACK = {"UCX_NET_DEVICES": "lo", "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_btl_tcp_if_include": "lo"}
+from launch.ranks import LOOPBACK
+
+
 UCX_OPTIONS = "--enable-compiler-opt=0 --disable-numa --without-verbs --without-rdmacm --without-cuda --without-rocm"
 OMPI_OPTIONS = (
     "CFLAGS=-O0 --disable-dependency-tracking --disable-mpi-fortran --disable-io-romio --without-verbs --without-ofi"

@@ -14,6 +14,7 @@ from .cores import cpus_by_core, cpus_of, gpus_of, local_host
 
 _MPIRUN = re.compile(r"\b(mpirun|mpiexec|oshrun|shmemrun|orterun|prterun)\b")
 _SRUN = re.compile(r"\bsrun\b")
+_UNBOUND = {"OMPI_MCA_hwloc_base_binding_policy": "none", "PRTE_MCA_hwloc_default_binding_policy": "none"}
 
 
 class _Site(NamedTuple):
@@ -92,9 +93,9 @@ def _rank_pinning(step: Step, site: _Site, placement: Placement) -> dict[str, st
     """Open MPI ignores the affinity that it inherits, so each rank is moved just before it starts."""
     shared = [share for share in placement if len(placement) == 1 or len(share.slots) < site.slots[share.host]]
     if not shared:
-        return {}
+        return _UNBOUND
     agent = f"/bin/sh {site.pin_script} {'+'.join(_describe(step, site, share, len(placement) == 1) for share in shared)}"
-    return {"OMPI_MCA_orte_fork_agent": agent, "PRTE_MCA_odls_base_exec_agent": agent}
+    return _UNBOUND | {"OMPI_MCA_orte_fork_agent": agent, "PRTE_MCA_odls_base_exec_agent": agent}
 
 
 def _describe(step: Step, site: _Site, share: Share, only: bool) -> str:

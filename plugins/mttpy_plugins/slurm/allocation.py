@@ -40,7 +40,7 @@ def _gpus(scope: Scope, job: str) -> dict[str, int]:
         return {}
     gpus: dict[str, int] = {}
     answer = _ask(scope, "the job's GPUs", "scontrol", "--details", "show", "job", job)
-    own = answer.partition(f"JobId={job} ")[2].partition("\nJobId=")[0]
+    own = f"\n{answer}".partition(f"\nJobId={job} ")[2].partition("\nJobId=")[0]
     for nodes, resources in re.findall(r"^ +Nodes=(\S+) .*GRES=(\S*)", own, re.MULTILINE):
         count = sum(map(int, re.findall(r"(?:^|,)gpu(?::[^:,()]+)?:(\d+)(?=[(,]|$)", resources)))
         gpus |= dict.fromkeys(expand_hostlist(nodes), count)
