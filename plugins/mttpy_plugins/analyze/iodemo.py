@@ -18,8 +18,7 @@ from .logs import CUT, quoted, was_cut
 
 _TIME = re.compile(r"\[(?:(\d{9,}\.\d+)|(?:\w{3} \w{3} +\d+ )?(\d\d:\d\d:\d\d(?:\.\d+)?)[^]]*)\] ")
 _TRAFFIC = re.compile(rf"\b(read|write) ({NUMBER}) MB/?s min:(\d+)")
-_FATAL = re.compile(r"assert|backtrace|segmentation|corruption|caught signal|fatal", re.IGNORECASE)
-_WARNING = re.compile(r"\bwarn", re.IGNORECASE)
+_TROUBLE = re.compile(r"warn|error|assert|backtrace|segmentation|corruption|caught signal|fatal")
 _OUTAGE = re.compile(
     r"connection (reset|refused|timed out)|(endpoint|keepalive) timeout|operation (timed out|rejected)"
     r"|unreachable|no route to host|not connected|broken pipe|retry (count|counter)? ?exceeded|request canceled"
@@ -34,7 +33,7 @@ _CLIENT = re.compile(r"Connect(ing|ed)? to |\[DEMO\] total |Client exit")
 class IODemoKeys(AllowKeys):
     iodemo_max_stall: Duration = key("The longest time that a client may go without traffic.", default=180.0)
     iodemo_max_final_stall: Duration | None = key(
-        "The same at the end of its run. By default two report intervals (`-P`) and a second.", default=None
+        "The same at the end of its run. By default two report intervals (`-P`) and half a second.", default=None
     )
     iodemo_duration: Duration | None = key(
         "How long the client should have run. By default its `-l`, if its log does not end with an exit.", default=None
@@ -104,12 +103,13 @@ class Log:
             self.exit = match[1]
         elif _LOST.search(line):
             self.lost = self.lost or quoted(line.partition("[DEMO] ")[2] or line)
-        elif self.keys.allows(line) or (_OUTAGE.search(line) and not _FATAL.search(line)):
-            return
-        elif "error" in line.lower() or _FATAL.search(line):
-            self.error = self.error or quoted(line)
-        elif _WARNING.search(line):
-            self.warning = self.warning or quoted(line)
+        elif (words := set(_TROUBLE.findall(line.lower()))) and not self.keys.allows(line):
+            if words <= {"error", "warn"} and _OUTAGE.search(line):
+                return
+            if words == {"warn"}:
+                self.warning = self.warning or quoted(line)
+            else:
+                self.error = self.error or quoted(line)
 
     def verdict(self, ran_for: float) -> str:
         """Why a log without errors fails, or nothing."""
@@ -125,7 +125,7 @@ class Log:
         promised = self.keys.iodemo_duration or (0 if self.exit else self._option("l", 0) or ran_for)
         final_stall = max(self.now, self.first + promised) - min(self.flowed[operation] for operation in operations)
         limit = self.keys.iodemo_max_final_stall
-        if (self.lost and limit is None) or final_stall > (limit or 2 * self._option("P", 1) + 1):
+        if (self.lost and limit is None) or final_stall > (limit or 2 * self._option("P", 1) + 0.5):
             return f"traffic never resumed: none in the last {final_stall:.1f} s" + (self.lost and f" ({self.lost})")
         if self.longest_stall > self.keys.iodemo_max_stall:
             return f"traffic stalled for {self.longest_stall:.1f} s; the limit is {self.keys.iodemo_max_stall:g} s"

@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import glob
 import math
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
@@ -18,27 +20,34 @@ from .subtests import SubtestKeys, collect
 STDOUT_ONLY = True
 
 _VERDICTS: dict[str, Status] = {"failure": "fail", "error": "error", "skipped": "skip"}
+_SUITE_END = re.compile(r"</testsuite|<testsuite[^<>]*/>")
 
 
 class JUnitKeys(SubtestKeys):
-    junit_files: Words = key("Globs for the XML files that the command writes. By default stdout is read.", default=())
+    junit_files: Words = key(
+        "Globs for the XML files that the command writes. By default stdout, or else the .xml files that it names.",
+        default=(),
+    )
 
 
 @hookimpl
 def mtt_test_analyze(step: Step, keys: JUnitKeys, result: Result) -> Findings:
-    if keys.junit_files:  # they are whole even if the log is not
-        step = step.replace(exit=None)
-    return collect(step, keys, result, _subtests(step.workdir, keys, result))
+    patterns = keys.junit_files
+    if not patterns and not any("<testsuite" in line for line in read_lines(result.log)):
+        named = re.findall(r"(?<![\w./+-])[\w./+-]+\.xml\b", f"{result.command} {result.argv}")
+        patterns = tuple(name for name in named if written_by(result, step.workdir / name))
+    # Files are whole even if the log is not.
+    return collect(step.replace(exit=None) if patterns else step, keys, result, _read(step.workdir, patterns, result))
 
 
-def _subtests(folder: Path, keys: JUnitKeys, result: Result) -> Iterator[Subtest]:
-    reports = {} if keys.junit_files else {"the output": _xml_in_log(result.log)}
-    for pattern in keys.junit_files:
+def _read(folder: Path, patterns: Sequence[str], result: Result) -> Iterator[Subtest]:
+    reports = {} if patterns else {"the output": _xml_in_log(result.log)}
+    for pattern in patterns:
         names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
         fresh = [name for name in names if written_by(result, folder / name)]
         if not fresh:
             raise Failed(f"the command wrote no file like {pattern}" + (f"; {names[0]} is older" if names else ""))
-        reports |= {name: _blocks(folder / name) for name in fresh}
+        reports |= {os.path.normpath(name): _blocks(folder / name) for name in fresh}
     count = 0
     for name, blocks in reports.items():
         try:
@@ -48,7 +57,7 @@ def _subtests(folder: Path, keys: JUnitKeys, result: Result) -> Iterator[Subtest
         except ParseError as error:
             raise Failed(f"{name} is cut short or is not JUnit XML: {error}") from None
     if not count:
-        raise Failed("the JUnit XML has no test case")
+        raise Failed("no JUnit test case in " + (", ".join(reports) if patterns else "the output; see junit_files"))
 
 
 def _blocks(path: Path) -> Iterator[str | bytes]:
@@ -57,16 +66,14 @@ def _blocks(path: Path) -> Iterator[str | bytes]:
 
 
 def _xml_in_log(log: str | None) -> Iterator[str | bytes]:
-    """The lines from the first suite to the end of the document; a program may print around it."""
-    end = ""
+    """The suites in a log as one document. A program may print around and between them."""
+    depth = 0
+    yield "<log>"
     for line in read_lines(log):
-        if not end and (start := line.find("<testsuite")) >= 0:
-            line = line[start:]
-            end = "</testsuites>" if line.startswith("<testsuites") else "</testsuite>"
-        if end:
-            yield line + "\n"
-            if end == "</testsuites>" and line.endswith(end):
-                return
+        if depth > 0 or "<testsuite" in line:
+            yield (line if depth > 0 else line[line.index("<testsuite") :]) + "\n"
+            depth += line.count("<testsuite") - len(_SUITE_END.findall(line))
+    yield "</log>"
 
 
 def subtests(blocks: Iterator[str | bytes]) -> Iterator[Subtest]:

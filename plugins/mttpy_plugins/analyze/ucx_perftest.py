@@ -14,7 +14,7 @@ BENCHMARK = True
 
 _SIZE_OPTION = re.compile(r"(?<!\S)-s ?(\d+(?:,\d+)*)(?!\S)")
 _SIZE_BANNER = re.compile(r"\| Message size: +(\d+)")
-_BATCH_RULE = re.compile(r"\+([^-].*?)[-+]*$")
+_BATCH_RULE = re.compile(r"\+([^-+].*)-\+$")
 _PERCENTILE = re.compile(r"(\d+(?:\.\d)?)(?:%ile|_percentile_lat)")
 _PROGRESS = re.compile(r"\[thread \d+\]")
 
@@ -38,7 +38,7 @@ def figures(lines: Iterable[str], size: int | None = None) -> Iterator[Metric]:
             table = "csv" if "iterations," in line else "stages" if "Stage" in line else "final"
             percentile = f"{float(match[1]):g}" if (match := _PERCENTILE.search(line)) else percentile
         elif match := _BATCH_RULE.match(line):
-            test = match[1]
+            test = match[1].rstrip("-+")
         elif row := _final_row(line, table):
             yield from _figures(row[1], percentile, row[0] or test, size)
 

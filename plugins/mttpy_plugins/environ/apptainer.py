@@ -16,5 +16,5 @@ class ApptainerKeys(ContainerKeys, PassKeys):
 def mtt_wrap(step: Step, keys: ApptainerKeys, command: Command) -> Command:
     binds = (f"--bind={bind}" for bind in keys.binds(step.context))
     isolation = ("--cleanenv", "--no-home", "--no-privs", "--pwd=/")
-    carrier = (*keys.apptainer_command, "--quiet", "exec", *isolation, *binds, *keys.options, keys.image)
+    carrier = (*keys.apptainer_command, "--silent", "exec", *isolation, *binds, *keys.options, keys.image)
     return one_way(step.context, command, carrier, keys.pass_env)

@@ -10,7 +10,8 @@ from mttpy.api import Command, Step, Words, hookimpl, key
 
 from .elsewhere import ContainerKeys
 
-_SYSTEM = ("--dev", "/dev", "--proc", "/proc", "--ro-bind", "/sys", "/sys", "--tmpfs", "/tmp")
+# Tests need the host's devices: GPUs, RDMA adapters and shared memory.
+_SYSTEM = ("--dev-bind", "/dev", "/dev", "--proc", "/proc", "--ro-bind", "/sys", "/sys", "--tmpfs", "/tmp")
 
 
 class BubblewrapKeys(ContainerKeys):

@@ -42,7 +42,10 @@ mtt_signal() {
   done 2>/dev/null
 }
 exec 3<&0
-(read -r signal; mtt_signal "${signal:-TERM}"; sleep 1; mtt_signal KILL; kill -s KILL 0) <&3 >/dev/null 2>&1 &
+(
+  trap '' HUP INT TERM
+  read -r signal; mtt_signal "${signal:-TERM}"; sleep 1; mtt_signal KILL; kill -s KILL 0
+) <&3 >/dev/null 2>&1 &
 exec 3<&-
 """
 

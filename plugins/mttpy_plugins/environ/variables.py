@@ -13,6 +13,17 @@ from .modules import WARNING, ModuleNames, ModulePath, load_command
 _TIME_LIMIT = 300
 _SHELL_OWN = ("_", "SHLVL", "PWD", "OLDPWD")
 _DUMP = "printf 'MTTPY_ENVIRONMENT\\0'; exec env -0"
+# A file whose last line is a test that came out false has not failed; one that bash would misread has.
+_IMPORT = r"""
+for mtt_file; do
+  set --
+  if LC_ALL=C grep -qs -e $'\r$' -e $'^\xef\xbb\xbf' "$mtt_file"; then
+    echo "$mtt_file has CRLF line ends or a byte order mark, which bash takes as text" >&2; exit 1
+  fi
+  bash -n "$mtt_file" || exit
+  . "$mtt_file" >&2
+done
+"""
 
 
 class EnvironmentKeys(Keys):
@@ -38,9 +49,7 @@ def mtt_environment(scope: Scope, keys: EnvironmentKeys) -> Mapping[str, str]:
         env = _environment_after(scope, argv, env, "env_module")
     if keys.env_importer:
         files = [str(scope.context.cwd / name) for name in keys.env_importer]
-        # A file whose last line is a test that came out false has not failed; one that cannot be read or parsed has.
-        script = 'for mtt_file; do set --; bash -n "$mtt_file" || exit; . "$mtt_file" >&2; done; ' + _DUMP
-        env = _environment_after(scope, ("bash", "-c", script, "env_importer", *files), env, "env_importer")
+        env = _environment_after(scope, ("bash", "-c", _IMPORT + _DUMP, "bash", *files), env, "env_importer")
     return env
 
 

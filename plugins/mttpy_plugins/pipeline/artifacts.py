@@ -23,7 +23,7 @@ from mttpy.api import (
 )
 
 from ..funclets.pipeline import needed_outcome
-from .common import failed, run_here, with_file
+from .common import failed, in_test_folder, run_here, with_file
 
 _VARIABLE = "artifacts_file"
 
@@ -41,6 +41,7 @@ def mtt_around_job(step: Step, keys: ArtifactKeys, job: Job, run: Callable[[Step
     result = run(step)
     if not keys.artifacts or result.status in ("skip", "cancelled"):
         return result
+    step = in_test_folder(step, result)
     archive = keys.archive or step.log.with_name(f"{step.log.stem}.tar.gz")
     found = {pattern: sorted(glob.glob(pattern, root_dir=step.workdir, recursive=True)) for pattern in keys.artifacts}
     for pattern, names in found.items():

@@ -24,12 +24,19 @@ def short_name(step: Step) -> str:
 def failed(result: Result, reason: str, status: Status = "fail") -> Result:
     """The result with one more thing gone wrong. The first stays its reason."""
     if result.status in PASSES:
-        return result._replace(status=status, reason=reason)
+        charts = tuple(metric for metric in result.metrics if metric.time is not None)  # figures need a pass
+        return result._replace(status=status, reason=reason, metrics=charts)
     return result._replace(notes=(*result.notes, reason))
 
 
 def with_file(result: Result, label: str, path: Path) -> Result:
     return result._replace(files={**result.files, label: str(path)}) if path.exists() else result
+
+
+def in_test_folder(step: Step, result: Result) -> Step:
+    """The step in the test's `wdir`, unless that exists only inside a wrapper."""
+    folder = Path(result.env.get("PWD", step.workdir))
+    return step.replace(cwd=folder) if folder.is_dir() else step
 
 
 def script(step: Step, text: str) -> Command:

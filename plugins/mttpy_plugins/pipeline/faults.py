@@ -22,7 +22,7 @@ class FaultsKeys(ServiceKeys):
     cycles: int = key("How many faults at most.", default=1000)
     downtime: Duration = key("How long each lasts.", default=5.0)
     uptime: Duration = key("The time after each.", default=20.0)
-    within: Duration | None = key("Start no fault that, with its uptime, would end later than this.", default=None)
+    within: Duration | None = key("Repeat only while a fault and its uptime end within this time.", default=None)
     timeout: Duration = key("The limit for each script.", default=120.0)
 
 
@@ -64,9 +64,7 @@ class Injector:
             for cycle in range(keys.cycles):
                 if self._stopping.wait(keys.uptime if cycle else keys.initial_delay):
                     return
-                # The first is judged by the plan alone: a busy host must not cost the test its only fault.
-                elapsed = time.monotonic() - began if cycle else keys.initial_delay
-                if keys.within and elapsed + keys.downtime + keys.uptime > keys.within:
+                if cycle and keys.within and time.monotonic() - began + keys.downtime + keys.uptime > keys.within:
                     return
                 self._switch(self._step, "off")
                 if self._stopping.wait(keys.downtime):

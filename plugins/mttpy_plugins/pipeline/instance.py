@@ -14,7 +14,7 @@ from mttpy.api import Command, Duration, Exit, Failed, Result, Script, Step, Tim
 from ..analyze.keys import Pattern
 from ..analyze.logs import read_lines
 from ..environ.ssh import LoginKeys, on_host
-from .common import check, last_words, script
+from .common import check, failed, last_words, script, with_file
 
 _POLL = 0.02
 # The kernel's socket tables say who listens. Connecting would use up a server that takes one client.
@@ -83,8 +83,11 @@ class Instance:
         deadline = time.monotonic() + keys.ready_timeout
         if keys.ready_port:
             self._await_script(_LISTENING.format(port=keys.ready_port), f"listen on port {keys.ready_port}", deadline)
-        while keys.ready_output and not any(map(keys.ready_output.search, read_lines(self.step.log))):
-            self._pause(f"print '{keys.ready_output.pattern}'", deadline)
+        while keys.ready_output:
+            ended = self._ending()  # before the reading, so that its last line counts
+            if any(map(keys.ready_output.search, read_lines(self.step.log))):
+                break
+            self._pause(ended, f"print '{keys.ready_output.pattern}'", deadline)
         if keys.ready_command:
             self._await_script(keys.ready_command, "pass its ready_command", deadline)
 
@@ -93,39 +96,46 @@ class Instance:
         probe = self.step.context.runner.start(loop._replace(log=None))
         try:
             while (ended := probe.wait(0)) is None:
-                self._pause(what, deadline)
+                self._pause(self._ending(), what, deadline)
         finally:
             probe.stop()
         check(ended, f"waiting for {self.label} to {what}", self.step.log)
 
-    def _pause(self, what: str, deadline: float) -> None:
-        ended = self.process.wait(_POLL)
-        if ended and not (ended.ok and self.process.pids()):
+    def _ending(self) -> Exit | None:
+        """How it ended, with its log complete. A script that succeeded and left a daemon has not."""
+        ended = self.process.wait(0)
+        if ended is None or (ended.ok and self.keys.ends != "exit" and self.process.pids()):
+            return None
+        return self.process.stop(self.keys.stop_signal)
+
+    def _pause(self, ended: Exit | None, what: str, deadline: float) -> None:
+        if ended:
             cause = f"{ended.describe()}{last_words(self.step.log)}"
             raise Failed(f"{self.label} ended before it was ready: {cause}", ended.code)
         if time.monotonic() > deadline:
             raise TimedOut(f"{self.label} did not {what} in {self.keys.ready_timeout:g} s{last_words(self.step.log)}")
-        if ended:  # it has left a daemon
-            self.step.context.runner.sleep(_POLL)
+        self.step.context.runner.sleep(_POLL)
 
     def await_ending(self, test_ended: float) -> None:
-        if self.keys.run_for:
-            self.process.wait(max(0.0, self.started + self.keys.run_for - time.time()))
-        elif self.keys.ends == "exit":
-            self.process.wait(max(0.0, test_ended + self.keys.timeout - time.time()))
+        if self.keys.run_for or self.keys.ends == "exit":
+            end = self.started + self.keys.run_for if self.keys.run_for else test_ended + self.keys.timeout
+            wanted = max(0.0, end - time.time())
+            if self.process.wait(limit := self.step.time_limit(wanted)) is None and limit != wanted:
+                raise TimedOut(f"section_timeout ran out while {self.label} ran")
 
-    def complaint(self, final: bool) -> Failed | None:
-        """What is wrong with the way in which it has ended, or has not."""
-        ended = self.process.wait(0)
-        if self.keys.ends == "any":
-            return None
-        if ended is None:
-            overdue = final and self.keys.ends == "exit" and not self.keys.run_for
-            return TimedOut(f"{self.label} still ran {self.keys.timeout:g} s after the test") if overdue else None
-        if ended.ok and (self.keys.ends == "exit" or self.process.pids()):
-            return None
-        how = "failed" if self.keys.ends == "exit" else "ended early"
-        return Failed(f"{self.label} {how}: {ended.describe()}{last_words(self.step.log)}")
+    def judged(self, result: Result, awaited: bool) -> Result:
+        """The test's result with this copy's log, and failed if it has ended, or has not, against `ends`."""
+        result, ends, ended = with_file(result, self.label, self.step.log), self.keys.ends, self._ending()
+        if ended is None and awaited and ends == "exit" and not self.keys.run_for:
+            return failed(result, f"{self.label} still ran {self.keys.timeout:g} s after the test", "timeout")
+        if ended is None or ends == "any" or (ends == "exit" and ended.ok):
+            return result
+        how = f"{ended.describe()}{last_words(self.step.log)}"
+        if ends == "exit":
+            return failed(result, f"{self.label} failed: {how}")
+        if result.status in ("fail", "timeout"):  # a server that has gone is the likely cause
+            result = result._replace(status="pass", notes=(*result.notes, result.reason))
+        return failed(result, f"{self.label} ended early: {how}")
 
     def analyzed(self, ended: Exit) -> Result:
         """What the section's analyzers make of its log."""

@@ -26,6 +26,7 @@ from mttpy.api import (
     TimedOut,
     hookimpl,
     key,
+    tail,
 )
 
 from ..environ.modules import parse_list
@@ -61,6 +62,12 @@ def mtt_service(step: Step, keys: ProcessKeys) -> Service:
             step.write(note)
         raise
     return service
+
+
+def _shown(before: Result, after: Result, instance: Instance) -> Result:
+    """A test that printed nothing has as its log that of the service which failed it."""
+    silent = not tail(after.log, 1)
+    return after._replace(log=str(instance.step.log)) if silent and after.reason != before.reason else after
 
 
 class Scripts:
@@ -112,13 +119,11 @@ class Scripts:
         return {**self._ports[0], **{f"{name}_{fact}": value for fact, value in facts.items()}}
 
     def report(self, result: Result) -> Result:
-        return self._judged(result, final=False)
+        return self._judged(result, awaited=False)
 
-    def _judged(self, result: Result, final: bool) -> Result:
+    def _judged(self, result: Result, awaited: bool) -> Result:
         for instance in self._instances:
-            result = with_file(result, instance.label, instance.step.log)
-            if complaint := instance.complaint(final):
-                result = failed(result, complaint.message, "timeout" if isinstance(complaint, TimedOut) else "fail")
+            result = _shown(result, instance.judged(result, awaited), instance)
         return with_file(result, self._name, self._step.log)
 
     def stop(self, result: Result) -> Result:
@@ -140,11 +145,13 @@ class Scripts:
                 instance.await_ending(test_ended)
         except Cancelled:
             result, awaited = failed(result, "the run was stopped", "cancelled"), False
-        result = self._judged(result, final=awaited)
+        except TimedOut as error:
+            result, awaited = failed(result, error.message, "timeout"), False
+        result = self._judged(result, awaited)
         for instance in self._instances:
             ended = instance.process.stop(instance.keys.stop_signal)
             if result.status != "cancelled" and result.started:
-                result = self._merged(result, instance, instance.analyzed(ended))
+                result = _shown(result, self._merged(result, instance, instance.analyzed(ended)), instance)
         return result
 
     def _merged(self, result: Result, instance: Instance, own: Result) -> Result:
@@ -157,6 +164,7 @@ class Scripts:
                 time=None if metric.time is None else round(metric.time + late, 3),
             )
             for metric in own.metrics
+            if result.status in PASSES or metric.time is not None
         )
         result = result._replace(metrics=(*result.metrics, *metrics))
         return result if own.status in (*PASSES, "skip") else failed(result, f"{instance.label}: {own.reason}")

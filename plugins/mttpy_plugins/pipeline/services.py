@@ -66,7 +66,7 @@ def _section(step: Step, name: str) -> str:
 def _start(test: Step, section: str) -> tuple[Service, bool]:
     """The service, and whether it outlasts the test."""
     log = test.log.with_name(f"{test.log.stem}.{file_name(section.partition(':')[2].strip())}.log")
-    step = Step(test.scope.at(section), log, test.services, test.notes)
+    step = Step(test.scope.at(section), log, test.services, test.notes, deadline=test.deadline)
 
     def start() -> Service:
         try:
