@@ -35,17 +35,19 @@ class Work(NamedTuple):
     goals: Sequence[Goal]
 
 
+ALL = (*PEERS, "floor")
+FLOOD = f"yes {'x' * 99} | head -c 200M"
 WORK = {
     "one": Work("1 trivial test", Suite(1), PEERS, [Goal("best", 2.5)]),
-    "serial": Work("2,000 trivial tests", Suite(2000), (*PEERS, "floor"), [Goal("floor", 1.35), Goal("perl", 6)]),
+    "serial": Work("2,000 trivial tests", Suite(2000), ALL, [Goal("floor", 1.35), Goal("perl", 6)]),
     "packed": Work("the same, -j auto", Suite(2000, jobs="auto"), ("pymtt", "floor"), [Goal("pymtt", 2)]),
     "script": Work("200 by script, HTML", Suite(200, through_script=True), ("perl", "floor"), [Goal("perl", 5)]),
     "scripts": Work("2,000 by script, HTML", Suite(2000, through_script=True), ("perl", "floor"), [Goal("perl", 12)]),
     "flagship": Work("UCX's INI on stand-ins", None, ("perl",), [Goal("perl", 2.5)]),
-    "srun": Work("64 x sleep 1 by srun", Suite(64, "sleep 1", srun=True, jobs="auto"), (*PEERS, "floor"), [Goal("floor", 1.1)]),
-    "flood": Work("200 MB of output", Suite(1, f"yes {'x' * 99} | head -c 200M"), (*PEERS, "floor"), [Goal("reframe", 2.5)]),
+    "srun": Work("64 x sleep 1 by srun", Suite(64, "sleep 1", srun=True, jobs="auto"), ALL, [Goal("floor", 1.1)]),
+    "flood": Work("200 MB of output", Suite(1, FLOOD), ALL, [Goal("reframe", 2.5)]),
     "product": Work("100,000 values", None, ("perl", "floor"), [Goal("perl", 3)]),
-}  # fmt: skip
+}
 
 
 class Timing(NamedTuple):

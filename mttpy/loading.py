@@ -131,7 +131,7 @@ def _project(
     if start.scratch and not options.scratch:
         scratch = Path(os.path.abspath(start.scratch))
     for name in start.plugin_files:
-        registry.add_file(document.path.parent / name)
+        registry.add_file(document.path.parent / name, document["MTT"].entries["plugin_files"].origin)
     restarts = []
     if start.restart_file and (not dry or start.restart_file.exists()):
         restarts = read_checkpoint(start.restart_file, document["MTT"].entries["restart_file"].origin)

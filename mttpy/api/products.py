@@ -46,6 +46,8 @@ class Case(NamedTuple):
     key_prefix: str = ""  # with `simple_slow:`, the key `simple_slow:timeout` beats `timeout`
     name: str = ""  # by default the executable's base name
     settings: Mapping[str, str] = EMPTY  # final text for `np`, `argv`, `timeout`, `wdir` or `xfail`
+    env: Mapping[str, str] = EMPTY  # added to its environment
+    must_fail: bool = False  # it passes by exiting with a status other than 0
     skip: str = ""  # a reason to record it as skipped
 
 

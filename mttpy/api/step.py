@@ -6,7 +6,7 @@ import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from .commands import Command, Exit
 from .errors import Cancelled, Failed, TimedOut
@@ -17,6 +17,7 @@ from .scope import Context, Scope
 T = TypeVar("T")
 
 
+@runtime_checkable
 class Service(Protocol):
     """Something that is ready, and runs beside tests."""
 

@@ -13,6 +13,8 @@ _CI_COMMAND = re.compile(r"##(?=(?:vso)?\[)|^[^\S\n]*::", re.IGNORECASE | re.MUL
 
 def plain(text: str) -> str:
     """The text made harmless for a terminal or CI log. Tabs and line ends stay."""
+    if text.isprintable() and "##" not in text and "::" not in text:
+        return text
     printable = _UNPRINTABLE.sub("", text.encode(errors="replace").decode())
     return _CI_COMMAND.sub(lambda match: f"{match[0][:-1]} {match[0][-1]}", printable)
 

@@ -1,20 +1,18 @@
-"""One try of one test: its fixtures, its command, and its verdict."""
+"""One try of one test: its fixtures and its command under supervision."""
 
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import shlex
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from mttpy.api import (
     EMPTY,
-    FAILURES,
     Cancelled,
     Command,
     Exit,
@@ -22,24 +20,18 @@ from mttpy.api import (
     MttError,
     Placement,
     Result,
-    Status,
     Step,
-    Subtest,
     Test,
-    digest,
     file_name,
-    human_duration,
-    write_atomically,
 )
 from mttpy.host.implementation import Implementation
 from mttpy.plan.jobs import JobPlan, Launch
 from mttpy.plan.launchers import refreshed
 from mttpy.plan.values import own_key
 
+from .judge import Judge
 from .state import Run
-from .verdict import analyzed, by_exit, with_expectation
 
-_LABELS = ("launcher", "resource_manager", "parameters", "network")
 _LAUNCHER = re.compile(r"\b(srun|mpirun|mpiexec|oshrun|shmemrun|prterun|orterun)\b")
 _UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\#!~{}\[\]]""")
 # What Slurm and terminals send to a whole job. A test may die of one an instant before mttpy gets its own.
@@ -48,43 +40,58 @@ _SIGNAL_LAG = 0.3
 _FLEETING = ("MTT_TEST_SID", "MTT_TEST_RUN_RESULT", "MTTPY_JOB_TMP")
 
 
+class Known:
+    """What is known of a try so far. It outlasts an exception, so that an error does not hide what did happen."""
+
+    __slots__ = ("children", "result")
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+        self.children: Sequence[Result] = ()
+
+
 class Attempts:
     """Makes the tries of one section's tests."""
 
-    def __init__(self, run: Run, plan: JobPlan, baseline: Mapping[str, str], show_output: bool) -> None:
+    def __init__(self, run: Run, plan: JobPlan, show_output: bool) -> None:
         registry, scope = run.project.registry, plan.scope
+        self.fixtures = registry.features(scope.keys(), "mtt_around_job")
         self._run = run
         self._plan = plan
-        self._baseline = baseline
+        self._judge = Judge(run, plan)
         self._show_output = show_output
-        self._section = run.project.document[scope.section]
-        self._fixtures = registry.features(scope.keys(), "mtt_around_job")
-        self.has_fixtures = bool(self._fixtures)
         self._wrapped = scope.has("wrappers")
-        self._checks = registry.features(scope.keys(), "mtt_test_analyze")
         self._confiners = [(each, each.bind(run.scope)) for each in registry.plugins("mtt_confine")]
-        details = scope.at(plan.details) if plan.details else None
-        self._labels = [
-            (label, own) for label in _LABELS for own in [f"{label}{plan.suffix}"] if details and details.has(own)
-        ]
-        self._rules: dict[str, tuple[str | None, ...]] = {}
 
-    def __call__(
-        self, step: Step, launch: Launch, placement: Placement, stub: Result
-    ) -> tuple[Result, Sequence[Result]]:
-        """The result and its sub-results. `stub` has the test's names."""
-        children: list[Result] = []
-        inner: Callable[[Step], Result] = partial(self._launch, launch, placement, stub, children)
-        for fixture in reversed(self._fixtures):
+    def __call__(self, step: Step, launch: Launch, placement: Placement, known: Known) -> None:
+        inner: Callable[[Step], Result] = partial(self._launch, launch, placement, known)
+        for fixture in reversed(self.fixtures):
             inner = partial(_around, fixture, launch, inner)
-        return with_expectation(inner(step), launch.keys.xfail, self._baseline), children
+        known.result = self._judge.by_expectation(launch, inner(step))
 
-    def _launch(self, launch: Launch, placement: Placement, stub: Result, children: list[Result], step: Step) -> Result:
-        plan = self._plan
+    def _launch(self, launch: Launch, placement: Placement, known: Known, step: Step) -> Result:
         step, job, stale = self._with_test(step, launch, placement)
+        command, result = self._command(step, launch, job, placement, stale, known.result)
+        allocation = step.context.allocation
+        if allocation and allocation.launches_per_second and _LAUNCHER.search(result.command):
+            self._run.gate.pace()
+        self._run.recorder.started(result, self._show_output)
+        started = time.time()
+        ended = self._supervise(step, job, command)
+        duration = round(ended.duration, 6)
+        known.result = result._replace(exit_code=ended.code, signal=ended.signal, started=started, duration=duration)
+        test = Test(job.executable, launch.case.key_prefix, job.np, job.argv, result.command, placement)
+        step = step.replace(exit=ended, log=step.log, test=test)
+        result = self._judge.by_exit(step, launch, known.result, ended, command.timeout)
+        known.result, known.children = self._judge.by_log(step, launch, result)
+        return known.result
+
+    def _command(
+        self, step: Step, launch: Launch, job: Job, placement: Placement, stale: bool, stub: Result
+    ) -> tuple[Command, Result]:
+        plan = self._plan
         command, text = plan.launcher.command(step, job, launch.variant, placement, stale)
-        analyzer = plan.analyzer(launch.keys)
-        readers = filter(None, (analyzer, *self._fixtures))
+        readers = filter(None, (plan.analyzer(launch.keys), *self.fixtures))
         apart = not launch.keys.merge_stdout_stderr or any(getattr(r.plugin, "STDOUT_ONLY", False) for r in readers)
         command = command._replace(
             log=step.log,
@@ -104,24 +111,12 @@ class Attempts:
             script = command.script and str(command.script[0])
             words = ('"$script"' if word == script else shlex.quote(word) for word in invocation.argv)
             result = result._replace(info={"invocation": " ".join(words)})
-        if step.context.allocation and step.context.allocation.launches_per_second and _LAUNCHER.search(text):
-            self._run.gate.pace()
-        self._run.recorder.started(result, self._show_output)
-        started = time.time()
-        ended = self._supervise(step, job, command)
-        test = Test(job.executable, launch.case.key_prefix, job.np, job.argv, text, placement)
-        step = step.replace(exit=ended, log=step.log, test=test)
-        result = self._judged(step, launch, result, command, ended, started)
-        if analyzer or self._checks:
-            result, subtests = analyzed(step, result, [*filter(None, [analyzer]), *self._checks])
-            children += self._children(result, subtests, step.log)
-            result = _summed_up(result, children)
-        return result
+        return command, result
 
     def _with_test(self, step: Step, launch: Launch, placement: Placement) -> tuple[Step, Job, bool]:
         """The step as the command sees it, and whether that differs from what the plan saw."""
         job, prefix = launch.job, launch.case.key_prefix
-        stale = bool(self._fixtures)
+        stale = bool(self.fixtures)
         if _UNSAFE_IN_COMMANDS.search(job.executable) and (step.workdir / job.executable).is_file():
             job, stale = job._replace(executable=self._alias(step.workdir / job.executable, job)), True
         if (stale or launch.argv.volatile) and "argv" not in launch.case.settings:
@@ -141,7 +136,8 @@ class Attempts:
 
     def _described(self, stub: Result, job: Job, command: Command, text: str, placement: Placement) -> Result:
         base = self._plan.scope.context
-        env = {name: value for name, value in command.env.items() - base.env.items() if name not in _FLEETING}
+        changed = dict(command.env.items() ^ base.env.items())
+        env = {name: command.env[name] for name in sorted(changed) if name in command.env and name not in _FLEETING}
         if command.cwd != base.cwd:
             env["PWD"] = str(command.cwd)
         return stub._replace(
@@ -160,13 +156,12 @@ class Attempts:
             for plugin in self._run.project.registry.plugins("mtt_killed"):
                 with _noted(step):
                     plugin(step=step.shielded(), keys=plugin.bind(self._run.scope), pids=ended.killed)
-        if not (ended.timed_out or ended.cancelled) and (ended.signal or (ended.code or 0) - 128) in _JOB_SIGNALS:
+        struck = not ended.timed_out and (ended.signal or (ended.code or 0) - 128) in _JOB_SIGNALS
+        if struck or self._run.project.supervisor.stop.signal:  # it may have got the signal too, and exited 0 on it
             try:
-                runner.sleep(_SIGNAL_LAG)
+                runner.sleep(_SIGNAL_LAG if struck else 0)
             except Cancelled:
-                return ended._replace(cancelled=True)
-        if not ended.ok and not ended.timed_out and self._run.project.supervisor.stop.signal:
-            return ended._replace(cancelled=True) if not self._plan.is_step else ended
+                return ended._replace(cancelled=not ended.timed_out)
         return ended
 
     def _time_is_up(self, step: Step, job: Job, pids: Sequence[int]) -> float:
@@ -177,95 +172,12 @@ class Attempts:
                     return float(extension)
         return 0.0
 
-    def _judged(
-        self, step: Step, launch: Launch, result: Result, command: Command, ended: Exit, started: float
-    ) -> Result:
-        prefix = launch.case.key_prefix
-        if prefix not in self._rules:
-            keys = (own_key(step.scope, prefix, key) for key in ("skipped", "pass"))
-            self._rules[prefix] = tuple(key if self._section.get(key, "").strip() else None for key in keys)
-        skipped_key, pass_key = self._rules[prefix]
-        status = by_exit(step.scope, ended, skipped_key, pass_key, self._plan.is_step)
-        reason = "" if status == "pass" else self._reason(step, launch, status, command, ended, pass_key)
-        if status == "timeout" and launch.keys.treat_timeouts_as_fail:
-            status = "fail"
-        if ended.killed and not (ended.timed_out or ended.cancelled):
-            step.notes.append(f"it left {len(ended.killed)} process(es) running, which were ended")
-        info = result.info
-        if self._labels:
-            details = step.scope.at(self._plan.details or "")
-            info = {**info, **{label: details.get(key).strip() for label, key in self._labels}}
-        return result._replace(
-            status=status,
-            reason=reason,
-            exit_code=ended.code,
-            signal=ended.signal,
-            started=started,
-            duration=round(ended.duration, 6),
-            info=info,
-        )
-
-    def _reason(
-        self, step: Step, launch: Launch, status: Status, command: Command, ended: Exit, pass_key: str | None
-    ) -> str:
-        if status == "cancelled":
-            return self._run.project.supervisor.stop.reason
-        if status == "timeout":
-            scope, key = step.scope, own_key(step.scope, launch.case.key_prefix, "timeout")
-            if command.timeout != launch.job.timeout:
-                key = "section_timeout"
-            elif self._run.settings.per_test_timeout_global_override is not None and not self._plan.is_step:
-                scope, key = self._run.scope, "per_test_timeout_global_override"
-            source = f"{key} at {scope.origin(key)}" if scope.has(key) else "the default timeout"
-            return f"timed out after {_limit(command.timeout or 0)} ({source})"
-        if status == "fail" and pass_key and ended.code == 0:
-            return f"exit status 0, but {pass_key} at {step.scope.origin(pass_key)} is false"
-        return ended.describe()
-
-    def _children(self, parent: Result, subtests: Sequence[Subtest], log: Path) -> list[Result]:
-        children, seen = [], dict[tuple[str, str], int]()
-        for subtest in subtests:
-            name = (subtest.classname, subtest.name)
-            seen[name] = seen.get(name, 0) + 1
-            child = parent._replace(
-                id=digest(parent.id, name, seen[name]),
-                parent=parent.id,
-                name=subtest.name,
-                status=subtest.status,
-                reason=subtest.reason,
-                duration=subtest.duration,
-                exit_code=None,
-                signal=None,
-                metrics=(),
-                files=EMPTY,
-                env=EMPTY,
-                command="",
-                info={"classname": subtest.classname} if subtest.classname else EMPTY,
-            )
-            if subtest.output:
-                own_log = write_atomically(log.with_suffix(f".{child.id}.log"), subtest.output)
-                child = child._replace(log=os.fspath(own_log))
-            children.append(with_expectation(child, "", self._baseline))
-        return children
-
 
 def _around(fixture: Implementation, launch: Launch, inner: Callable[[Step], Result], step: Step) -> Result:
-    result = fixture(step=step, keys=fixture.bind(step.scope, launch.case.key_prefix), job=launch.job, run=inner)
-    if not isinstance(result, Result):
-        raise MttError(f"plugin {fixture.entry} returned no Result")
+    result: Result = fixture(
+        step=step, keys=fixture.bind(step.scope, launch.case.key_prefix), job=launch.job, run=inner
+    )
     return result
-
-
-def _summed_up(parent: Result, children: Sequence[Result]) -> Result:
-    failed = sum(child.status in FAILURES for child in children)
-    if not failed or parent.status != "pass":
-        return parent
-    info = {**parent.info, "failed_subtests": str(failed)}
-    return parent._replace(status="fail", reason=f"{failed} of {len(children)} sub-results failed", info=info)
-
-
-def _limit(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds < 120 else human_duration(seconds)
 
 
 @contextlib.contextmanager

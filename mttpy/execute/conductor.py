@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import signal
-import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -24,7 +22,6 @@ from mttpy.api import (
     Step,
     digest,
     file_name,
-    human_duration,
 )
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
@@ -37,7 +34,7 @@ from mttpy.store.checkpoint import write_checkpoint
 from mttpy.store.history import History
 from mttpy.store.journal import Journal, State
 
-from . import earlier
+from . import clock, earlier
 from .drivers import ParallelDriver, drive_serially
 from .failures import describe, explain
 from .gate import Gate
@@ -52,10 +49,8 @@ from .shards import Shards
 from .stages import stage
 from .state import Run
 
-_TICK = 0.1
 _SYNC_EVERY = 1.0
 _MOST_AT_ONCE = 512  # each running test has a thread and a warden
-_MARGIN_SHARE, _LEAST_MARGIN, _MOST_MARGIN = 0.05, 15.0, 120.0
 
 
 class Finished(NamedTuple):
@@ -145,11 +140,14 @@ class Conductor:
             shards = Shards(project.options.sharding, self._folder, run.estimate)
             run, nodes = run._replace(part=shards), shards.nodes(nodes)
         stages = partial(stage, run)
+        drive: Callable[[], None] = partial(drive_serially, nodes, stages, allocation.hosts)
         if limit > 1:
             run.private.mkdir(0o700)
-            self._watch(ParallelDriver(nodes, stages, allocation.hosts, limit).drive, allocation, reporters)
-        else:
-            self._watch(partial(drive_serially, nodes, stages, allocation.hosts), allocation, reporters)
+            drive = ParallelDriver(nodes, stages, allocation.hosts, limit).drive
+        end = clock.deadline(self._began, settings.deadline, allocation)
+        self._tick(reporters)
+        if not self._attend("mttpy", lambda _: clock.watch(drive, partial(self._tick, reporters), self._stop, end)):
+            self._stop.request("mttpy itself failed", now=True)
         if self._role == "prepare" and not self._stop.reason:
             shards.save(nodes, run.outcomes, project.supervisor.secrets.redact)
 
@@ -186,48 +184,11 @@ class Conductor:
     def _is_clean_up(self, node: Node) -> bool:
         return not node.error and written_condition(self._scope.at(node.section)) in ("always", "failure")
 
-    def _watch(self, drive: Callable[[], None], allocation: Allocation, reporters: Reporters) -> None:
-        """The work goes on in another thread. This one keeps the clock, and is free to take signals."""
-        crashes: list[BaseException] = []
-        over = threading.Event()
-
-        def work() -> None:
-            try:
-                drive()
-            except BaseException as error:
-                crashes.append(error)
-            over.set()
-
-        deadline, why = self._deadline(allocation)
-        if self._role == "whole":
+    def _tick(self, reporters: Reporters) -> None:
+        self._listener.tick()
+        self._journal.sync(older_than=_SYNC_EVERY)
+        if self._role == "whole" and not self._stop.reason:
             reporters.progress(self._recorder.view)
-        threading.Thread(target=work, name="mttpy-driver", daemon=True).start()
-        synced = time.monotonic()
-        while not over.is_set():
-            try:
-                if over.wait(_TICK):
-                    break
-                if time.time() >= deadline:
-                    self._stop.request(why, now=True)
-                self._listener.tick()
-                if time.monotonic() - synced > _SYNC_EVERY:
-                    self._journal.sync()
-                    synced = time.monotonic()
-                if self._role == "whole" and not self._stop.reason:
-                    reporters.progress(self._recorder.view)
-            except KeyboardInterrupt:  # in a program that has not handed its signals to `Stop`
-                self._stop.interrupt(signal.SIGINT)
-        for crash in crashes:
-            self._stop.request(describe(crash), now=True)
-            self._attend("mttpy", partial(_raise, crash))
-
-    def _deadline(self, allocation: Allocation) -> tuple[float, str]:
-        if (limit := self._settings.deadline) is not None:
-            return self._began + limit if limit > 0 else float("inf"), f"the deadline of {human_duration(limit)} passed"
-        if allocation.ends_at is None:
-            return float("inf"), ""
-        margin = min(max((allocation.ends_at - self._began) * _MARGIN_SHARE, _LEAST_MARGIN), _MOST_MARGIN)
-        return allocation.ends_at - margin, "the allocation is about to end"
 
     def _finish(self, nodes: Sequence[Node], reporters: Reporters) -> Finished:
         stop = self._stop

@@ -24,7 +24,9 @@ def describe(error: BaseException) -> str:
 def explain(result: Result, error: Exception, log: Path, secrets: Secrets) -> Result:
     """A bug's traceback, in mttpy or in a plugin, goes to the log and not to the terminal."""
     status: Status = next((status for kind, status in _STATUSES if isinstance(error, kind)), "error")
-    result = result._replace(status=status, reason=describe(error), exit_code=getattr(error, "exit_code", None))
+    result = result._replace(
+        status=status, reason=describe(error), exit_code=getattr(error, "exit_code", result.exit_code)
+    )
     if status in ("skip", "cancelled"):
         return result
     text = f"mttpy: {result.reason}\n"

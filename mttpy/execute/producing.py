@@ -13,7 +13,6 @@ from mttpy.api import (
     Built,
     Command,
     Install,
-    MttError,
     Need,
     Outcome,
     Placement,
@@ -95,9 +94,7 @@ class Producer:
         self._run.shelf.discard(node.id)
         step = self._enter(cwd=own(self._step.context.scratch / "sources" / self._run.log_path(node).stem) / "work")
         step.workdir.mkdir(exist_ok=True)
-        source = self._module(step=step, keys=self._module.bind(step.scope))
-        if not isinstance(source, Source):
-            raise MttError(f"plugin {self._module.entry} returned no Source")
+        source: Source = self._module(step=step, keys=self._module.bind(step.scope))
         fingerprint = digest(source.identity, str(source.prefix))
         changed = earlier is None or earlier.fingerprint != fingerprint
         return Outcome("pass", source, source.path, changed=changed, fingerprint=fingerprint)
@@ -151,9 +148,9 @@ class Producer:
         )
         _copy(self._step._replace(scope=scope), source, tree)
         step = self._enter(cwd=tree, workdir=tree)
-        built = self._module(step=step, keys=self._module.bind(step.scope), source=source, mpi=step.context.install)
-        if not isinstance(built, Built):
-            raise MttError(f"plugin {self._module.entry} returned no Built")
+        built: Built = self._module(
+            step=step, keys=self._module.bind(step.scope), source=source, mpi=step.context.install
+        )
         return built
 
     def _install(self, folder: Path) -> Install:
@@ -169,9 +166,7 @@ class Producer:
                 daemons.callback(_leave_fast_scratch, room, folder / "rescued", settings.save_fast_scratch_files)
             problems = [run_hook(step.replace(cwd=room), document, "before_install", daemons).problem]
             _copy(step, source, tree)
-            install = self._module(step=step, keys=self._module.bind(step.scope), source=source, prefix=prefix)
-            if not isinstance(install, Install):
-                raise MttError(f"plugin {self._module.entry} returned no Install")
+            install: Install = self._module(step=step, keys=self._module.bind(step.scope), source=source, prefix=prefix)
             problems.append(run_hook(step.replace(install=install), document, "after_install").problem)
         step.notes.extend(filter(None, problems))
         _write_variable_files(folder, install)

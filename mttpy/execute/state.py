@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from mttpy.api import Need, Outcome, Past, Placement, Result, Scope, Step, file_name
+from mttpy.api import Job, Need, Outcome, Past, Placement, Result, Scope, Step, file_name
 from mttpy.plan.choice import Choice
 from mttpy.plan.graph import Node
 from mttpy.plan.jobs import Launch
@@ -87,4 +87,12 @@ def unstarted(node: Node) -> Result:
     """The result that stands for a whole node."""
     return Result(
         node.id, node.phase, node.section, node.name, "cancelled", params=node.params, mpi=node.mpi, node=node.id
+    )
+
+
+def unstarted_job(node: Node, job: Job) -> Result:
+    np = None if node.phase == "step" else job.np
+    names = (job.id, node.phase, node.section, job.name)
+    return Result(
+        *names, "cancelled", "", np, job.argv, job.params, mpi=node.mpi, executable=job.executable, node=node.id
     )

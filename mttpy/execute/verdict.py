@@ -2,47 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import re
+from collections.abc import Sequence
 
 from mttpy.api import (
     FAILURES,
-    ConfigError,
     Exit,
-    Origin,
     Result,
     Scope,
     Status,
     Step,
     Subtest,
-    did_you_mean,
 )
 from mttpy.host.implementation import Implementation
 from mttpy.plan.values import is_true
 
 SKIP_EXIT_CODE = 77
-_BASELINE_STATES = ("PASS", "FAIL", "SKIP", "INTERMITTENT")
+_CALL = re.compile(r"&\s*([\w:]+)")
+_ENDINGS = ("wifexited", "wexitstatus", "wifsignaled", "wtermsig")
+# A rule of only these funclets, as nearly all are, is evaluated once for each way of ending.
+_OF_EXIT_ALONE = {"and", "or", "eq", "ne", "test_exit_status"} | {
+    f"{of}_{x}" for of in ("test", "cmd") for x in _ENDINGS
+}
 
 
-def by_exit(scope: Scope, ended: Exit, skipped_key: str | None, pass_key: str | None, is_step: bool) -> Status:
-    """`skipped` comes first, then a timeout, then `pass`. A key is None where the section does not set it."""
+class Rule:
+    """A section's `pass` or `skipped`."""
+
+    def __init__(self, key: str, text: str) -> None:
+        self.key = key
+        self._only_exit = "@" not in text and "$" not in text and _OF_EXIT_ALONE.issuperset(_CALL.findall(text))
+        self._answers: dict[tuple[int | None, int | None], bool] = {}
+
+    def holds(self, scope: Scope, ended: Exit) -> bool:
+        ending = (ended.code, ended.signal)
+        if not self._only_exit or ending not in self._answers:
+            # A signal leaves the exit status at 0, which would make `&eq(&test_wexitstatus(), 0)` pass a crash. So the
+            # rule must then also hold for the status that a shell gives that signal.
+            views = [ended] if ended.signal is None else [ended, ended._replace(code=128 + ended.signal)]
+            answer = self._answers[ending] = all(is_true(scope.replace(exit=each).get(self.key)) for each in views)
+            return answer
+        return self._answers[ending]
+
+
+def by_exit(scope: Scope, ended: Exit, skipped: Rule | None, passed: Rule | None, is_step: bool) -> Status:
+    """`skipped` comes first, then a timeout, then `pass`."""
     if ended.cancelled:
         return "cancelled"
     if ended.problem:
         return "error"
-    if _holds(scope, skipped_key, ended) if skipped_key else ended.code == SKIP_EXIT_CODE and not is_step:
+    if skipped.holds(scope, ended) if skipped else ended.code == SKIP_EXIT_CODE and not is_step:
         return "skip"
     if ended.timed_out:
         return "timeout"
-    return "pass" if (_holds(scope, pass_key, ended) if pass_key else ended.code == 0) else "fail"
-
-
-def _holds(scope: Scope, key: str, ended: Exit) -> bool:
-    """A signal leaves the exit status at 0, which would make `&eq(&test_wexitstatus(), 0)` pass a crash. So a rule
-    must then also hold for the status that a shell gives that signal."""
-    if not is_true(scope.get(key)):
-        return False
-    return ended.signal is None or is_true(scope.replace(exit=ended._replace(code=128 + ended.signal)).get(key))
+    return "pass" if (passed.holds(scope, ended) if passed else ended.code == 0) else "fail"
 
 
 def analyzed(step: Step, result: Result, analyzers: Sequence[Implementation]) -> tuple[Result, list[Subtest]]:
@@ -61,32 +74,3 @@ def analyzed(step: Step, result: Result, analyzers: Sequence[Implementation]) ->
     if result.status != "pass":  # a failed test's figures must not enter the history; its charts over time may
         result = result._replace(metrics=tuple(metric for metric in result.metrics if metric.time is not None))
     return result, subtests
-
-
-def read_baseline(path: Path, origin: Origin) -> dict[str, str]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    except OSError as error:
-        raise ConfigError(f"baseline: cannot read {path}: {error.strerror}", origin) from None
-    states = {}
-    for number, line in enumerate(lines, 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            name, equals, state = (part.strip() for part in line.split(" #")[0].rpartition("="))
-            if not equals or not name or state.upper() not in _BASELINE_STATES:
-                message = f"expected NAME=STATE with one of {', '.join(_BASELINE_STATES)}"
-                raise ConfigError(message + did_you_mean(state, _BASELINE_STATES), Origin(str(path), number))
-            states[name] = state.upper()
-    return states
-
-
-def with_expectation(result: Result, xfail: str, baseline: Mapping[str, str]) -> Result:
-    """A known failure becomes `xfail`, or `xpass` if it passes. Nothing excuses an `error`: the test did not run."""
-    state = "FAIL" if is_true(xfail) else "PASS"
-    if baseline and state == "PASS":
-        state = next((baseline[name] for name in (result.id, result.label, result.name) if name in baseline), state)
-    why = xfail if is_true(xfail) else f"{state} in the baseline"
-    if state != "PASS" and result.status in ("fail", "timeout"):
-        return result._replace(status="xfail", reason=f"{why} ({result.reason})" if result.reason else why)
-    if state == "FAIL" and result.status == "pass":
-        return result._replace(status="xpass", reason=f"expected to fail: {why}")
-    return result

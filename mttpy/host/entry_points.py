@@ -19,7 +19,7 @@ class EntryPoint(NamedTuple):
     name: str
     target: str  # `package.module`, `package.module:attribute`, or the path of a site's own file
     distribution: str
-    version: str
+    version: str  # for a site's own file, a digest of it
 
     @property
     def word(self) -> str:
@@ -27,7 +27,7 @@ class EntryPoint(NamedTuple):
         return self.name.lower().partition("-")[0]
 
     def __str__(self) -> str:
-        return f"{self.target} ({f'{self.distribution} {self.version}'.strip()})"
+        return f"{self.target} ({self.distribution} {self.version})" if self.distribution else self.target
 
 
 def discover() -> list[EntryPoint]:

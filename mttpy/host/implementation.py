@@ -3,15 +3,54 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pluggy
 
-from mttpy.api import Keys, MttError, Scope, hooks
+from mttpy.api import (
+    Allocation,
+    Built,
+    Case,
+    Command,
+    Findings,
+    Install,
+    Keys,
+    MttError,
+    Result,
+    Scope,
+    Service,
+    Source,
+    hooks,
+)
 
 from .entry_points import EntryPoint
+
+
+class _Answer(NamedTuple):
+    kind: type
+    many: bool = False
+    optional: bool = False
+
+
+_ANSWERS = {
+    "mtt_mpi_get": _Answer(Source),
+    "mtt_mpi_install": _Answer(Install),
+    "mtt_test_get": _Answer(Source),
+    "mtt_test_build": _Answer(Built),
+    "mtt_test_specify": _Answer(Case, many=True),
+    "mtt_test_run": _Answer(Command),
+    "mtt_test_analyze": _Answer(Findings, optional=True),
+    "mtt_wrap": _Answer(Command),
+    "mtt_service": _Answer(Service),
+    "mtt_report": _Answer(Path, many=True, optional=True),
+    "mtt_environment": _Answer(Mapping),
+    "mtt_around_job": _Answer(Result),
+    "mtt_allocation": _Answer(Allocation, optional=True),
+    "mtt_confine": _Answer(Command, optional=True),
+}
 
 
 class PluginError(MttError):
@@ -46,11 +85,25 @@ class Implementation:
 
     def __call__(self, **arguments: Any) -> Any:
         try:
-            return self._caller(**arguments)
+            return self._checked(self._caller(**arguments))
         except MttError:
             raise
         except (Exception, SystemExit) as error:
             raise PluginError(f"plugin {self.entry} raised {type(error).__name__}: {error}") from error
+
+    def _checked(self, answer: Any) -> Any:
+        if self.hook not in _ANSWERS:
+            return answer
+        kind, many, optional = _ANSWERS[self.hook]
+        if answer is None and optional:
+            return None
+        if many and isinstance(answer, Iterable) and not isinstance(answer, str | kind):
+            answer = list(answer)
+        for each in answer if many and isinstance(answer, list) else [answer]:
+            if not isinstance(each, kind) or (many and each is answer):
+                wanted = f"a list of {kind.__name__}" if many else kind.__name__
+                raise PluginError(f"plugin {self.entry} returned {type(each).__name__} from {self.hook}, not {wanted}")
+        return answer
 
 
 def _key_class(function: Callable[..., Any]) -> type[Keys] | None:

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from mttpy.api import ConfigError, Funclet, Origin, did_you_mean
+from mttpy.api import ConfigError, Funclet, Origin, did_you_mean, digest
 
 from .entry_points import FEATURES, FUNCLETS, MODULES, PLUGINS, EntryPoint, discover
 from .implementation import Implementation, PluginError, hook_options
@@ -33,10 +33,18 @@ class Registry:
         self._plugins: list[tuple[EntryPoint, object]] | None = None
         self._lock = threading.RLock()
 
-    def add_file(self, path: Path) -> None:
+    def add_file(self, path: Path, origin: Origin) -> None:
         """A site's own file: a module named after it, a source of funclets, and a plugin."""
-        self.entries += [EntryPoint(group, path.stem, str(path), "", "") for group in (MODULES, FUNCLETS, PLUGINS)]
+        try:
+            version = digest(path.read_bytes())
+        except OSError as error:
+            raise ConfigError(f"plugin_files: cannot read {path}: {error.strerror}", origin) from None
+        self.entries += [EntryPoint(group, path.stem, str(path), "", version) for group in (MODULES, FUNCLETS, PLUGINS)]
         self._plugins = None
+        try:
+            self.load(self.entries[-1])
+        except PluginError as error:
+            raise ConfigError(error.message, origin) from error
 
     def group(self, group: str) -> list[EntryPoint]:
         return [entry for entry in self.entries if entry.group == group]
@@ -53,15 +61,18 @@ class Registry:
     def module(self, name: str, hook: str, origin: Origin | None = None) -> Implementation:
         """The implementation that `module = name` stands for."""
         found = self.optional_module(name, hook, origin)
+        if found is None and (named := self._named(name)):
+            plugins = " and ".join(map(str, named))
+            raise ConfigError(
+                f"the module '{name}' cannot be used here: {plugins} has no {hook} marked @hookimpl", origin
+            )
         if found is None:
             raise ConfigError(f"there is no module '{name}' here{did_you_mean(name, self.words(hook))}", origin)
         return found
 
     def optional_module(self, name: str, hook: str, origin: Origin | None = None) -> Implementation | None:
-        word = module_word(name)
-        named = [entry for entry in self.group(MODULES) if word in (entry.word, entry.name.lower())]
         try:
-            found = self._implementing(named, hook)
+            found = self._implementing(self._named(name), hook)
         except PluginError as error:
             raise ConfigError(error.message, origin) from error
         if len(found) > 1:
@@ -91,6 +102,10 @@ class Registry:
             if not _is_wrapper(plugin, hook) and (entry.distribution or hook not in _MODULE_HOOKS_OFFERED_TO_PLUGINS)
         ]
         return self._implementing(entries[::-1], hook)  # as in pluggy, the last registered is asked first
+
+    def _named(self, name: str) -> list[EntryPoint]:
+        word = module_word(name)
+        return [entry for entry in self.group(MODULES) if word in (entry.word, entry.name.lower())]
 
     def _implementing(self, entries: list[EntryPoint], hook: str) -> list[Implementation]:
         ranked = {}

@@ -52,7 +52,7 @@ def build_fingerprint(
     wrappers = [find_section(scope.sections(), "wrapper", name) for name in names_in(scope, "wrappers")]
     inputs = (
         node.id,
-        module.entry.target,
+        (module.entry.target, module.entry.version),
         keys,
         (source.pre_copy, source.post_copy),
         [scope.replace(dry=True).get(hook) for hook in ("before_install", "after_install")],

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Sequence
 from typing import Protocol
 
-from mttpy.api import Command, ConfigError, Job, Placement, Scope, Step, Variant
+from mttpy.api import Command, ConfigError, Job, Placement, Scope, Step, Variant, parse_words
 from mttpy.host.implementation import Implementation
 from mttpy.host.registry import Registry
-from mttpy.process.scripts import split_words
+
+from .values import convert
 
 _LONGEST_KEPT = 300  # a longer command is evaluated again at launch, not held for every variant of the plan
 
@@ -72,10 +74,10 @@ class Direct:
         return (Variant(""),)
 
     def command(self, step: Step, job: Job, variant: Variant, placement: Placement, stale: bool) -> tuple[Command, str]:
-        program = job.executable
-        if "/" not in program and (step.workdir / program).is_file():
-            program = f"./{program}"
-        argv = (program, *split_words(job.argv))
+        program, built = job.executable, step.context.built
+        if built and (built.root / program).is_file():
+            program = os.path.join("." if built.root == step.workdir else built.root, program.removeprefix("./"))
+        argv = (program, *convert(step.scope, "argv", job.argv, parse_words))
         return Command(argv, step.workdir, step.env), shlex.join(argv)
 
 

@@ -47,12 +47,11 @@ class Channel:
 
     def begin(self, request: dict[str, Any], env: Mapping[str, str]) -> None:
         """Start a command. Only the variables that differ from the last one's travel."""
-        known = self._env
-        changes: list[tuple[str, str | None]] = [item for item in env.items() if known.get(item[0]) != item[1]]
-        changes += [(name, None) for name in known.keys() - env.keys()]
-        self._env = dict(env)
+        env = dict(env)
+        changes = [(name, env.get(name)) for name in dict(env.items() ^ self._env.items()) if name != TAG_VARIABLE]
+        self._env = env
         self.busy, self.pid, self.exit = True, 0, None
-        self._send(("run", request, [change for change in changes if change[0] != TAG_VARIABLE]))
+        self._send(("run", request, changes))
 
     def listen(self, deadline: float | None = None, latch: Latch | None = None) -> bool:
         """Take in the next message. False if the deadline came or the latch was set first."""

@@ -59,6 +59,7 @@ class Journal:
         self.fold = fold
         self._prefix = f"{fold.folder}/"
         self._size = self._synced = 0
+        self._synced_at = time.monotonic()
         self._unwritten = b""
         self.problem = ""  # why a record could not be written at first
         fold.folder.mkdir(parents=True, exist_ok=True)
@@ -98,9 +99,10 @@ class Journal:
         self.fold.state, self.fold.reason, self.fold.ended = state, reason, time.time()
         self._append({"event": "end", "state": state, "reason": reason, "time": self.fold.ended})
 
-    def sync(self) -> None:
-        """Put what was written beyond the reach of a power loss. Any thread may call it."""
-        if self._synced != (size := self._size):
+    def sync(self, older_than: float = 0) -> None:
+        """Put what was written beyond the reach of a power loss, unless that was just done. From any thread."""
+        if self._synced != (size := self._size) and time.monotonic() - self._synced_at >= older_than:
+            self._synced_at = time.monotonic()
             with contextlib.suppress(OSError):
                 os.fdatasync(self._fd)
                 self._synced = size

@@ -190,3 +190,9 @@ shell_build_command = mkdir -p &test_prefix()/bin; cp /bin/true &test_prefix()/b
 """
     ran = mtt.run(stack(mtt, build="from_lib && cp source program") + library, "install.*mpi:needs=MPI install: lib")
     assert (ran.status, [test.mpi for test in ran.tests]) == (0, ["mpi"])
+
+
+def test_after_all_undoes_before_any_even_if_no_test_could_start(mtt):
+    hooks = "[MPI Details: d]\nexec = true\nbefore_any_exec = touch held\nafter_all_exec = mv held released\n"
+    ran = mtt.run(suite(mtt, run="nodes = 2", a="true") + hooks)
+    assert (ran.result("a").status, (mtt.folder / "released").exists()) == ("error", True)

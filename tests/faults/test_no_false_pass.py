@@ -114,3 +114,9 @@ def test_a_scratch_with_a_space_is_refused_and_one_with_accents_works(mtt):
     assert (refused.status, "holds the character ' '" in refused.err) == (2, True)
     assert not (mtt.folder / "my scratch").exists()
     assert mtt.run(stack(mtt), "-s", "brouillon-é☃", env={"LC_ALL": "C"}).status == 0
+
+
+def test_an_error_after_the_launch_keeps_what_did_happen(mtt):
+    test = mtt.run(suite(mtt, run="pass = &divide(1, &test_wexitstatus())", a="echo said")).result("a")
+    assert (test.status, test.exit_code, test.command) == ("error", 0, "./a")
+    assert Path(test.log).read_text().startswith("said\n")
