@@ -22,6 +22,13 @@ _SHARED_KEYS = (
 )
 _OWN_KEYS = {"openmpi": ("ppn",), "prrte": ("ppn", "waittime"), "slurm": ("job_name",)}
 _EXECUTABLE = '"&test_executable_abspath()"'
+# prun 3 exits with 0 although a rank has failed, and only says so.
+_PRUN_STATUS = """2>&1 | awk '{ print; fflush() }
+/detected that one or more processes exited|exited on signal|MPI_ABORT was invoked|PMIx_Spawn failed/ { status = 1 }
+status { if (/^ *(Exit code|Errorcode): +[1-9]/) code = $NF }
+END { exit code ? code : status }'
+set -- ${PIPESTATUS[*]}
+exit $(($1 ? $1 : $2))"""
 _FAILS = "&or(&test_wifsignaled(), &ne(&test_wexitstatus(), 0))"
 
 
@@ -64,7 +71,8 @@ def prrte(translation: Translation, options: Options) -> None:
         service.set(key, text)
     run.add("services", f"DVM of {options.title.name}")
     run.set("run_alone", "yes")
-    details.set("exec", " ".join([*_mpirun(options, run, "prun"), "--dvm-uri", f'"file:{contact}"', _EXECUTABLE]))
+    words = [*_mpirun(options, run, "prun"), "--dvm-uri", f'"file:{contact}"', _EXECUTABLE]
+    details.set("exec", f"#!/bin/bash\n{' '.join(words)} {_PRUN_STATUS}")
 
 
 def slurm(translation: Translation, options: Options) -> None:
@@ -172,7 +180,8 @@ def _launcher(translation: Translation, options: Options, plugin: str) -> tuple[
 
 
 def _mpirun(options: Options, run: Draft, program: str) -> list[str]:
-    run.copy(options, ranks_per_node="ppn")
+    if each := options.get("ppn"):
+        _spread(run, "ranks_per_node", each.number())
     return [
         *(_words(options, "command") or [program]),
         *(["-np", "&test_np()"] if options.get("np") else []),
@@ -199,8 +208,14 @@ def _shape(run: Draft, options: str) -> None:
     nodes, each = count("-N|--nodes"), count("--ntasks-per-node")
     if "np" not in run.entries and (tasks := count("-n|--ntasks") or nodes * (each or 1)):
         run.set("np", str(tasks))
-    run.set("nodes", str(nodes or ""))
-    run.set("ranks_per_node", str(each or ""))
+    _spread(run, "nodes", nodes)
+    _spread(run, "ranks_per_node", each)
+
+
+def _spread(run: Draft, key: str, count: int) -> None:
+    """Only inside an allocation, and for `-j`: elsewhere the launcher finds nodes that mttpy knows nothing of."""
+    if count and "run_alone" not in run.entries:
+        run.set(key, f"&if(&regexp(&env_name(), 'unknown'), 0, {count})")
 
 
 def _option(options: Options, flag: str, key: str) -> list[str]:

@@ -178,6 +178,14 @@ def test_subversion(fetch, mtt, require, spied):
     assert not holders("s3cret", mtt.scratch)
 
 
+def test_a_mercurial_password_is_used_and_kept_nowhere(fetch, site, mtt, spied, require):
+    require("hg")
+    site.login = "ann:s3cret"
+    with pytest.raises(Failed, match="404"):  # past the login
+        fetch(scm, f"hg_url = {site.url.replace('://', '://ann:s3cret@')}/r", env=spied)
+    assert not holders("s3cret", mtt.scratch)
+
+
 def test_mercurial(fetch, mtt, require):
     require("hg")
     repository = mtt.folder / "hg"
