@@ -28,8 +28,6 @@ class Variant(NamedTuple):
 class Test(NamedTuple):
     """The test that is being planned, launched or judged. Its parts fill in as they are evaluated."""
 
-    __test__ = False  # not for pytest to collect
-
     executable: str
     key_prefix: str = ""
     np: int | None = None
