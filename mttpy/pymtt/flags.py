@@ -13,6 +13,7 @@ from .dialect import AS_FETCHED, STAGES, is_pymtt, title
 
 # Overrides that only the translation reads.
 MERGE_KEY = "pymtt_merge"
+LEFT_OUT_KEY = "pymtt_left_out"
 HARASS_KEYS = {
     "harass_trigger": "trigger_scripts",
     "harass_stop": "stop_scripts",
@@ -39,14 +40,14 @@ _REFUSED = {
     "--list-": "see `mttpy plugins`",
     "--elk_": "see the JSON reporter",
 }
-_COMMANDS = ("run", "check", "plan", "convert", "explain", "submit")
+_COMMANDS = ("run", "check", "plan", "convert", "explain")
 _HEAD = 2**16  # enough of a file to tell its dialect
 
 
 def native(argv: Sequence[str], environ: Mapping[str, str]) -> list[str]:
     """The arguments unchanged, unless one of them is a pymtt file."""
     files = [word for word in (word.removeprefix("--file=") for word in argv) if _is_pymtt_file(word)]
-    if not files or argv[0] in ("report", "results"):
+    if not files or (argv[0].isalpha() and argv[0] not in (*_COMMANDS, *files)):
         return list(argv)
     more = shlex.split(environ.get("MTT_ARGS", "")) if argv[0] not in _COMMANDS[1:] else []
     words, rewritten, bare = iter([*argv, *more]), [], 0
@@ -95,14 +96,12 @@ def _with_value(flag: str, value: str, files: Sequence[str]) -> list[str]:
     if flag == "-s" and not ("*" in value or (title(value.partition(",")[0]).stage and "/" not in value)):
         return [flag, value]
     if flag in ("-s", "--sections", "--skip-sections"):
-        keep = flag != "--skip-sections"
-        patterns = _patterns(value, files, must_exist=keep) or ["^$"]
-        return ["--section" if keep else "--no-section", " ".join(patterns)]
+        return _selection(value, files, keep=flag != "--skip-sections")
     return []
 
 
-def _patterns(listed: str, files: Sequence[str], must_exist: bool) -> list[str]:
-    """Patterns for the native sections that the listed titles, which may hold `*`, become."""
+def _selection(listed: str, files: Sequence[str], keep: bool) -> list[str]:
+    """Choose the native sections that the listed titles, which may hold `*`, become."""
     from pathlib import Path
 
     from mttpy.config.loader import read_text
@@ -110,17 +109,21 @@ def _patterns(listed: str, files: Sequence[str], must_exist: bool) -> list[str]:
     from .reader import read
 
     titles = [each.title for file in files for each in read(read_text(Path(file)), file, lambda _: None)]
-    patterns = []
+    named = []
     for wanted in map(str.strip, listed.split(",")):
         glob = ".*".join(map(re.escape, re.split(r"\*+", wanted)))
-        found = [title(each) for each in titles if re.fullmatch(glob, each) or title(each).key == title(wanted).key]
-        if must_exist and not found:
+        found = [each for each in titles if re.fullmatch(glob, each) or title(each).key == title(wanted).key]
+        if keep and not found:
             raise ConfigError(f"--sections: there is no section [{wanted}]{did_you_mean(wanted, titles)}")
-        for each in (each for each in found if STAGES.get(each.stage)):
-            patterns.append(f"^{_escaped(each.native)}$")
-            if each.stage.endswith("Get"):
-                patterns.append(f":.{_escaped(each.name + AS_FETCHED)}$")
-    return patterns
+        named += found
+    patterns = ["^$"]
+    for each in (each for each in map(title, named) if STAGES.get(each.stage)):
+        patterns.append(f"^{_escaped(each.native)}$")
+        if each.stage.endswith("Get"):
+            patterns.append(f":.{_escaped(each.name + AS_FETCHED)}$")
+    others = [each for each in titles if each not in named and not title(each).stage.endswith("Defaults")]
+    left_out = [_override(LEFT_OUT_KEY, each) for each in (others if keep else named)]
+    return ["--section" if keep else "--no-section", " ".join(patterns), *left_out]
 
 
 def _escaped(name: str) -> str:

@@ -13,7 +13,7 @@ from mttpy.config.loader import assemble, read_text
 from . import builds, gets, runs, settings
 from .dialect import STAGES
 from .draft import Translation
-from .flags import HARASS_KEYS, MERGE_KEY
+from .flags import HARASS_KEYS, LEFT_OUT_KEY, MERGE_KEY
 from .reader import Raw, RawSection, Report, read
 from .values import Book, Options, literal
 
@@ -56,22 +56,27 @@ def translate(
     stages = sorted(_stages(book, report), key=lambda options: list(STAGES).index(options.title.stage))
     translation = Translation(stages, Origin(str(path)))
     translation.mtt.set("scratch", literal(os.path.abspath("mttscratch")))
+    left_out = {override.value for override in overrides if override.key == LEFT_OUT_KEY}
     stopped = False
     for options in stages:
         stopped |= "STOP" in options.title.marks and "SKIP" not in options.title.marks
-        if stopped or "SKIP" in options.title.marks:
+        # A get or build that the command line leaves out is still translated, so that its last product is found.
+        is_left_out = options.raw.title in left_out
+        if stopped or "SKIP" in options.title.marks or (is_left_out and not STAGES[options.title.stage]):
             _skip(translation, options)
             continue
         try:
             _translate(translation, options)
+            problems = options.unsupported()
         except ConfigError as error:
-            report(error)
+            problems = [error]
             translation.drafts.pop(options.title.native.lower(), None)
             _skip(translation, options)
-        else:
-            for problem in options.unsupported():
-                report(problem)
-    unused = [each for each in overrides if each not in book.used and each.key not in (MERGE_KEY, *HARASS_KEYS)]
+        for problem in () if is_left_out else problems:
+            report(problem)
+    unused = [
+        each for each in overrides if each not in book.used and each.key not in (MERGE_KEY, LEFT_OUT_KEY, *HARASS_KEYS)
+    ]
     return [draft.section() for draft in translation.drafts.values()], unused, translation.warnings
 
 

@@ -261,6 +261,13 @@ def test_flags_overrides_and_several_files(mtt, suite):
     assert flags.native(native, {"MTT_ARGS": "-d"}) == native
 
 
+def test_a_section_that_the_command_line_skips_has_no_effect(mtt, suite):
+    unwanted = "[BIOS:b]\n[TestRun:cray]\nplugin = ALPS\n[LauncherDefaults:np]\nplugin = OpenMPI\nnp = 1\n"
+    ini = RUN + "plugin = OpenMPI\ntest_list = one\n" + unwanted
+    ran = mtt.run(ini, "--skip-sections", "BIOS:b,*:cray,LauncherDefaults:np")
+    assert [(shlex.split(test.command)[:-1], test.status) for test in ran.tests] == [(["mpirun"], "pass")], ran.err
+
+
 def test_asis_keeps_the_first_copy(mtt, suite):
     ini = RUN.replace("[TestGet", "[ASIS TestGet") + "plugin = Shell\ncommand = ./one\n"
     mtt.run(ini)
