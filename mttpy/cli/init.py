@@ -85,7 +85,7 @@ class Found(NamedTuple):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", default="mtt.ini", metavar="FILE", help="default: %(default)s")
+    parser.add_argument("file", nargs="?", default="mtt.ini", metavar="FILE", help="default: mtt.ini")
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:

@@ -44,7 +44,9 @@ class Section(pytest.Collector):
         self._entries = entries
 
     def collect(self) -> Iterator[MttItem]:
-        return (MttItem.from_parent(self, name=each.name, suite=self._suite, entry=each) for each in self._entries)
+        for entry in self._entries:
+            nodeid = f"{self.nodeid}::{entry.name}"  # left to itself, pytest 9.2 makes one that `--lf` cannot match
+            yield MttItem.from_parent(self, name=entry.name, nodeid=nodeid, suite=self._suite, entry=entry)
 
 
 class MttItem(pytest.Item):
@@ -76,14 +78,14 @@ class MttItem(pytest.Item):
             pytest.skip(plain(result.reason))
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, max(self.entry.line - 1, 0), self.nodeid.partition("::")[2]
+        return self.path, max(self.entry.line - 1, 0), f"{self.name} of {self.nodeid.split('::')[1]}"
 
     def _start(self) -> BackgroundRun:
         """All the file's chosen items are one mttpy run, with one journal and one report."""
         items = (item for item in self.session.items if isinstance(item, MttItem) and item.suite is self.suite)
-        wanted = frozenset(item.entry.id for item in items if not item.get_closest_marker("skip"))
+        chosen = {item.entry.id for item in items if not item.get_closest_marker("skip")}
         maxfail = self.config.getoption("maxfail")
-        return self.suite.start(wanted, maxfail and maxfail - self.session.testsfailed)
+        return self.suite.start(chosen, maxfail and maxfail - self.session.testsfailed)
 
 
 def _explanation(result: Result, failed_parts: Sequence[Result]) -> str:

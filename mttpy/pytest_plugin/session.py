@@ -35,6 +35,7 @@ class IniSession:
             env=dict(os.environ),  # before tests and pytest itself change it
         )
         self._suites = {path: Suite(path, options) for path in self._paths.values()}
+        self._entered: set[Path] = set()
         config.args = self._arguments(config.args if config.args_source == config.ArgsSource.ARGS else [], cwd)
 
     def _arguments(self, given: list[str], cwd: Path) -> list[str]:
@@ -46,10 +47,14 @@ class IniSession:
             picks |= bool(colons) or path in self._suites
         return arguments if picks else [*arguments, *map(str, self._suites)]
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """A folder such as `build` must not hide a file that was asked for."""
-        return False if any(path.is_relative_to(collection_path) for path in self._suites) else None
+    @pytest.hookimpl(wrapper=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> Generator[None, bool | None, bool | None]:
+        """An ignored folder, such as `build` or `.venv`, is entered for an INI file and for nothing else."""
+        ignored = (yield) or collection_path.parent in self._entered or None
+        if ignored and any(path.is_relative_to(collection_path) for path in self._suites):
+            self._entered.add(collection_path)
+            return False
+        return ignored
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> IniFile | None:
         if file_path not in self._suites:

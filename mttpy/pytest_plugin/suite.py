@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from mttpy import engine
-from mttpy.api import FAILURES, Job, MttError, plain
+from mttpy.api import FAILURES, MttError, plain
 from mttpy.plan.sections import JOB_PHASES, PHASES, heading
 
 from .background import BackgroundRun
@@ -21,11 +21,18 @@ from .background import BackgroundRun
 class Entry(NamedTuple):
     """What becomes an item. Where a section's tests cannot be listed yet, one entry has the id of its stage."""
 
-    name: str
+    program: str
+    values: Sequence[str]
     id: str
     stage: str
     ancestors: Sequence[str]  # stage ids
     line: int
+
+    @property
+    def name(self) -> str:
+        """Such as `put[np2-mmap]`: pytest's `-k` cannot match an `=`."""
+        cell = "-".join(" ".join(plain(value).split()) or "none" for value in self.values)
+        return _clean(self.program) + (f"[{cell}]" if cell else "")
 
 
 class Suite:
@@ -34,6 +41,7 @@ class Suite:
         self.build: BackgroundRun | None = None
         self.run: BackgroundRun | None = None
         self._options = options
+        self._open_ended: dict[str, set[str]] = {}  # the tests of stages that earlier jobs may give more
 
     @cached_property
     def sections(self) -> dict[str, list[Entry]]:
@@ -50,15 +58,20 @@ class Suite:
         several_mpis = len({stage.mpi for stage in stages if stage.mpi}) > 1
         sections: dict[str, list[Entry]] = defaultdict(list)
         for stage in (stage for stage in stages if stage.phase in JOB_PHASES):
+            section = document[stage.section]
             known = not stage.deferred and late.keys().isdisjoint(ancestors[stage.id])
+            if stage.phase == "test_run" and jobs.intersection(ancestors[stage.id]):
+                known = known and not _uses_variables(section)
+                self._open_ended[stage.id] = {job.id for job, _ in stage.jobs} if known else {stage.id}
             title = _clean(heading(stage.section).name + (f"@{stage.mpi}" if several_mpis and stage.mpi else ""))
-            line = document[stage.section].origin.line
-            sections[title] += (Entry(*test, stage.id, ancestors[stage.id], line) for test in _tests(stage, known))
+            place = stage.id, ancestors[stage.id], section.origin.line
+            sections[title] += (Entry(*test, *place) for test in _tests(stage, known))
         if not sections:
             raise MttError(f"{self.path} has no test to run")
         return {title: _told_apart(entries) for title, entries in sections.items()}
 
-    def start(self, ids: frozenset[str], maxfail: int) -> BackgroundRun:
+    def start(self, chosen: set[str], maxfail: int) -> BackgroundRun:
+        ids = frozenset(chosen).union(stage for stage, tests in self._open_ended.items() if tests and tests <= chosen)
         settings = {**self._options.settings, **({"maxfail": maxfail} if maxfail else {})}
         self.run = BackgroundRun(self.path, self._options._replace(ids=ids, settings=settings))
         return self.run
@@ -106,26 +119,20 @@ def _ancestors(stages: Sequence[engine.PlannedStage]) -> dict[str, list[str]]:
     return found
 
 
-def _tests(stage: engine.PlannedStage, known: bool) -> Iterator[tuple[str, str]]:
-    """Names and ids."""
-    if known and stage.jobs:
-        yield from ((_name(job, stage.phase), job.id) for job, _ in stage.jobs)
-    else:
-        yield _with_values("all", list(stage.params.values())), stage.id
+def _uses_variables(section: Mapping[str, str]) -> bool:
+    """An `@name@` that is no key of the section gets its value from an earlier job."""
+    return any(name.lower() not in section for text in section.values() for name in re.findall(r"@(\w+)@", text))
 
 
-def _name(job: Job, phase: str) -> str:
-    """Such as `put[np2-mmap]`: pytest's `-k` cannot match an `=`."""
-    values = [] if phase == "step" else [f"np{job.np}"]
-    values += [job.argv] if job.argv else []
-    shown = {job.argv, *job.argv.split()} - {""}
-    values += [value for axis, value in job.params.items() if axis != "np" and value not in shown]
-    return _with_values(job.name, values)
-
-
-def _with_values(name: str, values: Sequence[str]) -> str:
-    cell = "-".join(" ".join(plain(value).split()) or "none" for value in values)
-    return _clean(name) + (f"[{cell}]" if cell else "")
+def _tests(stage: engine.PlannedStage, known: bool) -> Iterator[tuple[str, Sequence[str], str]]:
+    if not (known and stage.jobs):
+        yield "all", list(stage.params.values()), stage.id
+        return
+    for job, _ in stage.jobs:
+        values = [*([] if stage.phase == "step" else [f"np{job.np}"]), *filter(None, [job.argv])]
+        shown = {job.argv, *job.argv.split()} - {""}
+        values += [value for axis, value in job.params.items() if axis != "np" and value not in shown]
+        yield job.name, values, job.id
 
 
 def _clean(name: str) -> str:
@@ -135,4 +142,4 @@ def _clean(name: str) -> str:
 
 def _told_apart(entries: list[Entry]) -> list[Entry]:
     counts = Counter(entry.name for entry in entries)
-    return [each if counts[each.name] == 1 else each._replace(name=f"{each.name}-{each.id}") for each in entries]
+    return [each if counts[each.name] == 1 else each._replace(values=(*each.values, each.id)) for each in entries]

@@ -1,9 +1,9 @@
 """Hooks and funclets called directly."""
 
 import pytest
-from mttpy_cmake import build, ctest
 
 from mttpy.api import Built, ConfigError, Failed
+from mttpy_cmake import build, ctest
 
 
 def test_a_project_that_does_not_configure_fails(mtt, mtt_step):
