@@ -11,7 +11,6 @@ import pytest
 
 from launch.ranks import LOOPBACK
 
-
 UCX_OPTIONS = "--enable-compiler-opt=0 --disable-numa --without-verbs --without-rdmacm --without-cuda --without-rocm"
 OMPI_OPTIONS = (
     "CFLAGS=-O0 --disable-dependency-tracking --disable-mpi-fortran --disable-io-romio --without-verbs --without-ofi"

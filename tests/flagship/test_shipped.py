@@ -51,7 +51,9 @@ def test_on_two_nodes(mtt, slurm, require, mpi, wrapper, only, least):
 
 def test_a_mistyped_pkg_fails(mtt):
     ran = mtt.run(INI, "pkg=scmm")
-    assert ran.status == 1 and "pkg must be installed or scm" in Path(ran.tests[0].log).read_text()
+    assert (
+        ran.status == 1 and "pkg must be installed or scm" in Path(ran.result("before_mtt_start_exec").log).read_text()
+    )
 
 
 def test_the_suite_notices_lost_data(mtt):

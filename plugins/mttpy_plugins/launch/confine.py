@@ -94,7 +94,9 @@ def _rank_pinning(step: Step, site: _Site, placement: Placement) -> dict[str, st
     shared = [share for share in placement if len(placement) == 1 or len(share.slots) < site.slots[share.host]]
     if not shared:
         return _UNBOUND
-    agent = f"/bin/sh {site.pin_script} {'+'.join(_describe(step, site, share, len(placement) == 1) for share in shared)}"
+    agent = (
+        f"/bin/sh {site.pin_script} {'+'.join(_describe(step, site, share, len(placement) == 1) for share in shared)}"
+    )
     return _UNBOUND | {"OMPI_MCA_orte_fork_agent": agent, "PRTE_MCA_odls_base_exec_agent": agent}
 
 
