@@ -41,18 +41,19 @@ _SECRET_VARIABLE = "MTTPY_SECRET_"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "mttpy submit -f FILE [-N NODES] [-p PARTITION] [--shards K] [--wait] [options] [key=value ...]"
+    parser.usage = "mttpy submit -f FILE [-N NODES] [options] [key=value ...]"
     parser.allow_abbrev = False
     add = parser.add_argument
     add("--shards", type=arguments.checked(_count), metavar="K", help="build once, then test in K jobs of this size")
     add("--wait", "--follow", action="store_true", help="show the job's output, and exit with its status")
     add("--dry-run", action="store_true", help="print the batch scripts and submit nothing")
     add("--in-job", action="store_true", help=argparse.SUPPRESS)
-    add = parser.add_argument_group("as for sbatch; without a number of tasks the job takes whole nodes").add_argument
+    add("--sbatch", action="append", default=[], metavar="OPTION", help="for sbatch, as --sbatch=--mail-type=END")
+    add("--exclusive", action="store_true", help=argparse.SUPPRESS)
     for name, short in _SBATCH_FLAGS.items():
-        add(*filter(None, (short, f"--{name}")), dest=name, metavar="X")
-    add("--exclusive", action="store_true")
-    add("--sbatch", action="append", default=[], metavar="=OPTION", help="any other, as --sbatch=--mail-type=END")
+        add(*filter(None, (short, f"--{name}")), dest=name, help=argparse.SUPPRESS)
+    flags = " ".join(short or f"--{name}" for name, short in _SBATCH_FLAGS.items())
+    parser.epilog = f"As for sbatch: {flags} --exclusive. Without a number of tasks, the job takes whole nodes."
 
 
 def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
