@@ -160,4 +160,4 @@ def test_io_demo_on_chosen_hosts_with_a_sites_corrupter(mtt, sshd, require):
     result = ran.result("io_demo")
     assert Path(result.files["client"]).read_text().count("Connected to server") == 2
     assert {"server-0", "server-1"} < result.files.keys()
-    assert (mtt.folder / "calls").read_text().split() == ["reset=yes", "initial_delay=3", "reset=yes"]
+    assert (mtt.folder / "calls").read_text().split() == ["reset=yes", "initial_delay=1", "reset=yes"]

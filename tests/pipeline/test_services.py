@@ -130,6 +130,25 @@ def test_teardown_runs_in_reverse_after_a_signal(mtt, signum):
     assert lines(events) == ["on", "off", "on", "inner", "outer"]
 
 
+def test_a_resume_is_not_misled_by_the_killed_runs_log(mtt):
+    ini = f"""
+        [Service: s]
+        start = echo ready
+        command = sleep 0.3; touch up; echo ready; sleep 99
+        ready_output = ready
+        [Step: t]
+        services = s
+        command = test -e up && if mkdir {mtt.folder}/first; then sleep 99; fi
+    """
+    running = mtt.start(ini)
+    while not (mtt.folder / "first").exists():
+        assert running.poll() is None
+        time.sleep(0.02)
+    running.kill()
+    mtt.wait(running)
+    assert lines(mtt.run(ini).result("t").files["s"]) == ["ready"]
+
+
 def test_a_service_that_lasts_across_steps(mtt):
     ran = mtt.run(f"""
         [Service: s]
@@ -166,7 +185,8 @@ def test_fault_windows_and_an_injector_that_dies(mtt):
         matrix = breaks
         breaks = &enumerate("true", "false")
         services = link
-        command = until [ $(wc -l <events) -ge &if(&eq(@breaks@, "true"), 5, 3) ]; do sleep 0.05; done; sleep 0.3; cat events
+        count = &if(&eq("@breaks@", "true"), 5, 3)
+        command = until [ $(wc -l <events) -ge @count@ ]; do sleep 0.05; done; sleep 0.3; cat events
         timeout = 20
     """)
     works, dies = ran.tests

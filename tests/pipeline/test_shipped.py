@@ -51,7 +51,7 @@ def test_io_demo_fails_when_the_link_stays_down(mtt, namespaces):
 
 def test_ctrl_c_restores_the_link_and_leaves_no_namespace(mtt, namespaces):
     running = mtt.start(IO_DEMO, "duration=300 initial_delay=1 downtime=200")
-    while not (len(names := namespaces()) == 2 and list(mtt.scratch.glob("runs/*/logs/*/*.client.log"))):
+    while not (len(names := namespaces()) == 2 and list(mtt.scratch.glob("runs/*/logs/*/*.client.0.log"))):
         assert running.poll() is None
         time.sleep(0.05)
     # An open namespace outlives its name, so that its link can be looked at afterwards.

@@ -80,6 +80,7 @@ class Scripts:
         step = step.replace(variables={**step.context.variables, **self._ports[0]})
         self._keys = step.scope.bind(ProcessKeys)
         self._step = step_for(step, self._keys)
+        self._label = f"{self._name} setup" if self._keys.command else self._name  # of the log of `start` and `stop`
         self._instances: list[Instance] = []
 
     def start(self) -> None:
@@ -101,7 +102,7 @@ class Scripts:
         suffix = f"-{number}" if len(self._ports) > 1 else ""
         own = {**ports, "instance": str(number), **({"host": host} if host else {})}
         step = step.replace(variables={**step.context.variables, **own})
-        log = step.log.with_name(f"{step.log.stem}{suffix}.log")
+        log = step.log.with_suffix(f".{number}.log")
         return Instance(step._replace(log=log), self._name + suffix, host)
 
     @property
@@ -124,7 +125,7 @@ class Scripts:
     def _judged(self, result: Result, awaited: bool) -> Result:
         for instance in self._instances:
             result = _shown(result, instance.judged(result, awaited), instance)
-        return with_file(result, self._name, self._step.log)
+        return with_file(result, self._label, self._step.log)
 
     def stop(self, result: Result) -> Result:
         with self._held:
@@ -177,4 +178,4 @@ class Scripts:
             check(step.context.runner.run(script(step, self._keys.stop)), f"the stop of {self._name}", step.log)
         except (Failed, Cancelled) as error:
             result = failed(result, error.message)
-        return with_file(result, self._name, step.log)
+        return with_file(result, self._label, step.log)

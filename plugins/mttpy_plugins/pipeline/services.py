@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import glob
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from mttpy.api import (
     ConfigError,
@@ -19,6 +21,7 @@ from mttpy.api import (
     file_name,
     hookimpl,
     key,
+    tail,
 )
 
 from .common import ServiceKeys, failed
@@ -69,13 +72,18 @@ def _start(test: Step, section: str) -> tuple[Service, bool]:
     step = Step(test.scope.at(section), log, test.services, test.notes, deadline=test.deadline)
 
     def start() -> Service:
+        for old in logs():  # of a run that was killed
+            old.unlink()
         try:
             service: Service = step.services.call("mtt_service", step)
         except MttError:
-            if log.exists():
-                test.write(f"mttpy: the log of [{section}] is {log}")
+            for each in logs():
+                test.write(f"{each}:\n{tail(each)}")
             raise
         return service
+
+    def logs() -> list[Path]:
+        return sorted(log.parent.glob(f"{glob.escape(log.stem)}.*log"))
 
     def start_for_the_run() -> Service:
         service = start()
