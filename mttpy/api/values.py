@@ -56,6 +56,8 @@ def reveal(text: str) -> str:
 
 def pieces(value: Value) -> Iterator[tuple[str, bool]]:
     """The value's text in pieces, each with whether it came from outside the INI."""
+    if LIST in raw_text(value):
+        raise ConfigError("a variable that is a list cannot stand inside this text")
     for index, piece in enumerate(re.split(f"{OPEN}([^{CLOSE}]*){CLOSE}", raw_text(value))):
         yield reveal(piece), index % 2 == 1
 

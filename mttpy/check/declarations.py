@@ -11,7 +11,7 @@ from mttpy.api import ConfigError, Duration, Keys, MttError, Names, Scope, hooks
 from mttpy.api.funclets import Needs
 from mttpy.config.binding import KeyInfo, describe
 from mttpy.config.library import SITE_KEYS
-from mttpy.host.entry_points import FEATURES, PLUGINS
+from mttpy.host.entry_points import FEATURES
 from mttpy.host.implementation import Implementation, hook_options
 from mttpy.host.registry import Registry
 from mttpy.plan import keys as core
@@ -28,6 +28,7 @@ INI_HOOKS = {
 }
 INI_HOOKS["mtt"] = (*INI_HOOKS["mpi_details"], *core.RunHookKeys.declared())
 
+_HOOKS_OF_PLUGINS = ("mtt_allocation", "mtt_confine", "mtt_killed", "mtt_timeout", "mtt_report")
 _DEFAULT_MODULES = {"service": "Process"}
 _BEFORE_ANY_TEST = (core.StageKeys, core.ConductKeys, core.EnvironmentKeys, core.JobSectionKeys, core.LinkKeys)
 
@@ -187,11 +188,9 @@ def loaded_key_classes(registry: Registry) -> Iterator[type[Keys]]:
 
 def mtt_key_classes(registry: Registry) -> list[type[Keys]]:
     """What plugins read from [MTT]: the keys of those that are always loaded, and classes that say so."""
-    classes: list[type[Keys] | None] = [LanguageKeys]
-    for entry in registry.group(PLUGINS):
-        with contextlib.suppress(MttError):  # the registry warns of it
-            plugin = registry.load(entry)
-            hooks_used = [hook for hook in HOOKS if hook_options(plugin, hook) is not None]
-            classes += [each.keys for hook in hooks_used for each in registry.plugins(hook)]
+    classes: list[type[Keys]] = [LanguageKeys]
+    for hook in _HOOKS_OF_PLUGINS:
+        with contextlib.suppress(MttError):  # a run warns of a broken plugin
+            classes += [each.keys for each in registry.plugins(hook) if each.keys]
     classes += [keys for keys in loaded_key_classes(registry) if (keys.__doc__ or "").startswith("`[MTT]`")]
-    return [keys for keys in dict.fromkeys(classes) if keys]
+    return sorted(set(classes), key=lambda keys: (keys.__module__, keys.__name__))

@@ -56,7 +56,12 @@ class _Tracer(ValueEvaluation):
     def value_of(self, key: str, entry: Entry) -> Value:
         name = f"@{key}@" if self.scope.section == self.chain[-1][0] else f"[{self.scope.section}] {key}"
         with self._step(name, f" ({_place(entry, short=True)})") as result:
-            result.append(super().value_of(key, entry))
+            before = len(self.steps)
+            try:
+                result.append(super().value_of(key, entry))
+            finally:
+                if is_secret_name(key):  # its parts would give it away
+                    del self.steps[before:]
             if is_secret_name(key) and isinstance(result[0], str):
                 self.scope.context.runner.add_secret(as_text(result[0]))
         return result[0]

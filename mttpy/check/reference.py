@@ -37,7 +37,8 @@ def core_topics(catalog: Catalog) -> Iterator[Topic]:
         kinds = [f"[{titles[kind]}]" for kind, classes in CORE_KEYS.items() if keys in classes]
         groups.setdefault(", ".join(kinds or ["[MTT]"]), []).append(keys)
     for title, classes in groups.items():
-        notes = (inspect.cleandoc(vars(keys).get("__doc__") or "").partition(". ")[2] for keys in classes)
+        own = (keys for keys in classes if keys.__module__.startswith("mttpy."))
+        notes = (inspect.cleandoc(keys.__doc__ or "").partition(". ")[2] for keys in own)
         yield Topic(title, " ".join(filter(None, notes)), _keys(classes))
 
 

@@ -162,13 +162,13 @@ class Rehearsal(ValueEvaluation):
         self.read.add((other.section, key.lower()))
         if section not in self.library.document:
             hint = did_you_mean(section, self.library.document)
-            self.note(ConfigError(f"there is no section [{section}] to read '{key}' from{hint}"), is_error=bool(hint))
+            self.note(ConfigError(f"there is no section [{section}] to read '{key}' from{hint}"), is_error=False)
         elif not other.has(key) and (hint := slip_for(key, other.raw)):
             self.note(ConfigError(f"[{other.section}] has no key '{key}'{hint}"), is_error=False)
         return super().lookup(section, key)
 
     def warn_once(self, message: str) -> None:
-        if message not in self.library.warned:
+        if message not in self.library.warned and not self._with_env:  # those rehearsals' problems are not read
             self.library.warned.add(message)
             self.problems.append(Problem(self._locate(self._sources[-1]), message, is_error=False))
 

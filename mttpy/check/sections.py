@@ -24,6 +24,7 @@ _REFERENCE = r"@!?([\w:.-]+)(?=@)"
 _SAMPLE = 50  # of a key's variants, this many are converted, and a few go to the shell
 _SCRIPT_SAMPLE = 2
 _LISTS_ALLOWED = re.compile(r"(.*:)?(np|argv|command|tests|alloc|mpi_extra_argv|mpirun_args)|(.*:)?mpi_details:.*")
+_PROSE = re.compile("description|subject|header|footer|xfail|output|pattern|regex")
 # The keys that name other sections, and the kind that each names.
 _LINKS: dict[str, str] = {
     **{str(phase): phase for phase in PHASES[:4]},
@@ -104,6 +105,9 @@ class SectionCheck:
         info, origin = declared.info, self.scope.origin(key)
         if len(texts) > 1 and not (info.several or self.heading.kind == "mpi_details" or _LISTS_ALLOWED.fullmatch(key)):
             yield Problem(origin, f"{key} takes one value, but is a list")
+        raw = self.scope.raw[key]
+        if info.type != "script" and not _PROSE.search(key) and "\n" not in raw and re.search(r"\s#\s", raw):
+            yield warning(origin, f"{key}: what follows # is part of the value; a comment needs a line of its own")
         for text in texts[:_SCRIPT_SAMPLE] if info.type == "script" else ():
             if problem := scripts.check(key, self.scope.raw.entries[key], text):
                 yield problem

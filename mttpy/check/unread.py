@@ -46,7 +46,6 @@ class Unread:
     def _is_read(self, check: SectionCheck, key: str) -> bool:
         return (
             check.declarations.of(key) is not None
-            or not check.declarations.complete
             or not self._named.isdisjoint((key, key.rpartition(":")[2]))
             or (check.scope.section, key) in self._rehearsed
             or key in check.references
@@ -54,8 +53,12 @@ class Unread:
 
     def _is_read_anywhere(self, key: str, origin: Origin) -> bool:
         """A shared section may hold a key for only some of those that include it, and a plugin may read any."""
-        sharers = (check for check in self._every_check() if check.scope.has(key) and check.scope.origin(key) == origin)
-        return any(self._is_read(check, key) for check in sharers) or key in self._loose
+        sharers = [check for check in self._every_check() if check.scope.has(key) and check.scope.origin(key) == origin]
+        if any(self._is_read(check, key) for check in sharers):
+            return True
+        # Where `module` is computed or misspelt, the key may be for any module.
+        undecided = any(not check.declarations.complete or check.is_computed("module") for check in sharers)
+        return key in self._loose or (undecided and bool(self._catalog().owners(key.rpartition(":")[2])))
 
     @functools.cached_property
     def _loose(self) -> set[str]:
@@ -88,8 +91,6 @@ class Unread:
         if self._is_read_anywhere(key, check.scope.origin(key)):
             return ""
         owners = self._catalog().owners(name)
-        if not hint and owners and check.is_computed("module"):
-            return ""  # it serves another choice of module
         return f"nothing reads the key '{key}'" + (
             hint or (f" here; it is for {owners[0]}" if len(owners) == 1 else "")
         )
@@ -114,7 +115,7 @@ class Unread:
         if by_name or self._is_read_anywhere(key, override.origin) or retired.advice(retired.WITHOUT_EFFECT, key):
             return ""
         known = {name for check in self._checks for name in (*self._real_keys(check), *check.scope.raw)}
-        return f"nothing reads the key '{key}'{did_you_mean(key, known - {key})}"
+        return f"nothing reads the key '{key}'{slip_for(key, known) or did_you_mean(key, known - {key})}"
 
     def sections(self, thorough: bool) -> Iterator[Problem]:
         """Those that are of no kind, and that nothing includes or reads."""

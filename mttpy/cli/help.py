@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -18,20 +17,25 @@ from mttpy.host.entry_points import FUNCLETS
 from mttpy.host.registry import Registry
 
 from .main import COMMANDS, overview
+from .run import all_flags
 from .terminal import Terminal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("topic", nargs="*", help="such as OMPI, '&shell', timeout or 'Test run'")
-    parser.add_argument("--write", type=Path, metavar="DIR", help="write the reference pages there, as Markdown")
+    parser.add_argument(
+        "--write", type=Path, metavar="DIR", help="write mttpy's own reference pages there, as Markdown"
+    )
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
     topic = " ".join(args.topic).strip()
     if topic == "flags":
-        terminal.print(importlib.import_module("mttpy.cli.run").all_flags())
+        terminal.print(all_flags())
     elif args.write:
-        catalog = Catalog(Registry(terminal.warning))
+        registry = Registry(terminal.warning)
+        registry.entries = [entry for entry in registry.entries if entry.distribution == "mttpy"]
+        catalog = Catalog(registry)
         for name in reference.PAGES:
             terminal.print(str(write_atomically(args.write / f"{name}.md", reference.page(name, catalog))))
     elif topic:

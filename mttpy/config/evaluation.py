@@ -19,6 +19,7 @@ from .template import SPACE, VARIABLE, Segment, is_active, tag_calls
 
 MAX_WORK = 32 * MAX_TEXT  # characters scanned; each variant that comes of it earns more
 _STEP = 4000  # what a scan costs besides its characters
+_CALL = 500  # and each call in it
 _LIST_CALL = rf"&{LIST}(\d+)\(\)"
 
 
@@ -76,7 +77,7 @@ class ValueEvaluation:
         """Expand text. Its lists are named `axis`, and `fan` variants will be made of each result."""
         done = ""
         while True:
-            self._spend(len(text))
+            self._spend(len(text) + _CALL * text.count("&"))
             if "@" in text:
                 text = self.substitute(text, ())
             position, trim = 0, False
@@ -175,7 +176,7 @@ class ValueEvaluation:
             raise error if error.origin else ConfigError(f"&{name}(): {error.message}") from None
         except (MttError, RecursionError):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ConfigError(f"&{name}(): {_describe(error)}") from error
 
     def invoke(self, signature: Signature, arguments: list[Any]) -> Any:

@@ -23,6 +23,8 @@ _MEMO_SIZE = 2**22  # characters
 
 
 class Funclets(Protocol):
+    problems: list[str]  # sources of funclets that could not be loaded
+
     def find(self, name: str) -> Funclet | None: ...
 
     def names(self) -> Iterable[str]: ...
@@ -69,9 +71,9 @@ class Library:
             site = self.site_funclets(scope)
             funclet = site.get(name) or self._funclets.find(name)
             if funclet is None:
-                raise ConfigError(
-                    f"there is no funclet &{name}(){did_you_mean(name, [*site, *self._funclets.names()])}"
-                )
+                hint = did_you_mean(name, [*site, *self._funclets.names()])
+                causes = "".join(f"; {problem}" for problem in self._funclets.problems)
+                raise ConfigError(f"there is no funclet &{name}(){causes}{hint}")
             if funclet.retired:
                 raise ConfigError(f"&{name}() is retired; {funclet.retired}")
             signature = Signature(funclet)

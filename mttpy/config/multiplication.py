@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Protocol
 
-from mttpy.api import Choices, Variants, check_count
+from mttpy.api import Choices, ConfigError, Variants, check_count
 from mttpy.api.values import raw_text, reveal
 
 from .expansion import follow
@@ -15,6 +15,8 @@ from .template import ONE_WORD_THEN_SPACE, OPEN_ENDED, is_active, scan
 
 # Texts whose escapes are still to be resolved, and for a list the choices behind each.
 Partial = tuple[list[str], list[Choices] | None]
+
+MAX_AXES = 100
 
 _KEPT_BACKSLASH = "\ud805"  # one that escapes do not touch
 _GUARD = " \ud806"  # stands for the rest while an item is evaluated, so that its final spaces stay
@@ -142,6 +144,9 @@ class _Product:
         self._length += (len(self._done) * len(heads) + sum(map(len, heads))) * len(texts) + len(heads) * sum(
             map(len, texts)
         )
+        axes = len(rows[0]) + (len(tail_rows[0]) if tail_rows else 0)
+        if axes > MAX_AXES:
+            raise ConfigError(f"more than the limit of {MAX_AXES} lists in one value")
         check_total(self._length)
         self._scanner.earn(len(heads))
         if tail_rows is None:

@@ -11,8 +11,9 @@ from mttpy.api.values import CLOSE, LIST, OPEN, TAG_CLOSE, TAG_OPEN
 from .expressions import Call
 
 VARIABLE = re.compile(r"@(!?)(\w+)@", re.ASCII)
-# The second & of && starts no call, and neither does the one in `2>&1 (`.
-CALL = re.compile(rf"&(?<![\\&]&)\s*+([A-Za-z_{LIST}][\w:]*+)\s*+({TAG_OPEN}[^{TAG_CLOSE}]*{TAG_CLOSE})?\(", re.ASCII)
+# Neither \& nor the second half of && starts a call, but the one that stands for a list variable always does.
+_AMPERSAND = rf"&(?:(?<![\\&]&)|(?<=[\\&]&&)|(?={LIST}))"
+CALL = re.compile(rf"{_AMPERSAND}\s*+([A-Za-z_{LIST}][\w:]*+)\s*+({TAG_OPEN}[^{TAG_CLOSE}]*{TAG_CLOSE})?\(", re.ASCII)
 # Text that may become a variable, call or escape once more text follows it.
 OPEN_ENDED = re.compile(r"(?:@!?\w*+|&\s*+[\w:]*+\s*+|\\)\Z", re.ASCII)
 ONE_WORD_THEN_SPACE = re.compile(r"\s*+\S*+\s++", re.ASCII)

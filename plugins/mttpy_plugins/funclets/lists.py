@@ -78,25 +78,23 @@ def enumerate_ex(evaluation: Evaluation, text: Value, *names_and_values: Value) 
     if len(names_and_values) % 2:
         raise ConfigError("each name needs its values")
     loops = list(zip(map(as_text, names_and_values[::2]), names_and_values[1::2], strict=True))
-    known = 1
-    for _, values in loops:
-        known *= len(values) if isinstance(values, list) else 1
-        check_count(known)
     results = Variants()
-    for result in _loop(evaluation, raw_text(text), loops):
+    for result in _loop(evaluation, raw_text(text), loops, 1):
         results += flatten([result])
         check_count(len(results))
     return results
 
 
-def _loop(evaluation: Evaluation, text: str, loops: Sequence[tuple[str, Value]]) -> Iterator[Value]:
+def _loop(evaluation: Evaluation, text: str, loops: Sequence[tuple[str, Value]], outer: int) -> Iterator[Value]:
     if not loops:
         yield evaluation.expand(text)
         return
     name, values = loops[0]
-    for item in flatten([evaluation.expand(values) if isinstance(values, str) else values]):
+    items = flatten([evaluation.expand(values) if isinstance(values, str) else values])
+    check_count(outer * len(items))
+    for item in items:
         with evaluation.looping(name, item):
-            yield from _loop(evaluation, text, loops[1:])
+            yield from _loop(evaluation, text, loops[1:], outer * len(items))
 
 
 @funclet()
