@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from mttpy.api import ConfigError, Origin, did_you_mean
@@ -13,6 +14,7 @@ from .values import Options, Value
 # They trim what pymtt keeps of the output; mttpy keeps it all.
 OUTPUT_KEYS = ("merge_stdout_stderr", "stdout_save_lines", "stderr_save_lines")
 MODULE_KEYS = ("modules", "modules_unload", "modules_swap")
+_MOST_COMPARED = 100  # titles, for one suggestion: a file may have thousands, each with a mistake
 
 
 class Draft:
@@ -103,5 +105,6 @@ class Translation:
         link = title(text)
         if link.stage and (link.key in self._sections or self.restarts):
             return self._sections[link.key].title if link.key in self._sections else link
-        hint = did_you_mean(text, (f"{each.title.stage}:{each.title.name}" for each in self._sections.values()))
+        titles = (f"{each.title.stage}:{each.title.name}" for each in self._sections.values())
+        hint = did_you_mean(text, itertools.islice(titles, _MOST_COMPARED))
         raise ConfigError(f"{key}: there is no section [{text[:80]}]{hint}", origin)
