@@ -107,8 +107,8 @@ class Suite:
             raise self.build.error
 
     def _build_failed(self) -> bool:
-        end = self.build and self.build.end
-        return any(each.status in FAILURES and each.name != "nothing ran" for each in end.run.results) if end else False
+        results = self.build.end.run.results if self.build and self.build.end else ()
+        return any(result.status in FAILURES and result.name != "nothing ran" for result in results)
 
 
 def _ancestors(stages: Sequence[engine.PlannedStage]) -> dict[str, list[str]]:

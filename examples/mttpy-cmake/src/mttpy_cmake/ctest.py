@@ -7,8 +7,8 @@ from typing import Any
 
 from mttpy.api import Built, Case, Keys, MttError, Names, Scope, hookimpl, key
 
-# Any other property, such as WILL_FAIL, could change the verdict.
-UNDERSTOOD = {"COST", "DISABLED", "LABELS", "PROCESSORS", "TIMEOUT", "WORKING_DIRECTORY"}
+# Any other property, such as PASS_REGULAR_EXPRESSION, could change the verdict.
+UNDERSTOOD = {"COST", "DISABLED", "ENVIRONMENT", "LABELS", "PROCESSORS", "TIMEOUT", "WILL_FAIL", "WORKING_DIRECTORY"}
 
 
 class CTestKeys(Keys):
@@ -42,4 +42,5 @@ def as_case(name: str, command: list[str] | None, properties: dict[str, Any]) ->
     settings = {"np": np, "argv": shlex.join(words[1:]), "wdir": properties.get("WORKING_DIRECTORY", "")}
     if "TIMEOUT" in properties:
         settings["timeout"] = str(properties["TIMEOUT"])
-    return Case(words[0], name=name, settings=settings)
+    env = dict(setting.split("=", 1) for setting in properties.get("ENVIRONMENT", []))
+    return Case(words[0], name=name, settings=settings, env=env, must_fail=properties.get("WILL_FAIL", False))
