@@ -16,7 +16,7 @@ from mttpy.check.preflight import preflight
 from mttpy.config.document import PREDEFINED, Document
 from mttpy.execute import earlier
 from mttpy.execute.conductor import Conductor, Finished
-from mttpy.execute.listener import Listener
+from mttpy.execute.listener import Listener, guarded
 from mttpy.execute.occupancy import occupy
 from mttpy.execute.recorder import masked
 from mttpy.execute.services import Services
@@ -68,7 +68,7 @@ def run(
     ini: str | Path, options: Options | None = None, listener: Listener | None = None, stop: Stop | None = None
 ) -> Finished:
     """Run the file. A mistake in it raises `ConfigError` before anything is fetched; `stop` ends the run early."""
-    listener = listener or Listener()
+    listener = guarded(listener or Listener())
     with open_project(ini, options or Options(), listener, stop=stop) as project:
         scratch = check_work_path(project.scope.context.scratch, "scratch folder")
         broken = _checked(project)

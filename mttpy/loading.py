@@ -143,4 +143,5 @@ def _project(
     cwd = scratch if scratch.is_dir() or not dry else options.cwd
     scope = evaluator.scope("MTT", context._replace(scratch=scratch, cwd=cwd, shelf=shelf.names))
     selection = Selection(options.sections, options.no_sections, options.phases, frozenset(s.name for s in borrowed))
+    selection = selection._replace(awaits_restart=bool(start.restart_file and not restarts))
     return Project(document, registry, supervisor, scope, options, selection, shelf, restarts)

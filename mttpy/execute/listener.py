@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 from mttpy.api import Result
@@ -36,3 +37,25 @@ class Listener:
 
     def tick(self) -> None:
         """Called several times a second."""
+
+
+def guarded(listener: Listener) -> Listener:
+    """The same listener, except that a method which raises is reported once and never ends the run."""
+    safe = Listener()
+
+    def guard(name: str) -> Callable[..., None]:
+        method = getattr(listener, name)
+
+        def call(*arguments: object) -> None:
+            try:
+                method(*arguments)
+            except Exception as error:
+                setattr(safe, name, lambda *_: None)
+                safe.warning(f"the listener's {name} raised {type(error).__name__}: {error}; it is not called again")
+
+        return call
+
+    for name in vars(Listener):
+        if not name.startswith("_"):
+            setattr(safe, name, guard(name))
+    return safe

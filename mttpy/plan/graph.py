@@ -195,6 +195,8 @@ class Graph:
             return of_kind
         if named := [found for found in of_kind if found.name.lower() == name.lower()]:
             return [found for found in named if not found.disabled] or named
+        if self._selection.awaits_restart:
+            raise _Absent(f"[{TITLES[kind]}: {name}] comes from restart_file, which is not there yet")
         hint = did_you_mean(name, [found.name for found in of_kind])
         raise ConfigError(f"{key}: there is no section [{TITLES[kind]}: {name}]{hint}", scope.origin(key))
 

@@ -24,7 +24,7 @@ class Options(NamedTuple):
 
     overrides: Sequence[str] = ()  # `key=value` or `pattern:key=value`
     scratch: Path | str | None = None
-    settings: Mapping[str, object] = EMPTY  # `[MTT]` keys as Python values, such as {"jobs": 4}; they beat the INI
+    settings: Mapping[str, object] = EMPTY  # `[MTT]` keys as text or values, such as {"jobs": 4}; they beat the INI
     sections: Sequence[str] = ()
     no_sections: Sequence[str] = ()
     phases: Sequence[str] = PHASES

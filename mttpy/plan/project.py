@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Scope
+from mttpy.api import ConfigError, Scope, did_you_mean
+from mttpy.config.binding import convert, describe
 from mttpy.config.document import Document
 from mttpy.host.registry import Registry
 from mttpy.process.supervisor import Supervisor
@@ -28,7 +29,14 @@ class Project(NamedTuple):
     restarts: Sequence[Path]  # the folders of the runs in `restart_file`
 
     def settings(self) -> MttKeys:
-        return self.scope.bind(MttKeys).replace(**self.options.settings)
+        known = {info.attribute: info for info in describe(MttKeys)}
+        given = dict(self.options.settings)
+        for name, value in given.items():
+            if name not in known:
+                raise ConfigError(f"there is no setting '{name}'{did_you_mean(name, known)}")
+            if isinstance(value, str):
+                given[name] = convert(self.scope, known[name], name, value)
+        return self.scope.bind(MttKeys).replace(**given)
 
     def reporters(self) -> list[str]:
         found = [each for each in map(heading, self.scope.sections()) if each.kind == "reporter"]

@@ -64,6 +64,7 @@ class Selection(NamedTuple):
     without: Sequence[str] = ()
     phases: Sequence[str] = PHASES
     borrowed: frozenset[str] = frozenset()  # sections of an earlier run that this INI builds on
+    awaits_restart: bool = False  # in a dry run: they are unknown, because the restart_file is not there yet
 
     def leaves_out(self, found: Heading) -> str:
         """Why the section does not run, or nothing."""
