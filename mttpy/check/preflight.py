@@ -17,7 +17,7 @@ from mttpy.plan.sections import PHASES, Heading, heading
 from .problem import Problem as Problem
 from .rehearsal import StaticEvaluator
 from .scripts import ScriptChecker
-from .sections import SectionCheck, run_time_variables
+from .sections import Names, SectionCheck
 from .unread import Unread
 from .usage import Usage
 
@@ -45,7 +45,7 @@ class _Check:
             self._evaluator.share(project.scope.evaluator)
         self._root = self._evaluator.scope("MTT", project.scope.context)
         self._headings = list(map(heading, project.document))
-        self._variables = run_time_variables(project.document)
+        self._names = Names(project.document)
         self._checks: dict[str, SectionCheck] = {}
         shell: tuple[str, ...] = ()
         with contextlib.suppress(ConfigError, ValueError):  # the check of [MTT] reports it
@@ -86,7 +86,7 @@ class _Check:
     def _check_of(self, found: Heading) -> SectionCheck:
         if found.section not in self._checks:
             scope = self._root.at(found.section)
-            self._checks[found.section] = SectionCheck(found, scope, self._project.registry, self._variables)
+            self._checks[found.section] = SectionCheck(found, scope, self._project.registry, self._names)
         return self._checks[found.section]
 
     def _of_section(self, found: Heading) -> Iterator[Problem]:
@@ -116,7 +116,7 @@ class _Check:
         included = {name for section in document.values() for entry in section.entries.values() for name in entry.via}
         in_use = [check.heading for check in checks if check.heading.section in self._usage.users]
         for found in (*in_use, *(each for each in self._headings if not each.kind and each.section not in included)):
-            section = SectionCheck(found, self._root.at(found.section), self._project.registry, self._variables)
+            section = SectionCheck(found, self._root.at(found.section), self._project.registry, self._names)
             for key, entry in document[found.section].entries.items():
                 if (key, entry.origin) not in seen and entry.origin is not PREDEFINED and key not in SITE_KEYS:
                     seen.add((key, entry.origin))

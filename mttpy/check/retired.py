@@ -23,24 +23,21 @@ KEYS = {
     "codecov_.*": "collect coverage in a [Step] section",
     "intel_env_module": "use `env_module`",
     "hpl_num_of_floating_point_ops_per_cycle": "the HPL analyzer reports GFLOP/s",
-    "mpich2_apply_slurm_patch": "configure MPICH with `--with-slurm`",
     "xml_dir": "use a JUnit reporter",
 }
 
 # These are accepted in silence: what they asked for is now always so, or they never did anything.
 WITHOUT_EFFECT = {
-    "save_stdout_on_(success|pass)|std(out|err)_save_lines|merge_stdout_stderr": "all output is kept in logs",
+    "save_stdout_on_(success|pass)|std(out|err)_save_lines": "all output is kept in logs",
+    "merge_stdout_stderr": "outside tests, the two always share a log",
     "drain_timeout|docommand_sleep": "mttpy does not poll",
-    "(textfile_)?textwrap": "messages are not wrapped",
+    "textwrap": "messages are not wrapped",
     "submit_group_results|(report|submit|submit_results)_after_(each_result|n_results)|reports_per_job": (
         "each result is journalled at once"
     ),
     "trim_save_(successful|failed)": "`keep_runs` and `keep_builds` say what is kept",
     "print_timestamp": "`timestamp` puts the time before each line",
-    "product_install_dir|scm_command|scm_subdir|copytree_version|textfile_detail_(header|footer)": (
-        "Perl MTT ignored it too"
-    ),
-    "(scm|svn)_password_cache|(scm|git|hg)_(clone_all|delete_first)|mpich2_use_all_target": "it is no longer needed",
+    "product_install_dir": "Perl MTT ignored it too",
     "start_time|local_username|terminate_file_url": "reports no longer show it",
 }
 

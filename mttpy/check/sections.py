@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from mttpy.api import ConfigError, did_you_mean, parse_names
 from mttpy.api.funclets import Needs
@@ -35,19 +36,25 @@ _LINKS: dict[str, str] = {
 }
 
 
-def run_time_variables(document: Document) -> set[str]:
-    """Names that may reach a section from another: matrix axes, services' ports and captured output."""
-    texts = (section.get(key, "") for section in document.values() for key in ("matrix", "ports", "capture"))
-    return {"host", "instance", *re.findall(r"\w+", " ".join(texts).lower())}
+class Names:
+    """What one section may refer to in the others."""
+
+    def __init__(self, document: Document) -> None:
+        texts = (section.get(key, "") for section in document.values() for key in ("matrix", "ports", "capture"))
+        # Matrix axes, services' ports and captured output reach a section only at run time.
+        self.variables = {"host", "instance", *re.findall(r"\w+", " ".join(texts).lower())}
+        self.sections: dict[str, dict[str, str]] = defaultdict(dict)  # by kind, then by short name in lower case
+        for found in map(heading, document):
+            self.sections[found.kind][found.name.lower()] = found.name
 
 
 class SectionCheck:
     """Rehearses a section's values. `read` collects every key that they use, in any section."""
 
-    def __init__(self, found: Heading, scope: IniScope, registry: Registry, variables: Set[str]) -> None:
+    def __init__(self, found: Heading, scope: IniScope, registry: Registry, names: Names) -> None:
         self.heading = found
         self.read: set[tuple[str, str]] = set()
-        self._variables = variables
+        self._names = names
         self._axes = [axis for axis in parse_names(scope.raw.get("matrix", "").lower()) if scope.has(axis)]
         self.scope = scope.replace(variables=dict.fromkeys(self._axes, UNKNOWN))
         self.declarations = Declarations(found, self.scope, registry)
@@ -95,7 +102,7 @@ class SectionCheck:
             texts = [UNKNOWN]
         self.read |= rehearsal.read
         for name, origin in rehearsal.undefined:
-            if name.lower() not in self._variables and (hint := slip_for(name, scope.raw)):
+            if name.lower() not in self._names.variables and (hint := slip_for(name, scope.raw)):
                 rehearsal.problems.append(warning(origin, f"@{name}@ is not a key of its section{hint}"))
         return [reveal(text) for text in texts[:_SAMPLE]], rehearsal.problems
 
@@ -123,8 +130,8 @@ class SectionCheck:
     def _check_link(self, key: str, name: str) -> Iterator[Problem]:
         named = heading(name)
         kind, short = (named.kind, named.name) if key == "needs" and named.kind else (_LINKS[key], name)
-        names = [found.name for found in map(heading, self.scope.sections()) if found.kind == kind]
+        names = self._names.sections[kind]
         restarting = kind in (*PHASES, "step") and self.scope.at("MTT").has("restart_file")
-        if short.lower() not in (*map(str.lower, names), "all", "none") and kind in TITLES and not restarting:
-            message = f"{key}: there is no section [{TITLES[kind]}: {short}]{did_you_mean(short, names)}"
+        if not (short.lower() in names or short.lower() in ("all", "none") or restarting) and kind in TITLES:
+            message = f"{key}: there is no section [{TITLES[kind]}: {short}]{did_you_mean(short, names.values())}"
             yield Problem(self.scope.origin(key), message)

@@ -86,6 +86,8 @@ class Unread:
         hint = slip_for(name, self._real_keys(check))
         if advice := retired.advice(retired.KEYS, name):
             return f"{key} is retired; {advice}"
+        if check.declarations.problems and not hint:
+            return ""  # it is probably for the module that was reported
         if not (hint or thorough) or retired.advice(retired.WITHOUT_EFFECT, name):
             return ""
         if self._is_read_anywhere(key, check.scope.origin(key)):

@@ -21,10 +21,11 @@ class Usage:
     """`users` gives, for each section in use, the sections that a mistake in it would break."""
 
     def __init__(self, project: Project) -> None:
-        self.users: dict[str, list[str]] = {project.scope.section: [project.scope.section]}
+        self.users: dict[str, dict[str, None]] = {project.scope.section: {project.scope.section: None}}
         self.uncertain: set[str] = set()  # only their turn will tell whether they are skipped
         self.suffixes: set[tuple[str, str]] = set()  # an [MPI Details] section, and the X of an `exec:X` in use
         self.problems: list[Problem] = []  # in how sections fit together
+        self._chosen: dict[tuple[str, ...], str | None] = {}
         self._scope = project.scope.replace(dry=True)
         with contextlib.suppress(MttError):  # the check of [MTT] reports it
             self._scope = self._scope.replace(env=edited(self._scope))
@@ -54,11 +55,18 @@ class Usage:
         try:
             for section in self._helpers(scope):
                 self._use(section, node.section)
-            if node.phase == "test_run" and not node.error and (details := details_section(scope, node)):
+            if node.phase == "test_run" and not node.error and (details := self._details(scope, node)):
                 self._use(details, node.section)
                 self._check_exec(scope, details)
         except ConfigError as error:
             self._note(error, node.section)
+
+    def _details(self, scope: Scope, node: Node) -> str | None:
+        """Finding it reads every section's name, so it is done once for all the nodes that choose alike."""
+        choice = (scope.get("mpi_details"), *(each.section for each in node.inputs.values()))
+        if choice not in self._chosen:
+            self._chosen[choice] = details_section(scope, node)
+        return self._chosen[choice]
 
     def _is_skipped(self, scope: Scope) -> bool:
         with contextlib.suppress(ConfigError):  # the key's own check reports it
@@ -85,8 +93,7 @@ class Usage:
             raise ConfigError(f"[{details}] has no 'exec' and no 'module'", launcher.origin())
 
     def _use(self, section: str, user: str) -> None:
-        if user not in self.users.setdefault(section, []):
-            self.users[section].append(user)
+        self.users.setdefault(section, {})[user] = None
 
     def _note(self, error: ConfigError, section: str) -> None:
         if UNKNOWN not in error.message and "$(" not in error.message:  # else it is about a placeholder

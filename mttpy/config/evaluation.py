@@ -241,7 +241,7 @@ def _as_value(result: Partial) -> Value:
     return value
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     if isinstance(error, re.error):
         return f"{error.pattern!r} is not a regular expression: {error}"
     return str(error) if isinstance(error, (ValueError, OSError, ArithmeticError)) else repr(error)

@@ -64,7 +64,7 @@ def problems(tmp_path):
         ("timeout = 1hr", "21E timeout = '1hr': expected a duration"),
         ("simple_a:timeout = &if(1, soon, 1)", "21E .*expected a duration"),
         ("analyze_module = OSUU", "(?i)21E .*did you mean 'osu'"),
-        ("analyze_module = SKaMPI", "21E .*SKaMPI is retired; use"),
+        ("analyze_module = SKaMPI\nskampi_option = 1", "21E .*SKaMPI is retired; use"),
         ("mpi_details_exec = x", "21E .*has no 'exec:x'"),
         ("argv = -x  # why", "21W argv: what follows # is part of the value"),
         ("timout = 5", "21W nothing reads the key 'timout'; did you mean 'timeout'"),
