@@ -58,9 +58,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
     """What is not meant for sbatch is kept as it was typed, and checked as `run` would."""
-    args, args.run_words = parser.parse_known_args(words)
-    if args.in_job:
-        args.run_words = [_revealed(word, os.environ) for word in args.run_words]
+    args, rest = parser.parse_known_args(words)
+    args.run_words = [_revealed(word, os.environ) for word in rest] if args.in_job else rest
     run_parser = argparse.ArgumentParser(prog=parser.prog)
     run.configure(run_parser)
     run_parser.usage = parser.usage

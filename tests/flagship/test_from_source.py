@@ -17,6 +17,8 @@ OMPI_OPTIONS = (
     f" --with-pmix=/usr/lib/{platform.machine()}-linux-gnu/pmix2 --with-hwloc=/usr --with-libevent=/usr"
     " --enable-mca-no-build=btl-uct,coll-han,coll-adapt,topo-treematch"
 )
+# All of the outside suites would spin for an hour.
+SOME = "not (oshmem_test or osu_oshm) or heap=mmap and transport=sm and (task=basic or task=lock or osu_oshm)"
 
 
 def debian_repository(folder, package):
@@ -52,7 +54,7 @@ def test_the_stack_is_built_from_git_and_passes(mtt, require):
     if verifier and osu:
         overrides |= {"outside_suites": 1, "verifier_url": verifier, "osu_url": f"file://{osu}"}
     words = [f'{name}="{value}"' for name, value in overrides.items()]
-    ran = mtt.wait(mtt.start("mtt_ucx_oshmem.ini", *words, env=LOOPBACK), timeout=3 * 3600)
+    ran = mtt.wait(mtt.start("mtt_ucx_oshmem.ini", *words, "-k", SOME, env=LOOPBACK), timeout=3 * 3600)
 
     products = [result for result in ran.results if result.phase != "test_run"]
     assert {result.status for result in products} == {"pass"}, ran.out + ran.err

@@ -38,9 +38,18 @@ def test_open_mpi_5_on_a_workstation(mtt, require):
     check(mtt.run(INI, f"mpi_home={mpi_prefix('ompi5', require)}", *SAMPLE), 2)
 
 
-@pytest.mark.parametrize("wrapper", ["oshrun", "srun"])
-@pytest.mark.parametrize("mpi", ["system", "ompi5"])
-@pytest.mark.parametrize(("only", "least"), [(SAMPLE, 2), pytest.param((), 24, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("mpi", "wrapper", "only", "least"),
+    [
+        ("system", "oshrun", SAMPLE, 2),
+        ("ompi5", "srun", SAMPLE, 2),
+        *(
+            pytest.param(mpi, wrapper, (), 24, marks=pytest.mark.slow)
+            for mpi in ("system", "ompi5")
+            for wrapper in ("oshrun", "srun")
+        ),
+    ],
+)
 def test_on_two_nodes(mtt, slurm, require, mpi, wrapper, only, least):
     overrides = (f"wrapper={wrapper}", f"mpi_home={mpi_prefix(mpi, require)}")
     ran = mtt.command("submit", "-f", INI, "-s", mtt.scratch, "-N", "2", "--wait", *overrides, *only, env=slurm)

@@ -72,6 +72,19 @@ def test_srun_joins_the_ranks_into_one_job(mtt, allocate, require, mpi):
     passed(mtt.run(path))
 
 
+@pytest.mark.parametrize(("ending", "status", "code"), [("exit 77", "skip", 77), ("kill -ABRT $$", "fail", 134)])
+def test_the_first_rank_to_fail_ends_the_others_and_gives_the_status(mtt, allocate, require, ending, status, code):
+    program = f"""#!/bin/sh
+ulimit -c 0
+if [ $SLURM_PROCID = 1 ]; then touch "$ARRIVALS/1"; exec sleep 600; fi
+until [ -e "$ARRIVALS/1" ]; do sleep 0.05; done
+{ending}
+"""
+    path = ini(mtt, "module = Srun", "np = 2", mpi_prefix("system", require), program)
+    allocate("-N2")
+    assert [(test.status, test.exit_code) for test in mtt.run(path).tests] == [(status, code)]
+
+
 def test_srun_refuses_an_mpi_that_it_cannot_join(mtt, require):
     require("mpirun")
     old = mtt.write("old-srun", "#!/bin/sh\necho 'srun: MPI types are...\nsrun: none\nsrun: pmi2' >&2\n")

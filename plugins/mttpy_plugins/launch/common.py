@@ -21,7 +21,10 @@ def installed_program(step: Step, *names: str) -> str | None:
 
 
 def family_of(step: Step, launcher: Sequence[str]) -> Family:
-    banner = step.context.runner.query(*launcher, "--version", env=step.env).output
+    ended = step.context.runner.query(*launcher, "--version", env=step.env)
+    if ended.timed_out:
+        raise MttError(f"`{launcher[0]} --version` {ended.describe()}")
+    banner = ended.output
     if re.search(r"Open ?(MPI|RTE)|PRRTE", banner):
         return "Open MPI"
     return "MPICH" if re.search(r"HYDRA|Intel\(R\) MPI", banner) else "other"
@@ -45,15 +48,15 @@ def ranks_by_host(step: Step, job: Job, placement: Placement) -> dict[str, int]:
     return {host.name: min(each, job.np - each * at) for at, host in enumerate(hosts) if each * at < job.np}
 
 
-def program_words(step: Step, job: Job) -> tuple[str, ...]:
-    """The test's own launcher arguments, its program and its arguments."""
+def program_words(step: Step, job: Job, through: Sequence[str] = ()) -> tuple[str, ...]:
+    """The test's own launcher arguments, then what starts each rank, its program and its arguments."""
     if not job.executable:
         raise MttError("the test names no program to launch")
     built = step.context.built
     places = (os.path.join(folder, job.executable) for folder in (step.workdir, built.root if built else step.workdir))
     program = next((os.path.normpath(place) for place in places if os.path.isfile(place)), job.executable)
     extra = step.scope.evaluate("&test_mpirun_args() &test_extra_mpi_argv()")[0].text
-    return (*_words(extra), program, *_words(job.argv))
+    return (*_words(extra), *through, program, *_words(job.argv))
 
 
 def _words(text: str) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from .cores import cpus_by_core, cpus_of, gpus_of, local_host
 
 _MPIRUN = re.compile(r"\b(mpirun|mpiexec|oshrun|shmemrun|orterun|prterun)\b")
 _SRUN = re.compile(r"\bsrun\b")
+_AGENTS = ("OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")  # of Open MPI 4 and 5
 _UNBOUND = {"OMPI_MCA_hwloc_base_binding_policy": "none", "PRTE_MCA_hwloc_default_binding_policy": "none"}
 
 
@@ -94,15 +95,14 @@ def _rank_pinning(step: Step, site: _Site, placement: Placement) -> dict[str, st
     shared = [share for share in placement if len(placement) == 1 or len(share.slots) < site.slots[share.host]]
     if not shared:
         return _UNBOUND
-    agent = (
-        f"/bin/sh {site.pin_script} {'+'.join(_describe(step, site, share, len(placement) == 1) for share in shared)}"
-    )
-    return _UNBOUND | {"OMPI_MCA_orte_fork_agent": agent, "PRTE_MCA_odls_base_exec_agent": agent}
+    shares = "+".join(_describe(step, site, share, len(placement) == 1) for share in shared)
+    return _UNBOUND | {name: f"/bin/sh {site.pin_script} {shares} {step.env.get(name, '')}".strip() for name in _AGENTS}
 
 
 def _describe(step: Step, site: _Site, share: Share, only: bool) -> str:
+    """A share as pin.sh reads it."""
     local = share.host == site.local
-    host = "" if only else share.host if not local or "SLURMD_NODENAME" in step.env else os.uname().nodename
+    host = step.env.get("SLURMD_NODENAME", os.uname().nodename) if local else share.host
     gpus = gpus_of(share.gpus, step.env if local else {})
     cpus = ",".join(map(str, site.cpus)) if local else ""
-    return f"{host}:{site.slots[share.host]}:{','.join(map(str, share.slots))}:{gpus}:{cpus}"
+    return f"{'' if only else host}:{site.slots[share.host]}:{','.join(map(str, share.slots))}:{gpus}:{cpus}"

@@ -24,6 +24,10 @@ def cpus_by_core() -> list[int]:
     return sorted(os.sched_getaffinity(0), key=lambda cpu: (_core(cpu), cpu))
 
 
+def core_count() -> int:
+    return len(set(map(_core, os.sched_getaffinity(0))))
+
+
 def _core(cpu: int) -> int:
     try:
         siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()

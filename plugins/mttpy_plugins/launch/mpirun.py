@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from mttpy.api import Command, Job, MttError, Placement, Step, hookimpl
 
 from .common import Family, family_of, installed_program, oversubscribed, program_words, ranks_by_host
+from .cores import core_count
 from .keys import LaunchKeys
 
 
@@ -25,13 +26,21 @@ def launch(step: Step, keys: LaunchKeys, job: Job, placement: Placement, names: 
     argv = [*launcher, "-n", str(job.np)]
     if hosts := ",".join(f"{host}:{ranks}" for host, ranks in _hosts(step, job, placement).items()):
         argv += ["--host" if family == "Open MPI" else "-hosts", hosts]
-    if family == "Open MPI" and oversubscribed(step, job, placement):
+    if family == "Open MPI" and (oversubscribed(step, job, placement) or _needs_hyperthreads(step, job)):
         argv.append("--oversubscribe")
     env, mca = {**step.env, **keys.env}, keys.mca
     if family == "other":  # the environment is all that can be relied on
         env |= {f"OMPI_MCA_{name}": value for name, value in mca.items()}
+    if family == "MPICH" and mca:
+        step.context.warn(f"{step.scope.origin('mca')}: mca has no effect on MPICH")
     argv += _settings(step, family, mca, keys.env)
     return Command((*argv, *keys.options, *program_words(step, job)), step.workdir, env)
+
+
+def _needs_hyperthreads(step: Step, job: Job) -> bool:
+    """mttpy has a slot for each CPU of a workstation, and Open MPI for each core."""
+    allocation = step.context.allocation
+    return allocation is not None and allocation.kind == "local" and job.np > step.services.once("cores", core_count)
 
 
 def _hosts(step: Step, job: Job, placement: Placement) -> Mapping[str, int]:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from mttpy.api import Cancelled, Command, Job, MttError, Placement, Step, hookimpl, key
+from mttpy.api import Cancelled, Command, Job, MttError, Placement, Step, hookimpl, key, write_atomically
 
 from .common import family_of, installed_program, oversubscribed, program_words, ranks_by_host
 from .keys import LaunchKeys
 
 # Without a process manager that the library knows, each rank would run as a job of its own, and might pass.
 _PROCESS_MANAGERS = {"Open MPI": ("pmix",), "MPICH": ("pmi2", "pmix")}
+# srun gives the highest status of all ranks. Those that it ends after a first failure must not hide that one with 143.
+_RANK_SHELL = ("/bin/sh", "-c", 'trap "exit 1" TERM; "$@"; exit', "rank")
+_LONGEST_ARGUMENT = 100_000
 _LAYOUT_OF_THE_BATCH_JOB = ("SLURM_NTASKS_PER_NODE", "SLURM_NNODES", "SLURM_JOB_NUM_NODES", "SLURM_DISTRIBUTION")
 
 
@@ -30,7 +33,9 @@ def mtt_test_run(step: Step, keys: SrunKeys, job: Job, placement: Placement) -> 
     argv += _layout(step, job, placement)
     if placement and "MTTPY_JOB_TMP" in env and "SLURM_JOBID" in env and not job.need.whole_nodes:
         argv.append("--exact" if "--exact" in _answer(step, srun, "--help") else "--exclusive")
-    return Command((*argv, *keys.options, *program_words(step, job)), step.workdir, env)
+    return Command(
+        (*argv, *keys.options, *program_words(step, job, _RANK_SHELL if job.np > 1 else ())), step.workdir, env
+    )
 
 
 def _layout(step: Step, job: Job, placement: Placement) -> list[str]:
@@ -44,7 +49,10 @@ def _layout(step: Step, job: Job, placement: Placement) -> list[str]:
         return [*options, f"--nodes={min(job.np, len(allocation.hosts))}"]
     if len(set(ranks.values())) > 1:
         each_rank = (host for host, count in ranks.items() for _ in range(count))
-        return [*options, "--distribution=arbitrary", f"--nodelist={','.join(each_rank)}"]
+        nodelist = ",".join(each_rank)
+        if len(nodelist) > _LONGEST_ARGUMENT:  # given a name with a slash, srun reads the list from that file
+            nodelist = str(write_atomically(step.log.with_suffix(".ranks"), nodelist.replace(",", "\n") + "\n"))
+        return [*options, "--distribution=arbitrary", f"--nodelist={nodelist}"]
     per_node = max(ranks.values())
     return [*options, f"--nodes={len(ranks)}", f"--ntasks-per-node={per_node}", f"--nodelist={','.join(ranks)}"]
 

@@ -29,7 +29,7 @@ def mtt_timeout(step: Step, keys: SlurmKeys, job: Job, pids: Sequence[int]) -> f
         return None
     from .steps import time_left
 
-    left = time_left(step, pids, job.timeout, keys.slurm_step_wait)
+    left = step.time_limit(time_left(step, pids, job.timeout, keys.slurm_step_wait)) or 0
     note = "its Slurm step had to wait for resources; the wait does not count towards its time limit"
     if left > 0 and note not in step.notes:
         step.notes.append(note)
