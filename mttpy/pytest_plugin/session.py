@@ -40,12 +40,14 @@ class IniSession:
 
     def _arguments(self, given: list[str], cwd: Path) -> list[str]:
         """The INI files join the given paths, unless those pick tests or INI files, as an editor's do."""
-        arguments, picks = [], False
+        arguments, picks, unreached = [], False, list(self._suites)
         for name, colons, rest in (argument.partition("::") for argument in given):
             path = self._paths.get(name) or Path(os.path.abspath(cwd / name))
             arguments.append(f"{path if path in self._suites else name}{colons}{rest}")
             picks |= bool(colons) or path in self._suites
-        return arguments if picks else [*arguments, *map(str, self._suites)]
+            # Given a folder and a file in it, pytest 8 would drop the folder.
+            unreached = [ini for ini in unreached if not ini.is_relative_to(path)]
+        return arguments if picks else [*arguments, *map(str, unreached)]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_ignore_collect(self, collection_path: Path) -> Generator[None, bool | None, bool | None]:

@@ -216,3 +216,9 @@ def test_without_the_option_nothing_is_collected_or_imported(mtt, run):
     assert session.outcomes == {"test_own.py::test_own": "PASSED"}
     assert "['mttpy', 'mttpy.pytest_plugin']" in session.out
     assert not mtt.scratch.exists()
+
+
+def test_last_failed_runs_a_test_whose_section_needs_another(run):
+    later = "[Test run: later]\nneeds = Test run: plain\nsimple_a:tests = false\nnp = 1\n"
+    run(TRUE + later)
+    assert run(TRUE + later, "--lf").outcomes == {"a.ini::later::false[np1]": "FAILED"}
