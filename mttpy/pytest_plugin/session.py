@@ -26,6 +26,8 @@ class IniSession:
             self._paths = {name: find_ini(name, cwd) for name in config.getoption("mtt")}
         except MttError as error:
             raise pytest.UsageError(str(error)) from None
+        for name in (name for name, path in self._paths.items() if not path.is_file()):
+            raise pytest.UsageError(f"--mtt {name}: there is no such file")
         options = engine.Options(
             overrides=config.getoption("mtt_set"),
             scratch=config.getoption("mtt_scratch"),

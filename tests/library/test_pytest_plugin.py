@@ -175,6 +175,11 @@ def test_what_no_test_would_show_is_not_a_success(run, ini, status, message):
     assert message in session.out
 
 
+def test_a_missing_file_is_refused(run):
+    session = run(TRUE, "--mtt=sub/b.ini", ".")
+    assert (session.status, session.out.strip()) == (4, "ERROR: --mtt sub/b.ini: there is no such file")
+
+
 def test_sections_that_wait_for_a_step_run_whole(mtt, run):
     mtt.write("bin/old", "#!/bin/sh")
     step = f"[Step: first]\ncommand = cp /bin/false {mtt.folder}/bin/new; echo 3\ncapture = code\n"
