@@ -70,7 +70,7 @@ def run(
     """Run the file. A mistake in it raises `ConfigError` before anything is fetched; `stop` ends the run early."""
     listener = guarded(listener or Listener())
     with open_project(ini, options or Options(), listener, stop=stop) as project:
-        scratch = check_work_path(project.scope.context.scratch, "scratch folder")
+        scratch = check_work_path(project.scope.context.scratch, "scratch folder", "-s")
         broken = _checked(project)
         make_scratch(scratch)
         learn_computed_secrets(project)
@@ -101,9 +101,9 @@ def _checked(project: Project) -> Mapping[str, ConfigError]:
 
 
 def _configured(project: Project, settings: MttKeys) -> Project:
-    for folder, what in ((settings.cache, "cache folder"), (settings.fast_scratch, "fast scratch")):
+    for folder, flag in ((settings.cache, "--cache"), (settings.fast_scratch, "--fast-scratch")):
         if folder:
-            check_work_path(folder, what)
+            check_work_path(folder, "folder", flag)
     project.supervisor.options = supervision.Options(settings.shell, settings.kill_grace, settings.max_log_size)
     return project._replace(scope=project.scope.replace(cache=settings.cache, force=settings.force))
 

@@ -88,6 +88,8 @@ class Conductor:
         (self._folder / "logs").mkdir(exist_ok=True)
         for name in self._settings.checkpoint_file:  # first, so that the next file never finds last night's run there
             write_checkpoint(self._scope.context.scratch / name, [*self._project.restarts, self._folder])
+        if choice.is_empty and self._project.options.only_failed:
+            self._excuses.append("none had failed")
         with contextlib.ExitStack() as daemons:
             failure = self._begin(daemons, leftovers)
             reporters = Reporters(self._project, self._scope, self._services, self._history, self._folder)
@@ -222,8 +224,8 @@ class Conductor:
         wanted = JOB_PHASES if options.select or any(node.phase in JOB_PHASES for node in nodes) else PHASES
         if any(result.started and result.phase in wanted for result in results):
             return
-        if self._excuses or options.only_failed:
-            self._listener.notice(f"no test ran: {self._excuses[0] if self._excuses else 'none had failed'}")
+        if self._excuses:
+            self._listener.notice(f"no test ran: {self._excuses[0]}")
             return
         reasons = [result.reason for result in results if result.status == "skip"]
         why = f"no test matches -k {options.select}" if options.select else "".join(reasons[:1])

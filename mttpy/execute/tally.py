@@ -80,6 +80,6 @@ class Tally:
             return outcome._replace(status="cancelled", reason=self._run.project.supervisor.stop.reason)
         if self._failures > (self._keys.unstable_above or 0):
             return outcome._replace(status="unstable", reason=f"{self._failures} failed")
-        if self._counts.total() == self._counts["skip"]:
-            return outcome._replace(status="skip", reason=self._reason or "none of its tests was chosen")
+        if 0 < self._counts["skip"] == self._counts.total():  # one with no test chosen holds nothing back
+            return outcome._replace(status="skip", reason=self._reason)
         return outcome

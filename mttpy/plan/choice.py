@@ -24,6 +24,7 @@ class Choice:
             from .keyword import keyword_matcher
 
             self._matches = keyword_matcher(options.select)
+        self.is_empty = ids is not None and not ids
         self.is_partial = ids is not None or self._matches is not None
 
     def __call__(self, node: Node, plan: JobPlan, launches: list[Launch], seed: int) -> list[Launch]:

@@ -25,6 +25,8 @@ def _values(scope: Scope, axis: str) -> list[str]:
     if not scope.has(axis):
         message = f"the matrix axis '{axis}' is not a key of [{scope.section}]{did_you_mean(axis, scope.keys())}"
         raise ConfigError(message, scope.origin("matrix"))
+    # Without the value that an input gave this axis: the section's own list must be able to rule that out.
+    scope = scope.replace(variables={name: text for name, text in scope.context.variables.items() if name != axis})
     return list(dict.fromkeys(variant.text.strip() for variant in scope.variants(axis)))
 
 

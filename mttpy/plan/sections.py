@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -45,6 +46,7 @@ class Heading(NamedTuple):
     disabled: bool = False  # by a prefix, as in `[SKIP Test build: x]`
 
 
+@functools.lru_cache(maxsize=16384)
 def heading(section: str) -> Heading:
     if match := _HEADING.fullmatch(section):
         return Heading(section, "_".join(match[2].lower().split()), match[3].strip(), bool(match[1]))

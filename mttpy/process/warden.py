@@ -84,10 +84,8 @@ class Watch:
                 script.write(text)
         paths = [request["log"], *([request["stderr"]] if request["stderr"] else [])]
         pipes = [os.pipe() for _ in paths]
-        stdin = os.memfd_create("stdin") if request["stdin"] else os.open(os.devnull, os.O_RDONLY)
+        stdin = _input(request["stdin"])
         try:
-            if request["stdin"]:
-                os.pwrite(stdin, request["stdin"], 0)
             self._started = self._last_output = time.monotonic()
             child = subprocess.Popen(
                 request["argv"],
@@ -237,6 +235,18 @@ def serve(tag: str) -> None:
         except ChildProcessError:
             continue
         return  # something is unkillable, and must not be charged to the next command
+
+
+def _input(data: bytes | None) -> int:
+    """A nameless file, so that the command need not read it all, nor at once."""
+    if not data:
+        return os.open(os.devnull, os.O_RDONLY)
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        return os.dup(file.fileno())
 
 
 def _catch_signals() -> int:

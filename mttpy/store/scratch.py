@@ -21,12 +21,12 @@ WORK_AREAS = ("sources", "installs", "builds", "steps", "shelf")
 _UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\]""")
 
 
-def check_work_path(path: Path, what: str) -> Path:
+def check_work_path(path: Path, what: str, flag: str) -> Path:
     """INI files paste these paths into commands unquoted, and autotools reject the same characters."""
     if unsafe := _UNSAFE_IN_COMMANDS.search(str(path)):
         raise ConfigError(
             f"the {what} '{path}' holds the character {unsafe[0]!r}, which commands and build systems would "
-            "misread; choose another folder"
+            f"misread; name another folder with {flag} DIR"
         )
     return path
 

@@ -138,3 +138,21 @@ def test_what_must_not_overlap_does_not(mtt, key):
     mtt.write("a", "#!/bin/sh\nmkdir held && sleep .05 && rmdir held")
     ini = f"[MTT]\nhostlist = localhost:4\n[Test run: x]\nsimple_all:tests = a\nnp = 1\nrepeat = 4\n{key}\n"
     assert mtt.run(ini, "-j", "4").view.counts() == {"pass": 4}
+
+
+def test_a_section_narrows_an_axis_that_it_inherits(mtt):
+    ran = mtt.run("""
+        [Test get: none]
+        module = Noop
+        [Test build: both]
+        test_get = none
+        module = Noop
+        matrix = flavour
+        flavour = &enumerate(debug, fast)
+        [Test run: one]
+        test_build = both
+        matrix = flavour
+        flavour = fast
+        simple_all:tests = /bin/true
+    """)
+    assert [test.params for test in ran.tests] == [{"flavour": "fast"}]
