@@ -72,6 +72,7 @@ def run(
     with open_project(ini, options or Options(), listener, stop=stop) as project:
         scratch = check_work_path(project.scope.context.scratch, "scratch folder", "-s")
         broken = _checked(project)
+        _warn_of_perl_snippets(project)
         make_scratch(scratch)
         learn_computed_secrets(project)
         settings = project.settings()
@@ -98,6 +99,13 @@ def _checked(project: Project) -> Mapping[str, ConfigError]:
     if errors and (not project.options.keep_going or any(each.section.lower() in ("", "mtt") for each in errors)):
         raise ConfigError("\n".join(dict.fromkeys(map(str, errors))))
     return {each.section: ConfigError(each.message, each.origin) for each in reversed(errors)}
+
+
+def _warn_of_perl_snippets(project: Project) -> None:
+    context = project.scope.context
+    for name, hook in ((".mtt_on_start", "before_mtt_start_exec"), (".mtt_on_stop", "after_mtt_start_exec")):
+        if os.path.exists(path := f"{context.env.get('HOME')}/{name}"):
+            context.warn(f"{path} is Perl for the Perl client, and is not run; use {hook}")
 
 
 def _configured(project: Project, settings: MttKeys) -> Project:

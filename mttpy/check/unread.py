@@ -92,7 +92,8 @@ class Unread:
             return ""
         if self._is_read_anywhere(key, check.scope.origin(key)):
             return ""
-        owners = self._catalog().owners(name)
+        # A name without a module's prefix, such as `hosts`, is as likely a variable of the user's.
+        owners = self._catalog().owners(name) if "_" in name else []
         return f"nothing reads the key '{key}'" + (
             hint or (f" here; it is for {owners[0]}" if len(owners) == 1 else "")
         )

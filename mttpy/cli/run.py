@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import re
 import signal
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from mttpy import __version__
@@ -35,9 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--get-value", metavar="S,K", help=hidden("print a key's value and run nothing"))
     add("--wait", dest="wait_for_lock", action="store_true", default=None, help=hidden("the same"))
     add("--version", action="version", version=f"mttpy {__version__}", help=hidden("print the version"))
-    add("--print-phases-time", "--print-time", action=switch, help=hidden("print the time of each phase"))
+    add("--print-phases-time", action=switch, help=hidden("print the time of each phase"))
     add("--print-cmd-time", action=switch, help=hidden("print the time of each command"))
-    add("-p", dest="print_times", action="store_true", help=hidden("both"))
+    add("-p", "--print-time", dest="print_times", action="store_true", help=hidden("both"))
     add(
         "--prepare-shards",
         dest="sharding",
@@ -57,6 +58,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         const=Sharding("merge"),
         help=hidden("end the prepared run, and report"),
     )
+
+
+def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    """As Perl's option parser does, take a long flag in any letter case, and `--noforce` for `--no-force`."""
+
+    def usual(flag: re.Match[str]) -> str:
+        return re.sub("^--no(?!-)", "--no-", flag[0].lower())
+
+    return parser.parse_intermixed_args([re.sub(r"^--[\w-]+", usual, word) for word in words])
 
 
 def all_flags() -> str:

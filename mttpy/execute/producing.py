@@ -112,7 +112,7 @@ class Producer:
         folder = (cache or context.scratch) / area / name
         with locked(folder.with_name(f".{name}.lock"), self._wait) if cache else contextlib.nullcontext():
             outcome = None if run.settings.force else load_outcome(folder / _DONE)
-            if outcome:
+            if outcome and self._is_intact(outcome, folder):
                 self._step.write(f"Nothing has changed since {folder} was built.")
                 own(folder)
             else:
@@ -124,6 +124,14 @@ class Producer:
         elif cache and isinstance(outcome.product, Built) and outcome.product.root.is_relative_to(folder):
             return self._private_copy(outcome, outcome.product, folder, context.scratch / area / name)
         return outcome
+
+    def _is_intact(self, outcome: Outcome, folder: Path) -> bool:
+        """An install with a `--prefix` of its own is overwritten by each other version of it."""
+        prefix = outcome.product.prefix if isinstance(outcome.product, Install) else None
+        if prefix is None or prefix.is_relative_to(folder) or prefix == self._source().prefix:
+            return prefix is None or prefix.exists()
+        latest = self._run.shelf.get(self._node.id)
+        return prefix.exists() and latest is not None and latest.fingerprint == outcome.fingerprint
 
     def _wait(self, holder: str) -> None:
         self._step.context.say(f"[{self._node.section}] waits for {holder}, which is building the same")
@@ -242,6 +250,7 @@ def _write_variable_files(folder: Path, install: Install) -> None:
         paths = (("PATH", f"{root}/bin"), ("LD_LIBRARY_PATH", f"{root}/lib"))
         texts = {
             "sh": [f"export MPI_ROOT={root}", *(f'export {n}={p}"${{{n}:+:${n}}}"' for n, p in paths)],
+            "csh": [f"setenv MPI_ROOT {root}", *(f"setenv {n} {p}`printenv {n} | sed 's/^/:/'`" for n, p in paths)],
             "module": ["#%Module", f"setenv MPI_ROOT {root}", *(f"prepend-path {n} {p}" for n, p in paths)],
         }
         for suffix, lines in texts.items():

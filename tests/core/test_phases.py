@@ -67,7 +67,7 @@ def test_phase_switches_and_filters_take_up_earlier_products(mtt):
         return [result.phase for result in ran.results]
 
     assert phases("--mpi-phases") == ["mpi_get", "mpi_install"]
-    assert phases("--no-mpi-phases", "--no-test-run") == ["test_get", "test_build"]
+    assert phases("--nompi-phases", "--No-Test-Run") == ["test_get", "test_build"]
     assert phases("--test-run", "--no-test-run", "--test-run", "--no-mpi-get") == ["test_run"]
     assert phases("--section", "test;RUN build") == ["test_build", "test_run"]
     assert phases("--no-section", "get") == ["mpi_install", "test_build", "test_run"]
