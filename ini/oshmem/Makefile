@@ -7,3 +7,5 @@ all: $(PROGRAMS)
 bin/%: %.c check.h
 	@mkdir -p bin
 	$(OSHCC) $(CFLAGS) -o $@ $<
+
+bin/atomics32: atomics.c

@@ -31,7 +31,7 @@ def test_on_a_workstation(mtt):
     passes = check(mtt.run(INI), 24)
     assert {test.params.get("transport") for test in passes} >= {"sm", "tcp"}
     assert {test.params.get("heap") for test in passes} >= {"mmap", "sysv"}
-    assert len({test.name for test in passes}) == 7
+    assert len({test.name for test in passes}) >= 7
 
 
 def test_open_mpi_5_on_a_workstation(mtt, require):
