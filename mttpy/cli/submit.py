@@ -98,7 +98,7 @@ def _submission(args: argparse.Namespace, terminal: Terminal) -> Submission:
             if errors and not args.run.keep_going:
                 raise ConfigError("\n".join(errors))
             learn_computed_secrets(project)
-            scratch = check_work_path(project.scope.context.scratch, "scratch folder")
+            scratch = check_work_path(project.scope.context.scratch, "scratch folder", "-s")
             for place, word in enumerate(words):
                 keys = re.findall(r"(\w+)=", word)
                 if project.supervisor.secrets.redact(word) != word or any(map(is_secret_name, keys)):
