@@ -13,7 +13,7 @@ from mttpy.store.history import History, Summary, full_label
 if TYPE_CHECKING:
     from .signature import Signature
 
-_SHOWN_CAUSES = 6
+_SHOWN_CAUSES = 8
 
 
 class RunReport:

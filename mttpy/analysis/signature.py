@@ -18,7 +18,17 @@ _RANKS = (
     ("assertion", "stack smashing", "double free", "sanitizer", "symbol lookup", "undefined reference", "what():"),
     ("error", "fatal", "caught signal", "signal: ", "segmentation", "not found", "no such", "denied", "exception"),
     ("fail", "cannot", "could not", "unable to", "abort", "invalid", "mismatch", "corrupt", "not ok", "on signal"),
-    ("not available", "unsupported", "not supported", "refused", "wrong", "expected", "killed", "not enough"),
+    (
+        "not available",
+        "no available",
+        "unsupported",
+        "not supported",
+        "refused",
+        "wrong",
+        "expected",
+        "killed",
+        "not enough",
+    ),
 )
 # Traces of a script, stack frames, and what launchers and make say after any failure.
 _NOISE = re.compile(
@@ -29,15 +39,16 @@ _NOISE = re.compile(
     r"|^\[\.\.\. "
 )
 _PREFIX = re.compile(
-    r"^(?:\s*(?:\[(?=[^\]]*\d)[^\]\s]*(?:[.:,]|\d{4})[^\]\s]*\](?:<std\w+>)?:?|\d{4}-\d\d-\d\dT[\d:.]+Z?))+"
+    r"^(?:\s*(?:\[(?=[^\]]*\d)[^\]\s]*(?:[.:,]|\d{4})[^\]\s]*(?: +:\d[^\]\s]*)?\](?:<std\w+>)?:?|\d{4}-\d\d-\d\dT[\d:.]+Z?))+"
 )
 _VOLATILE = (
+    (re.compile(r"(?<![\w.])(?:\.\.)?(?:/[\w.+@-]+){3,}/"), "…/"),
     (re.compile(r"\b0x[0-9a-fA-F]{5,}\b|\b(?=[a-f]*\d)[0-9a-f]{12,}\b"), "<address>"),
     (re.compile(r"(\b\d{4}-\d\d-\d\d[T ])?\b\d\d:\d\d:\d\d([.,]\d+)?Z?|\b1\d{9}\.\d+"), "<time>"),
     (re.compile(r"(?i)(?:(?<=\bpid[ =:])|(?<=\bpid: )|(?<===))\d{2,}\b"), "<pid>"),
     (re.compile(r"(?:(?<=\bon node )|(?<=\bon host ))[\w.-]*\w"), "<host>"),
-    (re.compile(r"(?<![\w.])(?:\.\.)?(?:/[\w.+@-]+){3,}/"), "…/"),
 )
+_HELP_TEXT = re.compile(r"-{74}(?<=\n-{74})\n([A-Za-z].{,4000}?)\n-{74}(?=\n)", re.DOTALL)
 _NUMBER = re.compile(r"(?<!\d)(?<!status )(?<!code )(?<!signal )(?<!errno )(?<!\.[ch]:)\d+")
 
 
@@ -119,7 +130,9 @@ def _telling_line(result: Result, limit: int, clean: Callable[[str], str], harml
 
 
 def _output(result: Result, limit: int) -> str:
-    return "\n".join(excerpt(path, limit) for path in (result.files.get("stderr"), result.log) if path)
+    """Each of Open MPI's framed help texts is cut to its first sentence, on one line."""
+    text = "".join("\n" + excerpt(path, limit) for path in (result.files.get("stderr"), result.log) if path)
+    return _HELP_TEXT.sub(lambda match: " ".join(re.split(r"(?<=[.!])\s|\n\n", match[1], maxsplit=1)[0].split()), text)
 
 
 def _last_lines(text: str) -> Iterator[str]:
@@ -139,15 +152,4 @@ def _alarming(text: str, ranks: Sequence[Sequence[str]]) -> Iterator[str]:
                 starts.add(lowered.rfind("\n", 0, place) + 1)
                 place = lowered.find(word, place + 1)
         for start in sorted(starts):
-            yield _sentence(text, start)
-
-
-def _sentence(text: str, start: int) -> str:
-    """The line at `start`; within one of Open MPI's wrapped help texts, the whole paragraph."""
-    line = text[start : start + 4 * _LONGEST_LINE].partition("\n")[0]
-    rule = text.rfind("-" * 70 + "\n", max(0, start - 400), start)
-    if rule >= 0:
-        paragraph = re.split(r"\n\n|\n-{70}", text[rule + 71 : rule + 871], maxsplit=1)[0]
-        if rule + 71 + len(paragraph) > start and re.match(r"[A-Z][a-z ]|\w+(run|exec) ", paragraph):
-            return re.split(r"(?<=\.)\s+(?=[A-Z])", paragraph, maxsplit=1)[0]
-    return line
+            yield text[start : start + 4 * _LONGEST_LINE].partition("\n")[0]

@@ -96,7 +96,7 @@ class _Triage:
         key, count = Counter(self._signatures[place].key for place in places).most_common(1)[0]
         line = common_line([self._signatures[place].line for place in places if self._signatures[place].key == key])
         if count < len(places):
-            line += f" ({len(places) - count} of them otherwise)"
+            line += f" ({len(places) - count} with another error)"
         return Cause(_sentence(claim, line), tuple(self._tests[place].id for place in places), claim=claim, line=line)
 
     def _verb(self, members: int) -> str:

@@ -60,7 +60,7 @@ def test_overlapping_causes_are_told_largest_first_in_the_users_words():
         return "no rc" if "rc" in choices["tls"] else "abort" if choices["executable"] == "atomics" else None
 
     assert [cause.summary for cause in causes_of(matrix(error_of, axes=axes))] == [
-        "all 24 tests with `UCX_TLS=rc` fail: no rc (8 of them otherwise)",
+        "all 24 tests with `UCX_TLS=rc` fail: no rc (8 with another error)",
         "all 8 other tests with `-mca sshmem verbs` fail: no component",
         "all 4 other tests with `executable=atomics` fail: abort",
     ]
@@ -130,13 +130,16 @@ AFTERWORD = f"{RULE}Primary job  terminated normally, but 1 process returned\na 
 @pytest.mark.parametrize(
     ("text", "line"),
     [
-        ("+ run --on-error stop\n[n1:7] UCX  ERROR no device\n" + AFTERWORD, "UCX ERROR no device"),
+        (
+            f"+ run --on-error\n{RULE}No spml!\n\nA fatal error.\n{RULE}[1.5] [n1:7   :0] UCX  ERROR no device\n",
+            "UCX ERROR no device",
+        ),
         (
             "0 errors\nt.c:9: main: Assertion `x' failed.\n[n1:7] Signal: Aborted (6)\n",
             "t.c:9: main: Assertion `x' failed.",
         ),
         (
-            f"{RULE}A requested component was\nnot found.  This means\nmuch.\n\nHost: n1\n{RULE}",
+            f"bound\n{RULE}A requested component was\nnot found.  This means\nmuch.\n\nHost: n1\n{RULE}{AFTERWORD}",
             "A requested component was not found.",
         ),
         ("a.c:3:1: error: oops\nmake[1]: *** [all] Error 1\n", "a.c:3:1: error: oops"),
