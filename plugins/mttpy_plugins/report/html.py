@@ -31,11 +31,12 @@ def mtt_report(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
     page = _page(step, keys, report)
     if report.target:
         return [save(report.target, page.html(report.target.parent))]
-    own = save(report.run.folder / "report.html", page.html(report.run.folder))
+    text = page.html(report.run.folder)
+    own = save(report.run.folder / "report.html", text)
     latest = _publish(step, keys, page)
     web_url = run_wide(step).web_url or keys.web_url
     link = web_url.rstrip("/") + quote(str(own)) if web_url else str(own)
-    mail.mail_report(step, keys, report, link=link, details=("report.html", page.html(report.run.folder)))
+    mail.mail_report(step, keys, report, link=link, details=("report.html", text))
     return [latest]
 
 
