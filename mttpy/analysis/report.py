@@ -46,7 +46,7 @@ class RunReport:
         return [EarlierRun(run.info.id, run.info.started, run.verdict, run.counts) for run in self._summaries]
 
     def statuses(self, test_id: str) -> Sequence[Status | None]:
-        return [run.status(test_id) for run in self._summaries]
+        return [run.statuses[run.index[test_id]] if test_id in run.index else None for run in self._summaries]
 
     def past(self, test_id: str, runs: int) -> Sequence[Past]:
         return [past for run in self._summaries[-runs:] if (past := run.past(test_id))]

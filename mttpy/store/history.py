@@ -73,7 +73,7 @@ class Summary:
 
     def status(self, test_id: str) -> Status | None:
         place = self.index.get(test_id)
-        return None if place is None else self._statuses[place]
+        return None if place is None else self.statuses[place]
 
     @property
     def measured(self) -> int:
@@ -105,7 +105,8 @@ class Summary:
             return False
 
     @cached_property
-    def _statuses(self) -> Sequence[Status]:
+    def statuses(self) -> Sequence[Status]:
+        """In the order of `index`."""
         return [STATUSES[int(code)] for code in self._part("outcomes")["status"]]
 
     def _line(self, part: str) -> bytes:

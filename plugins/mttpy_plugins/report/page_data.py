@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -60,15 +62,15 @@ def table(report: Report) -> dict[str, Any]:
 def details(report: Report) -> dict[str, Any]:
     """For each row of the table: its command, as numbers of lines that all share, its logs and its figures."""
     run = report.run
-    lines: dict[str, int] = {}
+    lines: dict[str, int] = defaultdict(itertools.count().__next__)
     folder = f"{run.folder}/"
     rows: list[dict[str, Any]] = []
     for result in run.results:
         files = {"log": result.log, **{f"try {n}": log for n, log in enumerate(result.attempts, 1)}, **result.files}
         row = {
-            "command": [lines.setdefault(line, len(lines)) for line in result.command.splitlines()],
+            "command": list(map(lines.__getitem__, result.command.splitlines())),
             "files": {label: path.removeprefix(folder) for label, path in files.items() if path},
-            "stage": lines.setdefault(result.node, len(lines)),
+            "stage": lines[result.node],
             "reason": result.reason,
             "notes": result.notes,
             "env": result.env and dict(result.env),

@@ -137,7 +137,7 @@ function drawPerformance(shown, limit = 6) {
     }
   }
   box.replaceChildren(...charts);
-  $("#measured").textContent = `${whole(measured.length)} of the results above have figures` + (data.earlier.length ? "; the largest slowdowns first, earlier runs in grey" : "");
+  $("#measured").textContent = `figures from ${whole(measured.length)} of the results above` + (data.earlier.length ? "; the largest slowdowns first, earlier runs in grey" : "");
   $("#performance .more").hidden = drawn === measured.length;
   $("#performance .more").onclick = () => drawPerformance(shown, charts.length + 24);
 }
