@@ -121,7 +121,7 @@ class Suite(NamedTuple):
         )
         (folder / "mtt.ini").write_text(mtt)
         (folder / "mttpy.ini").write_text(
-            mtt.replace(f"exec = {launcher} &test_executable()", "module = Srun") if self.srun else mtt
+            mtt.replace(f"exec = {launcher} &test_executable()", "module = Srun\nsrun_mpi = none") if self.srun else mtt
         )
         (folder / "pymtt.ini").write_text(PYMTT.format(programs=programs, launcher=launcher or "env"))
         (folder / "suite.py").write_text(REFRAME.format(programs=programs, launcher=launcher))

@@ -6,7 +6,19 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mttpy.api import EMPTY, FAILURES, Exit, Result, Status, Step, Subtest, digest, human_duration, write_atomically
+from mttpy.api import (
+    EMPTY,
+    FAILURES,
+    Exit,
+    Result,
+    Scope,
+    Status,
+    Step,
+    Subtest,
+    digest,
+    human_duration,
+    write_atomically,
+)
 from mttpy.plan.jobs import JobPlan, Launch
 from mttpy.plan.values import own_key
 
@@ -73,10 +85,10 @@ class Judge:
                 key = "section_timeout"
             elif self._run.settings.per_test_timeout_global_override is not None and not self._plan.is_step:
                 scope, key = self._run.scope, "per_test_timeout_global_override"
-            source = f"{key} at {scope.origin(key)}" if scope.has(key) else "the default timeout"
+            source = _where(scope, key) if scope.has(key) else "the default timeout"
             return f"timed out after {_limit(limit or 0)} ({source})"
         if status == "fail" and passed and ended.code == 0:
-            return f"exit status 0, but {passed.key} at {step.scope.origin(passed.key)} is false"
+            return f"exit status 0, but {_where(step.scope, passed.key)} is false"
         return ended.describe()
 
     def _children(self, parent: Result, subtests: Sequence[Subtest], log: Path) -> list[Result]:
@@ -112,6 +124,11 @@ def _summed_up(parent: Result, children: Sequence[Result]) -> Result:
         return parent
     info = {**parent.info, "failed_subtests": str(failed)}
     return parent._replace(status="fail", reason=f"{failed} of {len(children)} sub-results failed", info=info)
+
+
+def _where(scope: Scope, key: str) -> str:
+    origin = scope.origin(key)
+    return f"{key} at {origin}" if origin.line else f"the {origin}"
 
 
 def _limit(seconds: float) -> str:
