@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -49,9 +50,9 @@ def test_hung_ranks_are_traced_and_ended_on_the_other_host(mtt, require, own_ssh
     pids = {int(each.name) for each in (mtt.folder / "arrivals").iterdir()}
     assert (test.status, len(pids)) == ("timeout", 3)
     # Open MPI's daemon ends them once it has lost mpirun.
-    _, alive = psutil.wait_procs([each for each in psutil.process_iter() if each.pid in pids], timeout=20)
-    for process in alive:
-        process.kill()
-    assert alive == []
+    deadline = time.monotonic() + 20
+    while [each for each in psutil.process_iter(["status"]) if each.pid in pids and each.info["status"] != "zombie"]:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
     output = "".join(Path(each).read_text() for each in (test.log, *test.files.values()))
     assert sorted(map(int, re.findall(r"process (\d+) \(sleep\)", output))) == sorted(pids)

@@ -115,6 +115,7 @@ def test_killed_and_requeued_shards_resume_and_a_lost_one_shows(submit, mtt, ask
     for hold in holds:
         hold.unlink()
     until(lambda: ask("squeue", "-h", "-j", f"{array}_2", "-t", "pending"))
+    time.sleep(2)  # Slurm refuses to start a job again in the second in which it ended
     ask("scontrol", "update", f"JobId={array}_2", "StartTime=now")  # Slurm would hold it for two minutes
     until(lambda: not ask("squeue", "-h"))
 

@@ -13,7 +13,8 @@ from .keys import LaunchKeys
 # Without a process manager that the library knows, each rank would run as a job of its own, and might pass.
 _PROCESS_MANAGERS = {"Open MPI": ("pmix",), "MPICH": ("pmi2", "pmix")}
 # srun gives the highest status of all ranks. Those that it ends after a first failure must not hide that one with 143.
-_RANK_SHELL = ("/bin/sh", "-c", 'trap "exit 1" TERM; "$@"; exit', "rank")
+# The pause lets the other ranks set their trap first, and lets mttpy hear first if the whole job was cancelled.
+_RANK_SHELL = ("/bin/sh", "-c", 'trap : TERM; "$@" && exit; s=$?; sleep 0.3; exit $((s == 143 ? 1 : s))', "rank")
 _LONGEST_ARGUMENT = 100_000
 _LAYOUT_OF_THE_BATCH_JOB = ("SLURM_NTASKS_PER_NODE", "SLURM_NNODES", "SLURM_JOB_NUM_NODES", "SLURM_DISTRIBUTION")
 
