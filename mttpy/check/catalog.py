@@ -10,11 +10,11 @@ from typing import NamedTuple
 from mttpy.api import Funclet, Keys, MttError
 from mttpy.config.binding import describe
 from mttpy.host.entry_points import FEATURES, FUNCLETS, MODULES, EntryPoint
-from mttpy.host.implementation import Implementation, hook_options
+from mttpy.host.implementation import Implementation
 from mttpy.host.registry import Registry, funclets_of
 from mttpy.plan.keys import CORE_KEYS
 
-from .declarations import HOOKS, loaded_key_classes, mtt_key_classes
+from .declarations import implementations, loaded_key_classes, mtt_key_classes
 
 # Where a module is named, by its hook.
 USES = {
@@ -100,7 +100,7 @@ class Catalog:
 
 def _load(registry: Registry, entry: EntryPoint) -> Plugin:
     module = registry.load(entry)
-    hooks = [Implementation(entry, module, hook) for hook in HOOKS if hook_options(module, hook) is not None]
+    hooks = implementations(registry, entry)
     for keys in filter(None, (each.keys for each in hooks)):
         try:
             describe(keys)

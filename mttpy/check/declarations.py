@@ -10,8 +10,7 @@ from typing import NamedTuple
 from mttpy.api import ConfigError, Duration, Keys, MttError, Names, Scope, hooks, key
 from mttpy.api.funclets import Needs
 from mttpy.config.binding import KeyInfo, describe
-from mttpy.config.library import SITE_KEYS
-from mttpy.host.entry_points import FEATURES
+from mttpy.host.entry_points import FEATURES, EntryPoint
 from mttpy.host.implementation import Implementation, hook_options
 from mttpy.host.registry import Registry
 from mttpy.plan import keys as core
@@ -29,6 +28,11 @@ INI_HOOKS = {
 INI_HOOKS["mtt"] = (*INI_HOOKS["mpi_details"], *core.RunHookKeys.declared())
 
 _HOOKS_OF_PLUGINS = ("mtt_allocation", "mtt_confine", "mtt_killed", "mtt_timeout", "mtt_report")
+# The keys that are read earlier or later than the rest of their section.
+_OWN_MOMENTS: dict[tuple[str, str], Needs] = {
+    **{(kind, name): "exit" for kind in JOB_PHASES for name in ("pass", "skipped")},
+    **{("mpi_details", name): "build" for name in ("before_any_exec", "after_all_exec")},
+}
 _DEFAULT_MODULES = {"service": "Process"}
 _BEFORE_ANY_TEST = (core.StageKeys, core.ConductKeys, core.EnvironmentKeys, core.JobSectionKeys, core.LinkKeys)
 
@@ -47,8 +51,14 @@ class _HookSettings(Keys):
 
 class _GroupKeys(Keys):
     tests: str = key("The group's executables.", default="")
-    exclusive: str = key("Takes them out of groups with a lower number.", default="")
+    exclusive: bool = key("Takes them out of groups with a lower number.", default=False)
     do_not_run: bool = key("Leaves the group out.", default=False)
+
+
+class _ReporterKeys(Keys):
+    skip_section: bool = key("Leave the reporter out.", default=False)
+    skip_mpi_get: Names = key("MPI gets whose results it leaves out.", default=())
+    skip_mpi_install: Names = key("Installs whose results it leaves out.", default=())
 
 
 class Declared(NamedTuple):
@@ -70,7 +80,8 @@ class Declarations:
             self._add(keys, "build" if keys in _BEFORE_ANY_TEST and found.kind != "mtt" else self._moment)
         self._add_modules()
         self._add_features()
-        self._add_special()
+        self._add_hook_settings()
+        self._add_for_kind()
 
     @property
     def names(self) -> Sequence[str]:
@@ -97,7 +108,7 @@ class Declarations:
         for info in describe(keys) if keys else ():
             self.required += [info] if info.required else []
             for name in (info.name, *info.aliases):
-                self._known.setdefault(name, Declared(info, moment))
+                self._known.setdefault(name, Declared(info, _OWN_MOMENTS.get((self._kind, name), moment)))
 
     def _add_modules(self) -> None:
         scope = self._scope
@@ -133,46 +144,37 @@ class Declarations:
         keys = {name.rpartition(":")[2] for name in self._scope.keys()}  # noqa: SIM118
         for entry in self._registry.group(FEATURES):
             if entry.word in keys:
-                for feature in implementations(self._registry, entry.target, self.problems, self._scope):
-                    moment: Needs = "build" if feature.hook == "mtt_environment" else "exit"
-                    self._add(feature.keys, moment)
+                try:
+                    for feature in implementations(self._registry, entry):
+                        self._add(feature.keys, "build" if feature.hook == "mtt_environment" else "exit")
+                except MttError as error:
+                    self.problems.append(Problem(self._scope.origin(entry.word), error.message))
 
-    def _add_special(self) -> None:
+    def _add_hook_settings(self) -> None:
         timeout, passing = describe(_HookSettings)
         for hook in INI_HOOKS.get(self._kind, ()):
             self._known.setdefault(f"{hook}_timeout", Declared(timeout, self._moment))
             self._known[f"{hook}_pass"] = Declared(passing, "exit")
-        for name in ("pass", "skipped") if self._kind in JOB_PHASES else ():
-            self._known[name] = self._known[name]._replace(moment="exit")
-        for info in describe(_GroupKeys) if self._kind == "test_run" else ():
-            self._known[f":{info.name}"] = Declared(info, "build")
-        for name in ("before_any_exec", "after_all_exec") if self._kind == "mpi_details" else ():
-            self._known[name] = self._known[name]._replace(moment="build")
-        if self._kind == "service":
+
+    def _add_for_kind(self) -> None:
+        """The keys that are read one by one, or by plugins, so that `CORE_KEYS` lacks them."""
+        if self._kind == "test_run":
+            self._known |= {f":{info.name}": Declared(info, "build") for info in describe(_GroupKeys)}
+        elif self._kind == "service":
             for info in describe(core.StageKeys) + describe(core.JobKeys) + describe(core.DetailsKeys):
                 if info.name in ("module", "wrappers", "analyze_module"):
                     self._known.setdefault(info.name, Declared(info, "exit"))
-        if self._kind == "reporter":
+        elif self._kind == "reporter":
             self._add(_ReporterKeys, "config")
-        for keys in mtt_key_classes(self._registry) if self._kind == "mtt" else ():
-            self._add(keys, "exit" if keys is not LanguageKeys else "config")
-        for name in SITE_KEYS[1:]:
-            self._known.pop(name, None)  # Python, not a value
+        elif self._kind == "mtt":
+            for keys in mtt_key_classes(self._registry):
+                self._add(keys, "config" if keys is LanguageKeys else "exit")
+            del self._known["funclet_inline"]  # Python, not a value
 
 
-class _ReporterKeys(Keys):
-    skip_section: bool = key("Leave the reporter out.", default=False)
-    skip_mpi_get: Names = key("MPI gets whose results it leaves out.", default=())
-    skip_mpi_install: Names = key("Installs whose results it leaves out.", default=())
-
-
-def implementations(registry: Registry, target: str, problems: list[Problem], scope: Scope) -> Iterator[Implementation]:
-    entry = next(entry for entry in registry.entries if entry.target == target)
-    try:
-        plugin = registry.load(entry)
-        yield from [Implementation(entry, plugin, hook) for hook in HOOKS if hook_options(plugin, hook) is not None]
-    except MttError as error:
-        problems.append(Problem(scope.origin(entry.word), error.message))
+def implementations(registry: Registry, entry: EntryPoint) -> list[Implementation]:
+    plugin = registry.load(entry)
+    return [Implementation(entry, plugin, hook) for hook in HOOKS if hook_options(plugin, hook) is not None]
 
 
 def loaded_key_classes(registry: Registry) -> Iterator[type[Keys]]:

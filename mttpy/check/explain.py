@@ -96,7 +96,7 @@ def explain(root: IniScope, section: str, key: str) -> Iterator[str]:
         raise ConfigError(f"there is no section [{section}]{did_you_mean(section, document)}")
     found = heading(document[section].name)
     scope, key = root.at(section).replace(section=found.section, phase=found.kind), key.lower()
-    if not scope.has(key):
+    if key not in scope.raw:
         raise ConfigError(f"[{scope.section}] has no key '{key}'{did_you_mean(key, scope.raw)}", scope.origin())
     entry = scope.raw.entries[key]
     yield f"[{scope.section}] {key}"

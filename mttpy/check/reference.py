@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Funclet, Keys, human_duration
+from mttpy.api import Funclet, Keys
 from mttpy.config.binding import KeyInfo, describe
 from mttpy.config.invocation import Signature
 from mttpy.host.entry_points import FEATURES, FUNCLETS, MODULES
@@ -79,17 +79,11 @@ def default_of(info: KeyInfo) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, (tuple, frozenset)):
-        return (" " if info.type == "words" else ", ").join(
-            sorted(map(str, value)) if isinstance(value, frozenset) else map(str, value)
-        )
+        items = sorted(value) if isinstance(value, frozenset) else value
+        return (" " if info.type == "words" else ", ").join(map(str, items))
     if info.type == "duration" and value:
-        return (
-            human_duration(value)
-            .replace(" 00 min", "")
-            .replace(" 00 s", "")
-            .replace(".00 s", " s")
-            .replace(".0 s", " s")
-        )
+        seconds, unit = next((each for each in ((3600, "h"), (60, "m")) if value % each[0] == 0), (1, "s"))
+        return f"{value / seconds:g}{unit}"
     if info.type == "size" and value and value % 2**20 == 0:
         return f"{value >> 20}M"
     return f"{value:g}" if isinstance(value, float) else str(value) if isinstance(value, (str, int, Path)) else ""

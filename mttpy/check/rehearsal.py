@@ -152,7 +152,7 @@ class Rehearsal(ValueEvaluation):
 
     def variable(self, name: str, raw: bool, pasting: tuple[str, ...]) -> str:
         self.read.add((self.scope.section, name.lower()))
-        if self.scope.has(name) or name.lower() in self.scope.context.variables:
+        if name in self.scope.raw or name.lower() in self.scope.context.variables:
             return super().variable(name, raw, pasting)
         self.undefined.append((name, self._locate(f"{name}@")))
         return protect(UNKNOWN)  # a service or another section may give it at run time
@@ -163,7 +163,7 @@ class Rehearsal(ValueEvaluation):
         if section not in self.library.document:
             hint = did_you_mean(section, self.library.document)
             self.note(ConfigError(f"there is no section [{section}] to read '{key}' from{hint}"), is_error=False)
-        elif not other.has(key) and (hint := slip_for(key, other.raw)):
+        elif key not in other.raw and (hint := slip_for(key, other.raw)):
             self.note(ConfigError(f"[{other.section}] has no key '{key}'{hint}"), is_error=False)
         return super().lookup(section, key)
 

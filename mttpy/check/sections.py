@@ -12,7 +12,9 @@ from mttpy.api.funclets import Needs
 from mttpy.api.values import reveal
 from mttpy.config import binding
 from mttpy.config.document import PREDEFINED, Document
+from mttpy.config.own_variables import REFERENCE
 from mttpy.config.scope import IniScope
+from mttpy.config.template import is_final
 from mttpy.host.registry import Registry
 from mttpy.plan.sections import PHASES, TITLES, Heading, heading
 
@@ -21,11 +23,14 @@ from .problem import Problem, slip_for, warning
 from .rehearsal import UNKNOWN, Rehearsal
 from .scripts import ScriptChecker
 
-_REFERENCE = r"@!?([\w:.-]+)(?=@)"
 _SAMPLE = 50  # of a key's variants, this many are converted, and a few go to the shell
 _SCRIPT_SAMPLE = 2
 _LISTS_ALLOWED = re.compile(r"(.*:)?(np|argv|command|tests|alloc|mpi_extra_argv|mpirun_args)|(.*:)?mpi_details:.*")
 _PROSE = re.compile("description|subject|header|footer|xfail|output|pattern|regex")
+_ONLY_A_VARIABLE = (
+    "the file reads '{}' as a variable, so it is only that, as in Perl MTT; "
+    "give the variable another name before you use this or any other new key of mttpy"
+)
 # The keys that name other sections, and the kind that each names.
 _LINKS: dict[str, str] = {
     **{str(phase): phase for phase in PHASES[:4]},
@@ -34,6 +39,8 @@ _LINKS: dict[str, str] = {
     "wrappers": "wrapper",
     "needs": "step",
 }
+# Other phases may have these keys too, as Perl MTT allowed, but do not follow them.
+_FOLLOWED_ONLY_IN = {"mpi_get": "mpi_install", "test_get": "test_build", "test_build": "test_run"}
 
 
 class Names:
@@ -62,21 +69,26 @@ class SectionCheck:
     @functools.cached_property
     def references(self) -> set[str]:
         """The names that stand between two @ in any of its values."""
-        return set(re.findall(_REFERENCE, "\n".join(self.scope.raw.values()).lower()))
+        return set(re.findall(REFERENCE, "\n".join(self.scope.raw.values()).lower()))
 
     def is_computed(self, key: str) -> bool:
         return re.search("[&@]", self.scope.raw.get(key, "")) is not None
 
     def problems(self, scripts: ScriptChecker, unwanted: Sequence[str] = ()) -> Iterator[Problem]:
         """In the keys that something reads, less the `unwanted`."""
+        if errors := self.scope.raw.errors:
+            yield from (Problem(error.origin or self.scope.origin(), error.message) for error in errors)
+            return
         yield from self.declarations.problems
         for key, entry in self.scope.raw.entries.items():
             declared = self.declarations.of(key)
             if entry.origin is not PREDEFINED and key not in unwanted:
                 if key in self._axes:
                     yield from self.rehearse(key, None)[1]
-                elif declared:
+                elif declared and self.scope.has(key):
                     yield from self._check_key(key, declared, scripts)
+                elif declared:
+                    yield warning(entry.origin, _ONLY_A_VARIABLE.format(key))
         for info in self.declarations.required:
             if not any(key.rpartition(":")[2] in (info.name, *info.aliases) for key in self.scope.raw):
                 error = binding.missing(self.scope, info, None)
@@ -86,7 +98,7 @@ class SectionCheck:
         """The key's values, as far as they can be known, and what is wrong with them."""
         scope, entry = self.scope, self.scope.raw.entries[key]
         self.read.add((scope.section, key))
-        if not re.search(r"[&@\\]", entry.text):
+        if is_final(entry.text):
             return [entry.text], []
         rehearsal = Rehearsal(scope.evaluator, scope, moment)
         try:
@@ -94,7 +106,7 @@ class SectionCheck:
             if self.heading.kind == "mpi_details" and key.partition(":")[0] == "exec":
                 # Names that the section lacks stay as variables, so that the rehearsal meets them.
                 text = scope.evaluator.pasted(scope.raw, key, sorted(self.references.difference(scope.raw)))
-                self.read.update((scope.section, name) for name in re.findall(_REFERENCE, entry.text.lower()))
+                self.read.update((scope.section, name) for name in re.findall(REFERENCE, entry.text.lower()))
             texts = rehearsal.run(key, text, entry.origin)[0]
         except ConfigError as error:
             message = error.message.removeprefix(f"[{scope.section}] ") if error.origin else f"{key}: {error.message}"
@@ -102,9 +114,15 @@ class SectionCheck:
             texts = [UNKNOWN]
         self.read |= rehearsal.read
         for name, origin in rehearsal.undefined:
-            if name.lower() not in self._names.variables and (hint := slip_for(name, scope.raw)):
+            if name.lower() not in self._names.variables and (hint := self._meant_by(name)):
                 rehearsal.problems.append(warning(origin, f"@{name}@ is not a key of its section{hint}"))
         return [reveal(text) for text in texts[:_SAMPLE]], rehearsal.problems
+
+    def _meant_by(self, variable: str) -> str:
+        """An undefined variable is nothing, which files rely on, so only a likely mistake is worth a word."""
+        if variable in self.scope.at("MTT").raw:
+            return f", so it is empty; write &get_ini_val(mtt, {variable}) for the one in [MTT]"
+        return slip_for(variable, self.scope.raw)
 
     def _check_key(self, key: str, declared: Declared, scripts: ScriptChecker) -> Iterator[Problem]:
         texts, problems = self.rehearse(key, declared.moment)
@@ -124,7 +142,8 @@ class SectionCheck:
             except ConfigError as error:
                 yield Problem(origin, error.message.removeprefix(f"[{self.scope.section}] "))
                 break
-            for name in parse_names(text) if key in _LINKS else ():
+            followed = key in _LINKS and _FOLLOWED_ONLY_IN.get(key) in (None, self.heading.kind)
+            for name in parse_names(text) if followed else ():
                 yield from self._check_link(key, name)
 
     def _check_link(self, key: str, name: str) -> Iterator[Problem]:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from types import FunctionType
 
 from mttpy.api import Funclet, Scope, funclet
 from mttpy.config.document import Document
 from mttpy.config.site import read_code
-
-_VARARGS = 0x04  # in a code object's flags
 
 
 def stubs(scope: Scope, document: Document) -> dict[str, Funclet]:
@@ -34,19 +33,11 @@ def _names(node: ast.AST) -> Iterator[str]:
 
 
 def _stub(name: str, node: ast.AST) -> Funclet:
-    """A volatile funclet, which a rehearsal never calls, with the parameters of the definition."""
-
-    def stub(*arguments: str) -> None:
-        raise NotImplementedError
-
+    """A volatile funclet, which a rehearsal never calls: an empty function with the parameters of the definition."""
+    parameters, optional = ["*arguments"], 0
     if isinstance(node, ast.FunctionDef):
-        names = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
-        rest = [node.args.vararg.arg] if node.args.vararg else []
-        stub.__code__ = stub.__code__.replace(
-            co_argcount=len(names),
-            co_varnames=(*names, *rest),
-            co_nlocals=len(names) + len(rest),
-            co_flags=stub.__code__.co_flags & ~_VARARGS | _VARARGS * len(rest),
-        )
-        stub.__defaults__ = (None,) * len(node.args.defaults)
-    return funclet(name, volatile=True)(stub)
+        parameters = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
+        parameters += [f"*{node.args.vararg.arg}"] if node.args.vararg else []
+        optional = len(node.args.defaults)
+    module = compile(f"lambda {', '.join(dict.fromkeys(parameters))}: None", "<stub>", "eval")
+    return funclet(name, volatile=True)(FunctionType(module.co_consts[0], {}, name, (None,) * optional))

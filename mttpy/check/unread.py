@@ -11,6 +11,7 @@ from mttpy.api import Origin, did_you_mean, parse_names
 from mttpy.config.binding import describe
 from mttpy.config.document import Override
 from mttpy.config.library import SITE_KEYS
+from mttpy.config.own_variables import CALL_BY_NAME
 from mttpy.host.entry_points import FEATURES
 from mttpy.plan.project import Project
 from mttpy.plan.sections import TITLES, heading
@@ -21,8 +22,6 @@ from .sections import SectionCheck
 
 if TYPE_CHECKING:
     from .catalog import Catalog
-
-_CALL_BY_NAME = r"(?:ini_val|ini_param|executable|mpi_details)\s*\(([^()]*)"
 
 
 class Unread:
@@ -40,7 +39,7 @@ class Unread:
         self._features = [entry.word for entry in project.registry.group(FEATURES)]
         self._rehearsed = {pair for check in checks for pair in check.read}
         texts = {text for section in project.document.values() for text in section.values() if "&" in text}
-        self._calls = "\n".join(re.findall(_CALL_BY_NAME, "\n".join(texts).lower()))
+        self._calls = "\n".join(re.findall(CALL_BY_NAME, "\n".join(texts).lower()))
         self._named = {*re.findall(r"[\w:.-]+", self._calls), "include_section", *SITE_KEYS}
 
     def _is_read(self, check: SectionCheck, key: str) -> bool:
@@ -53,7 +52,9 @@ class Unread:
 
     def _is_read_anywhere(self, key: str, origin: Origin) -> bool:
         """A shared section may hold a key for only some of those that include it, and a plugin may read any."""
-        sharers = [check for check in self._every_check() if check.scope.has(key) and check.scope.origin(key) == origin]
+        sharers = [
+            check for check in self._every_check() if key in check.scope.raw and check.scope.origin(key) == origin
+        ]
         if any(self._is_read(check, key) for check in sharers):
             return True
         # Where `module` is computed or misspelt, the key may be for any module.

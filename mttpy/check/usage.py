@@ -37,8 +37,9 @@ class Usage:
                 self._use(section, section)
 
     def _nodes(self, project: Project) -> list[Node]:
+        untranslated = {section.name: section.errors[0] for section in project.document.values() if section.errors}
         try:
-            return Graph(self._scope, project.selection, project.shelf.get).nodes()
+            return Graph(self._scope, project.selection, project.shelf.get, untranslated).nodes()
         except ConfigError as error:
             self._note(error, "")
             return []

@@ -31,6 +31,9 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     if args.output and args.output.exists() and args.output.samefile(args.file):
         raise ConfigError(f"{args.output} is the pymtt file itself; write to another")
     sections, unused, warnings = translate(text, args.file, parse_overrides(args.overrides, {}), os.environ)
+    for section in sections:
+        if section.errors:
+            raise section.errors[0]
     for warning in [*warnings, *(f"{each.origin}: no section has such a key" for each in unused)]:
         terminal.warning(warning)
     native = as_ini(sections).encode(errors="surrogateescape")

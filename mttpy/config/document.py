@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Origin
+from mttpy.api import ConfigError, Origin
 
 PREDEFINED = Origin("predefined")
+
+Report = Callable[[ConfigError], None]  # if it does not raise, it hears of every mistake and not just the first
+
+
+def refuse(error: ConfigError) -> None:
+    raise error
 
 
 class Entry(NamedTuple):
@@ -51,12 +57,27 @@ class Override(NamedTuple):
 
 
 class Section(Mapping[str, str]):
-    """Raw text by key, in any letter case."""
+    """Raw text by key, in any letter case. `settings` are the entries less those that are only `variables`.
 
-    def __init__(self, name: str, origin: Origin, entries: Mapping[str, Entry]) -> None:
+    `errors` are the mistakes that kept a pymtt section from being translated.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        origin: Origin,
+        entries: Mapping[str, Entry],
+        variables: frozenset[str] = frozenset(),
+        errors: Sequence[ConfigError] = (),
+    ) -> None:
+        self.errors = errors
         self.name = name
         self.origin = origin
         self.entries: Mapping[str, Entry] = {key.lower(): entry for key, entry in entries.items()}
+        self.settings = {k: e for k, e in self.entries.items() if k not in variables} if variables else self.entries
+
+    def replace(self, entries: Mapping[str, Entry], variables: frozenset[str] = frozenset()) -> Section:
+        return Section(self.name, self.origin, entries, variables, self.errors)
 
     def __getitem__(self, key: str) -> str:
         return self.entries[key.lower()].text

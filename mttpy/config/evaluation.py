@@ -15,7 +15,7 @@ from .expressions import MAX_NESTING
 from .invocation import Signature, to_value
 from .library import Library
 from .multiplication import Partial, finish, multiply
-from .template import SPACE, VARIABLE, Segment, is_active, tag_calls
+from .template import SPACE, VARIABLE, Segment, is_active, is_final, tag_calls
 
 MAX_WORK = 32 * MAX_TEXT  # characters scanned; each variant that comes of it earns more
 _STEP = 4000  # what a scan costs besides its characters
@@ -89,7 +89,7 @@ class ValueEvaluation:
                     rest = text[position:].rstrip(SPACE) if trim else text[position:]
                     return multiply(self, done, value, rest, axis, named, pins, fan)
                 result = raw_text(value)
-                if ("&" in result or "@" in result or "\\" in result) and is_active(result):
+                if not is_final(result) and is_active(result):
                     text = result + (text[position:].rstrip(SPACE) if trim else text[position:])
                     break
                 done += result
@@ -145,7 +145,7 @@ class ValueEvaluation:
 
     def value_of(self, key: str, entry: Entry) -> Value:
         text = entry.text
-        if "&" not in text and "@" not in text and "\\" not in text:
+        if is_final(text):
             return text
         if entry.origin is PREDEFINED:  # a path with such characters
             return protect(text)

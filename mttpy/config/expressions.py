@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from mttpy.api import ConfigError, Value, Variants, as_text, check_count, flatten, is_true
+from mttpy.api import ConfigError, Value, Variants, as_number, as_text, check_count, flatten, is_true
 from mttpy.api.values import TAG_CLOSE, TAG_OPEN, protect, reveal
 
 from .grammars import parser
@@ -137,6 +137,17 @@ class Spread(Node):
         return self._arguments(caller)
 
 
+class Repeat(Spread):
+    """`(a, b) x n`: the arguments, n times over."""
+
+    def spread(self, caller: Caller) -> Sequence[Value]:
+        *items, times = self.children
+        arguments = Spread("group", items).spread(caller)
+        count = max(0, as_number(times.evaluate(caller)))
+        check_count(max(1, len(arguments)) * count)
+        return list(arguments) * int(count)
+
+
 def parse_call(text: str) -> Call:
     """The tree for the text of exactly one call."""
     if text.endswith("()") and text.count("(") == 1:
@@ -161,6 +172,8 @@ def _build(tree: Any, depth: int) -> Node:
     if depth > MAX_NESTING:
         raise ConfigError(f"the arguments nest deeper than the limit of {MAX_NESTING}")
     kind, children = tree.data, tree.children
+    if kind == "binary" and children[1] == "x" and getattr(children[0], "data", "") == "group":
+        return Repeat("repeat", [_build(each, depth + 1) for each in (*children[0].children[0].children, children[2])])
     if kind in ("binary", "either"):
         return _chain(tree, depth)
     if kind == "prefix":

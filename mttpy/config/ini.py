@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mttpy.api import ConfigError, Origin, plain
 
-from .document import Entry, Section, join_entries
+from .document import Entry, Report, Section, join_entries
 from .grammars import parser
-
-Report = Callable[[ConfigError], None]
 
 _SPACE = " \t\f\v"
 
@@ -28,7 +26,7 @@ def parse_sections(lines: Sequence[str], origins: Sequence[Origin], report: Repo
         if bracketed in headers:
             report(ConfigError(f"{bracketed} appears twice; the first is at {headers[bracketed]}", origin))
         headers.setdefault(bracketed, origin)
-        name = bracketed[1:-1].strip(_SPACE)
+        name = bracketed[1:-1].strip()
         _read_lines(body, origins, found.setdefault(name.lower(), (name, origin, {}))[2], report)
     return [
         Section(name, origin, {key: join_entries(entries) for key, entries in keys.items()})

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from mttpy.api import ConfigError, Origin, did_you_mean, parse_names
 
-from .document import PREDEFINED, Document, Entry, Override, Section, join_entries
-from .ini import Report, parse_sections
+from .document import PREDEFINED, Document, Entry, Override, Report, Section, join_entries, refuse
+from .ini import parse_sections
+from .own_variables import own_variables
 
 MAX_FILE_SIZE = 8 * 2**20  # with all that it includes
 MAX_INCLUDES = 10_000
@@ -20,10 +21,6 @@ MAX_ENTRIES = 2_000_000  # keys in all sections, after include_section
 _ACCUMULATING = ("setenv", "unsetenv")
 _INCLUDE = re.compile(r"\s*include_files?\s+=(.*)", re.IGNORECASE)
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_SIZE // 2**20} MiB for an INI file and its includes"
-
-
-def _refuse(error: ConfigError) -> None:
-    raise error
 
 
 def read_text(path: Path) -> str:
@@ -38,12 +35,16 @@ def read_text(path: Path) -> str:
     return data.decode("utf-8-sig", "surrogateescape")
 
 
-def load(text: str, path: Path, overrides: Sequence[Override], program: Path, report: Report = _refuse) -> Document:
-    """The document for a file's text. A `report` that does not raise hears of every mistake, not just the first."""
+def load(text: str, path: Path, overrides: Sequence[Override], program: Path, report: Report = refuse) -> Document:
+    """The document for a file's text."""
     splicer = _Splicer(path.parent, report)
     splicer.add(text, path, ())
     sections = parse_sections(splicer.lines, splicer.origins, report)
-    return assemble(sections, path, overrides, program, splicer.warnings, report)
+    document = assemble(sections, path, overrides, program, splicer.warnings, report)
+    if variables := own_variables(list(document.values())):
+        sections = [section.replace(section.entries, variables) for section in document.values()]
+        return Document(sections, document.path, overrides, document.warnings)
+    return document
 
 
 def assemble(
@@ -52,7 +53,7 @@ def assemble(
     overrides: Sequence[Override],
     program: Path,
     warnings: Sequence[str] = (),
-    report: Report = _refuse,
+    report: Report = refuse,
 ) -> Document:
     """The document for parsed sections. There is always an [MTT] section."""
     by_name = {section.name.lower(): section for section in sections}
@@ -77,7 +78,7 @@ def _complete(section: Section, overrides: Sequence[Override], predefined: dict[
             entries[override.key] = Entry(override.value, override.origin, replaced=entries.get(override.key))
     for key, text in {**predefined, "ini_section_name": section.name.split(":", 1)[-1].strip().lower()}.items():
         entries.setdefault(key, Entry(text, PREDEFINED))
-    return Section(section.name, section.origin, entries)
+    return section.replace(entries)
 
 
 class _Splicer:
@@ -152,7 +153,7 @@ class _Includer:
         for key in _ACCUMULATING:
             if key in entries:
                 entries[key] = join_entries([entry for identity, entry in layers.items() if identity[0] == key])
-        self._resolved[name] = Section(section.name, section.origin, entries), layers
+        self._resolved[name] = section.replace(entries), layers
         return self._resolved[name]
 
     def _included(self, section: Section, chain: tuple[str, ...]) -> Iterable[str]:

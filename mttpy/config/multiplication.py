@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -11,7 +10,7 @@ from mttpy.api.values import raw_text, reveal
 
 from .expansion import follow
 from .operators import check_total
-from .template import ONE_WORD_THEN_SPACE, OPEN_ENDED, is_active, scan
+from .template import ONE_WORD_THEN_SPACE, OPEN_ENDED, is_active, is_final, scan
 
 # Texts whose escapes are still to be resolved, and for a list the choices behind each.
 Partial = tuple[list[str], list[Choices] | None]
@@ -20,7 +19,6 @@ MAX_AXES = 100
 
 _KEPT_BACKSLASH = "\ud805"  # one that escapes do not touch
 _GUARD = " \ud806"  # stands for the rest while an item is evaluated, so that its final spaces stay
-_SPECIAL = re.compile(r"[&@\\]")
 
 
 class Scanner(Protocol):
@@ -54,12 +52,13 @@ def multiply(
     scanner: Scanner, done: str, items: Variants, rest: str, axis: str, named: bool, pins: Choices, fan: int
 ) -> Partial:
     """The variants of `done`, one item, and `rest`. A list of one item is an axis only if `named`."""
-    check_count(fan * (1 if pins else len(items)))
-    product = _Product(scanner, _settle(done), rest, axis, named, fan * (1 if pins else len(items)))
+    fan *= 1 if pins else len(items)
+    check_count(fan)
+    product = _Product(scanner, _settle(done), rest, axis, named, fan)
     name = items.axis or (axis if named or len(items) > 1 else "")
     texts = [item if type(item) is str else raw_text(item) for item in items]
     check_total(sum(map(len, texts)))
-    if pins or _SPECIAL.search("".join(texts)):
+    if pins or not is_final("".join(texts)):
         product.add_each(texts, items.choices, name, pins)
     else:
         rows = items.choices or ([((name, reveal(text)),) for text in texts] if name else [()] * len(texts))
@@ -69,14 +68,9 @@ def multiply(
 
 class _Product:
     def __init__(self, scanner: Scanner, done: str, rest: str, axis: str, named: bool, fan: int) -> None:
-        self._scanner, self._done, self._rest, self._axis, self._named, self._fan = (
-            scanner,
-            done,
-            rest,
-            axis,
-            named,
-            fan,
-        )
+        self._scanner = scanner
+        self._done, self._rest = done, rest
+        self._axis, self._named, self._fan = axis, named, fan
         self._stable_rest: Partial | None = None
         self._length = 0
         self.texts: list[str] = []
@@ -100,18 +94,14 @@ class _Product:
                 if remaining is None:
                     continue
                 if whole:
-                    self._add(
-                        [""],
-                        [row],
-                        self._scanner.scan(item + self._rest, self._axis, self._named, remaining, self._fan),
-                    )
+                    self._add([""], [row], self._scan(item + self._rest, remaining))
                 else:
                     self._add([head], [row], self._tails(remaining))
                 if remaining != pins:
                     return
 
     def _reaches_into_rest(self, item: str) -> bool:
-        if not self._rest or not _SPECIAL.search(item):
+        if not self._rest or is_final(item):
             return False
         calls = list(scan(item)) if "@" not in item else []
         trims = bool(calls) and ONE_WORD_THEN_SPACE.fullmatch(self._rest) is not None
@@ -129,11 +119,14 @@ class _Product:
             head = text.removesuffix(_GUARD)
             yield head, item if changing else head, row
 
+    def _scan(self, text: str, pins: Choices) -> Partial:
+        return self._scanner.scan(text, self._axis, self._named, pins, self._fan)
+
     def _tails(self, pins: Choices) -> Partial:
         if self._stable_rest:
             return self._stable_rest
         before = self._scanner.volatile_calls
-        tails = self._scanner.scan(self._rest, self._axis, self._named, pins, self._fan)
+        tails = self._scan(self._rest, pins)
         if self._scanner.volatile_calls == before and not pins:
             self._stable_rest = tails
         return tails
@@ -141,9 +134,8 @@ class _Product:
     def _add(self, heads: list[str], rows: list[Choices], tails: Partial) -> None:
         texts, tail_rows = tails
         check_count(len(self.texts) + len(heads) * len(texts))
-        self._length += (len(self._done) * len(heads) + sum(map(len, heads))) * len(texts) + len(heads) * sum(
-            map(len, texts)
-        )
+        head_length = len(self._done) * len(heads) + sum(map(len, heads))
+        self._length += head_length * len(texts) + sum(map(len, texts)) * len(heads)
         axes = len(rows[0]) + (len(tail_rows[0]) if tail_rows else 0)
         if axes > MAX_AXES:
             raise ConfigError(f"more than the limit of {MAX_AXES} lists in one value")

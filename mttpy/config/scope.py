@@ -13,6 +13,7 @@ from .document import PREDEFINED, Section
 from .evaluation import ValueEvaluation
 from .expansion import Expansion, unlabel
 from .library import Library
+from .template import is_final
 
 K = TypeVar("K", bound=Keys)
 
@@ -45,20 +46,20 @@ class IniScope:
         self.context = context
 
     def keys(self) -> Sequence[str]:
-        return list(self.raw.entries)
+        return list(self.raw.settings)
 
     def has(self, key: str) -> bool:
-        return key.lower() in self.raw.entries
+        return key.lower() in self.raw.settings
 
     def origin(self, key: str | None = None) -> Origin:
         entry = self.raw.entries.get(key.lower()) if key else None
         return self.raw.origin if entry is None else entry.origin
 
     def get(self, key: str, default: str = "") -> str:
-        entry = self.raw.entries.get(key.lower())
+        entry = self.raw.settings.get(key.lower())
         if entry is None:
             return default
-        if _is_final(entry.text) and not self.context.variables:
+        if is_final(entry.text) and not self.context.variables:
             return entry.text
         texts = self.variants(key).texts
         if len(texts) > 1:
@@ -90,7 +91,7 @@ class IniScope:
         return self._expand(axis, text, self.origin(axis), ())
 
     def _expand(self, key: str, text: str, origin: Origin, pinned: Choices) -> Expansion:
-        if _is_final(text):
+        if is_final(text):
             return Expansion([text], _NO_CHOICES, False)
         evaluation = self.evaluator.evaluation(self)
         texts, rows = evaluation.run(key, text, origin, unlabel(pinned) if pinned else ())
@@ -114,7 +115,3 @@ class IniScope:
         for name, value in changes.items():
             fields[_FIELDS[name]] = value
         return IniScope(self.evaluator, self.raw, tuple.__new__(Context, fields))
-
-
-def _is_final(text: str) -> bool:
-    return "&" not in text and "@" not in text and "\\" not in text

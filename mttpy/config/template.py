@@ -65,6 +65,11 @@ def _extent(text: str, head: re.Match[str]) -> tuple[int, int, bool]:
     return len(text), last_argument, False
 
 
+def is_final(text: str) -> bool:
+    """Is there nothing in it that could be a call, a variable or an escape?"""
+    return "&" not in text and "@" not in text and "\\" not in text
+
+
 def is_active(text: str) -> bool:
     """Could scanning it, with whatever follows, change anything?"""
     return bool(VARIABLE.search(text) or CALL.search(text) or OPEN_ENDED.search(text))

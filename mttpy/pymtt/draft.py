@@ -22,6 +22,7 @@ class Draft:
         self.name = name
         self.origin = origin
         self.entries: dict[str, Entry] = {}
+        self.errors: Sequence[ConfigError] = ()
 
     def set(self, key: str, value: Value | str | None) -> None:
         """Plain text is native already. Nothing leaves the key as it is."""
@@ -50,7 +51,7 @@ class Draft:
             self.add("env_module", swaps.changed(lambda _: " ".join(swaps.names()[1::2])))
 
     def section(self) -> Section:
-        return Section(self.name, self.origin, self.entries)
+        return Section(self.name, self.origin, self.entries, errors=self.errors)
 
 
 class Translation:

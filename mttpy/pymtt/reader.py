@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from mttpy.api import ConfigError, Origin
-
-Report = Callable[[ConfigError], None]
+from mttpy.config.document import Report
 
 
 class Raw(NamedTuple):

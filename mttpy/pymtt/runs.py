@@ -12,7 +12,7 @@ from .builds import mpi_install
 from .dialect import AS_FETCHED, Title
 from .draft import MODULE_KEYS, OUTPUT_KEYS, Draft, Translation
 from .gets import command, path
-from .values import Options, literal
+from .values import FALSE, Options, literal
 
 _SHARED_KEYS = (
     *("command", "np", "hostfile", "options", "timeout", "skipped", "fail_tests", "fail_timeout", "dependencies"),
@@ -102,7 +102,7 @@ def shell(translation: Translation, options: Options) -> None:
     run.set("np", "1")
     run.set("skipped", "0")
     code = options.get("fail_returncode")
-    if options.switch("fail_test"):
+    if (fails := options.get("fail_test")) and fails.text.lower() not in FALSE:  # pymtt takes any text for yes
         run.set("pass", _exits_with(code.number()) if code else _FAILS)
     for link in translation.links(options, "middleware"):
         run.add("needs", f"MPI install: {mpi_install(translation, link, options)}")

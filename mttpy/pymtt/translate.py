@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from mttpy.api import ConfigError, Origin, did_you_mean
-from mttpy.config.document import Document, Override, Section
+from mttpy.config.document import Document, Override, Report, Section, refuse
 from mttpy.config.loader import assemble, read_text
 
 from . import builds, gets, runs, settings
 from .dialect import STAGES
 from .draft import Translation
 from .flags import HARASS_KEYS, LEFT_OUT_KEY, MERGE_KEY
-from .reader import Raw, RawSection, Report, read
+from .reader import Raw, RawSection, read
 from .values import Book, Options, literal
 
 # By stage, what translates each plugin. `Default` and the stage's name is the one for a section without `plugin`.
@@ -31,25 +31,24 @@ _PLUGINS: dict[str, Mapping[str, Callable[[Translation, Options], None]]] = {
 }
 
 
-def _refuse(error: ConfigError) -> None:
-    raise error
-
-
 def load(
     text: str,
     path: Path,
     overrides: Sequence[Override],
     program: Path,
     environ: Mapping[str, str],
-    report: Report = _refuse,
+    report: Report = refuse,
 ) -> Document:
-    """A `report` that does not raise hears of every mistake. An override may name a pymtt key or a native one."""
+    """An override may name a pymtt key or a native one.
+
+    The mistakes in a get, build or run stay with its section, so that a run can keep going without it.
+    """
     sections, unused, warnings = translate(text, path, overrides, environ, report)
     return assemble(sections, path, unused, program, warnings, report)
 
 
 def translate(
-    text: str, path: Path, overrides: Sequence[Override], environ: Mapping[str, str], report: Report = _refuse
+    text: str, path: Path, overrides: Sequence[Override], environ: Mapping[str, str], report: Report = refuse
 ) -> tuple[list[Section], list[Override], list[str]]:
     """The native sections, the overrides that are left for them, and warnings."""
     book = Book(_merged(text, path, overrides, report), overrides, environ)
@@ -71,9 +70,10 @@ def translate(
         except ConfigError as error:
             problems = [error]
             translation.drafts.pop(options.title.native.lower(), None)
-            _skip(translation, options)
-        for problem in () if is_left_out else problems:
-            report(problem)
+            if is_left_out:
+                _skip(translation, options)
+        if problems and not is_left_out:
+            _fail(translation, options, problems, report)
     unused = [
         each for each in overrides if each not in book.used and each.key not in (MERGE_KEY, LEFT_OUT_KEY, *HARASS_KEYS)
     ]
@@ -115,11 +115,24 @@ def _stages(book: Book, report: Report) -> list[Options]:
     return stages
 
 
+def _fail(translation: Translation, options: Options, problems: Sequence[ConfigError], report: Report) -> None:
+    if _is_step(options):
+        translation.draft(options.title.native, options.origin).errors = problems
+    else:  # defaults concern every section, and a run must not go unreported
+        translation.skipped.add(options.title.key)
+        for problem in problems:
+            report(problem)
+
+
+def _is_step(options: Options) -> bool:
+    return STAGES[options.title.stage] not in ("", "Reporter")
+
+
 def _skip(translation: Translation, options: Options) -> None:
     title = options.title
     if title.key not in translation.plugins:
         translation.skipped.add(title.key)
-    if STAGES[title.stage] not in ("", "Reporter"):
+    if _is_step(options):
         translation.draft(f"SKIP {title.native}", options.origin)
 
 

@@ -16,6 +16,7 @@ from .reader import Raw, RawSection
 
 MAX_DEPTH = 10  # of `${...}`, as in configparser
 MAX_LENGTH = 2**20
+TRUE, FALSE = ("true", "1", "t", "y", "yes"), ("false", "0", "f", "n", "no")
 
 
 def literal(text: str) -> str:
@@ -97,9 +98,9 @@ class Options:
 
     def switch(self, key: str, default: bool = False) -> bool:
         value = self.get(key)
-        if value and value.text.lower() not in ("true", "1", "t", "y", "yes", "false", "0", "f", "n", "no"):
+        if value and value.text.lower() not in TRUE + FALSE:
             raise ConfigError(f"{self} {key}: expected true or false, not {value.text[:60]!r}", value.origin)
-        return value.text[0].lower() in "t1y" if value else default
+        return value.text.lower() in TRUE if value else default
 
     def accept(self, *keys: str) -> None:
         """These are allowed, and have no effect or are read later."""

@@ -69,6 +69,10 @@ def problems(tmp_path):
         ("argv = -x  # why", "21W argv: what follows # is part of the value"),
         ("timout = 5", "21W nothing reads the key 'timout'; did you mean 'timeout'"),
         ("argv = @sizee@ @size@\nsize = 1", "21W @sizee@ .*did you mean 'size'"),
+        ("argv = @pkg@", r"21W @pkg@ is not a key of its section, so it is empty; write &get_ini_val\(mtt, pkg\)"),
+        ("simple_a:exclusive = soon", "21E simple_a:exclusive = 'soon'"),
+        ("nodes = a,b\nargv = -H @nodes@", "21W the file reads 'nodes' as a variable, so it is only that"),
+        ("nodes = a,b\nargv = -H @nodes@\nretries = 1", "21E nodes = 'a,b': expected a whole number"),
         ("[Test run: s]\ntest_build = bb\nsimple_a:tests = x", r"22E .*no section \[Test build: bb\]"),
         ("[Test runs: s]", r"21W .*did you mean \[Test run: s\]"),
         ("[Step: s]\ncommand = <<E\nif true; then\n  echo &scratch_root()\ndone\nE", "25E command: shell syntax error"),
@@ -99,6 +103,8 @@ def test_one_mistake_is_one_line(problems, more, expected, thorough):
         "[Step: s]\ncommand = <<E\n#!/usr/bin/env python3\nprint((1))\nE",
         "[Step: s]\ncommand = a=( 1 2 ); ls !(x)",
         "[Lock]",
+        "test_get = gone\nmpi_get = gone",
+        "[Step: s\N{NO-BREAK SPACE}]\ncommand = true",
     ],
 )
 def test_what_is_right_is_left_alone(problems, more):
@@ -146,6 +152,18 @@ def test_a_run_stops_before_anything_or_keeps_going(mtt):
     assert "test.ini:4: command: there is no funclet &nope()" in ran.err
     ran = mtt.run(text, "--keep-going")
     assert (ran.status, {each.name: each.status for each in ran.results}) == (1, {"good": "pass", "bad": "error"})
+
+
+def test_a_perl_variable_named_like_a_newer_key_stays_a_variable(mtt):
+    more = """
+        requires = verbs
+        argv = @requires@ @nodes@ &get_ini_val(mtt, jobs)
+        [mtt]
+        jobs = -j8
+    """
+    ran = mtt.run(GOOD + textwrap.dedent(more), "nodes=n1,n2")
+    tests = [(each.status, each.command) for each in ran.results if each.phase == "test_run"]
+    assert (ran.status, tests) == (0, [("pass", "/bin/true verbs n1,n2 -j8")])
 
 
 def test_the_shipped_files_are_clean(mtt, pytestconfig):

@@ -26,7 +26,8 @@ def translated(text, **environ):
 
 def problems(text):
     found = []
-    load(text, Path("site.ini"), [], Path("mttpy"), {}, found.append)
+    document = load(text, Path("site.ini"), [], Path("mttpy"), {}, found.append)
+    found += [error for section in document.values() for error in section.errors]
     return [str(problem) for problem in found]
 
 
@@ -273,3 +274,18 @@ def test_asis_keeps_the_first_copy(mtt, suite):
     mtt.run(ini)
     mtt.write("suite/one", "#!/bin/sh\nexit 1\n")
     assert (mtt.run(ini).status, mtt.run(ini.replace("ASIS ", "")).status) == (0, 1)
+
+
+def test_a_run_keeps_going_past_a_section_that_cannot_be_translated(mtt, suite):
+    text = BASE + "[TestBuild:b]\nparent = TestGet:s\nplugin = Nope\n"
+    text += "[TestRun:after]\nparent = TestBuild:b\nplugin = Shell\ncommand = true\n"
+    text += "[TestRun:odd]\nparent = TestGet:s\nplugin = Shell\ncommand = true\nrun_if = x\n"
+    text += "[TestRun:good]\nparent = TestGet:s\nplugin = Shell\ncommand = false\nfail_test = any text\n"
+    ran = mtt.run(text)
+    assert (ran.status, [line.split(":")[1] for line in ran.err.splitlines()]) == (2, ["6", "15"])
+    ran = mtt.run(text, "--keep-going")
+    statuses = {each.section: each.status for each in ran.results}
+    wanted = {"Test build: b": "error", "Test run: after": "skip", "Test run: odd": "error", "Test run: good": "pass"}
+    assert ran.status == 1
+    assert wanted.items() <= statuses.items()
+    assert mtt.command("convert", "-f", mtt.write("site.ini", text)).status == 2

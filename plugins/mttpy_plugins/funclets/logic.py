@@ -8,7 +8,8 @@ from mttpy.api import Evaluation, Number, Value, as_text, flatten, funclet, is_t
 @funclet()
 def eq(*items: str) -> bool:
     """Does the first item equal all the others, as text?"""
-    return bool(items) and all(item == items[0] for item in items[1:] or ("",))
+    first, *others = items or ("",)
+    return all(item == first for item in others or [""])
 
 
 @funclet()

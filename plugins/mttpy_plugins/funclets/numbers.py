@@ -74,8 +74,8 @@ def _logarithm(base: Number, value: Number) -> float:
 
 @funclet()
 def next_pwr(value: Number, base: Number = 2) -> float:
-    """The smallest power of the base that is at least the value."""
-    return math.pow(base, math.ceil(_logarithm(base, value)))
+    """The smallest power of the base that is at least the value, and at least 1."""
+    return math.pow(base, max(0, math.ceil(_logarithm(base, value))))
 
 
 def _steps(low: Number, high: Number, by: Number = 1) -> list[Number]:
