@@ -70,7 +70,8 @@ class _Check:
         if self._thorough:
             self._catalog  # noqa: B018 (any plugin may declare keys for [MTT])
         enabled = [found for found in self._headings if found.kind and not found.disabled]
-        chosen = sorted(filter(self._is_chosen, enabled), key=lambda found: found.kind == "mtt")  # after the modules
+        # [MTT] comes last, because the other sections' modules may declare keys for it.
+        chosen = sorted(filter(self._is_chosen, enabled), key=lambda found: found.kind == "mtt")
         found = [problem for each in chosen for problem in self._of_section(each)]
         checks = list(self._checks.values())
         unread = Unread(self._project, checks, lambda: list(map(self._check_of, enabled)), lambda: self._catalog)

@@ -18,6 +18,11 @@ from .rehearsal import UNKNOWN
 _SYNTAX = re.compile(r"[\"'`(){};&|<>]|\b(if|then|el(se|if)|fi|for|while|until|do|done|case|esac|function)\b|\[\[")
 
 
+def is_read_by_a_shell(key: str, text: str) -> bool:
+    """Hooks and `exec` on one line are split into words, with no shell; a `..._command` is always a script."""
+    return key.endswith("command") or is_script(text.strip())
+
+
 class ScriptChecker:
     def __init__(self, runner: Runner, shell: tuple[str, ...]) -> None:
         self._runner = runner
@@ -25,10 +30,9 @@ class ScriptChecker:
         self._complaints: dict[str, tuple[int, str] | None] = {}
 
     def check(self, key: str, entry: Entry, text: str) -> Problem | None:
-        """Hooks and `exec` on one line are split into words, with no shell; a `..._command` is always a script."""
         if entry.text.lstrip().startswith("&") and not key.endswith("command") and "exec" not in key.split(":"):
             return None  # a hook that is evaluated, not executed
-        if not (is_script(text.strip()) or key.endswith("command")):
+        if not is_read_by_a_shell(key, text):
             return None
         complaint = self._complaint(text)
         # What is not known yet may also be nothing, as in `done &if(..., "> log", "")`.

@@ -21,7 +21,7 @@ from mttpy.plan.sections import PHASES, TITLES, Heading, heading
 from .declarations import Declarations, Declared
 from .problem import Problem, slip_for, warning
 from .rehearsal import UNKNOWN, Rehearsal
-from .scripts import ScriptChecker
+from .scripts import ScriptChecker, is_read_by_a_shell
 
 _SAMPLE = 50  # of a key's variants, this many are converted, and a few go to the shell
 _SCRIPT_SAMPLE = 2
@@ -130,8 +130,9 @@ class SectionCheck:
         info, origin = declared.info, self.scope.origin(key)
         if len(texts) > 1 and not (info.several or self.heading.kind == "mpi_details" or _LISTS_ALLOWED.fullmatch(key)):
             yield Problem(origin, f"{key} takes one value, but is a list")
+        in_shell = info.type == "script" and any(is_read_by_a_shell(key, text) for text in texts)
         raw = self.scope.raw[key]
-        if info.type != "script" and not _PROSE.search(key) and "\n" not in raw and re.search(r"\s#\s", raw):
+        if not (in_shell or _PROSE.search(key)) and "\n" not in raw and re.search(r"\s#\s", raw):
             yield warning(origin, f"{key}: what follows # is part of the value; a comment needs a line of its own")
         for text in texts[:_SCRIPT_SAMPLE] if info.type == "script" else ():
             if problem := scripts.check(key, self.scope.raw.entries[key], text):

@@ -95,9 +95,9 @@ class Unread:
             return ""
         # A name without a module's prefix, such as `hosts`, is as likely a variable of the user's.
         owners = self._catalog().owners(name) if "_" in name else []
-        return f"nothing reads the key '{key}'" + (
-            hint or (f" here; it is for {owners[0]}" if len(owners) == 1 else "")
-        )
+        if len(owners) == 1 and not hint:
+            hint = f" here; it is for {owners[0]}"
+        return f"nothing reads the key '{key}'{hint}"
 
     def overrides(self) -> Iterator[Problem]:
         for override in self._document.overrides:

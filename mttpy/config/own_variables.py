@@ -30,14 +30,18 @@ CALL_BY_NAME = r"(?:ini_val|ini_param|executable|mpi_details)\s*\(([^()]*)"
 def own_variables(sections: Sequence[Section]) -> frozenset[str]:
     """The newer keys that are only variables here: all that the file sets, if it also reads every one of them.
 
-    One that it sets and does not read can only be meant for mttpy, so the file was written with its keys in mind.
+    One that it sets and does not read, or a launcher module, shows that the file was written for mttpy.
     """
     present = [(key, section.entries[key]) for section in sections for key in NEWER_KEYS.intersection(section.entries)]
-    if not present:
+    if not present or any(map(_has_launcher, sections)):
         return frozenset()
     read = _names_read(text for section in sections for text in section.values())
     written = {key for key, entry in present if entry.origin.line}
     return NEWER_KEYS & read if written <= read else frozenset()
+
+
+def _has_launcher(section: Section) -> bool:
+    return section.name.lower().startswith("mpi details") and "module" in section and "exec" not in section
 
 
 def _names_read(texts: Iterable[str]) -> set[str]:

@@ -88,7 +88,7 @@ def _start(translation: Translation, options: Options, module: str) -> Draft:
     elif parent is None:
         options.require("parent")
     elif parent.stage == _GET_STAGES[stage]:
-        draft.set(_GET_KEYS[stage], options.require("parent").changed(lambda _: parent.name))
+        draft.set(_GET_KEYS[stage], options.require("parent").replaced(parent.name))
     elif parent.stage == stage and (earlier := translation.drafts.get(parent.native.lower())) not in (None, draft):
         _continue(draft, earlier or draft, options, module)
     else:

@@ -47,8 +47,8 @@ class Draft:
         if swaps := options.get("modules_swap"):
             if len(swaps.names()) % 2:
                 raise ConfigError("modules_swap takes pairs: the old module, then the new", swaps.origin)
-            self.add("env_module_unload", swaps.changed(lambda _: " ".join(swaps.names()[::2])))
-            self.add("env_module", swaps.changed(lambda _: " ".join(swaps.names()[1::2])))
+            self.add("env_module_unload", swaps.replaced(" ".join(swaps.names()[::2])))
+            self.add("env_module", swaps.replaced(" ".join(swaps.names()[1::2])))
 
     def section(self) -> Section:
         return Section(self.name, self.origin, self.entries, errors=self.errors)

@@ -52,7 +52,7 @@ def copytree(translation: Translation, options: Options) -> None:
     draft = _start(translation, options, "Copytree")
     source = options.require("src")
     for folder in filter(None, map(str.strip, source.text.split(","))):
-        draft.add("copytree_directory", source.changed(lambda _: folder).path())  # noqa: B023
+        draft.add("copytree_directory", source.replaced(folder).path())
     draft.set("copytree_nested", "yes" if options.switch("preserve_directory") else None)
     options.accept("preserve_symlinks")
 

@@ -50,8 +50,8 @@ def harasser(translation: Translation, options: Options) -> None:
         translation.harassers.append(f"{options.title.name} {number}")
         draft = translation.draft(f"Service: {translation.harassers[-1]}", options.origin)
         draft.set("module", "Process")
-        draft.set("command", triggers.changed(lambda _: shlex.join(trigger.split())))  # noqa: B023
-        draft.set("stop", stops.changed(lambda _: shlex.join(stop.split())))  # noqa: B023
+        draft.set("command", triggers.replaced(shlex.join(trigger.split())))
+        draft.set("stop", stops.replaced(shlex.join(stop.split())))
         draft.set("ends", "any")
         draft.copy(options, timeout="join_timeout")
 
@@ -120,7 +120,7 @@ def _start(translation: Translation, options: Options, module: str) -> tuple[Dra
         run.entries |= {key: earlier[key] for key in ("test_build", "mpi_install", "wdir") if key in earlier}
         run.add("needs", parent.native)
     else:
-        run.set("test_build", options.require("parent").changed(lambda _: _build(translation, parent, options)))
+        run.set("test_build", options.require("parent").replaced(_build(translation, parent, options)))
     details = translation.draft(f"MPI Details: {options.title.name}", options.origin)
     run.set("mpi_details", options.title.name)
     run.set("timeout", "0")

@@ -33,9 +33,11 @@ class Value(NamedTuple):
 
     def changed(self, change: Callable[[str], str]) -> Value:
         try:
-            text = change(self.text)
+            return self.replaced(change(self.text))
         except ValueError as error:
             raise ConfigError(str(error).lower(), self.origin) from None
+
+    def replaced(self, text: str) -> Value:
         return self if text == self.text else Value(text, literal(text), self.origin)
 
     def path(self) -> Value:
@@ -93,6 +95,8 @@ class Options:
     def require(self, key: str) -> Value:
         if value := self.get(key):
             return value
+        if option := self._own.get(key):
+            raise ConfigError(f"{self} {key} is empty, and needs a value", option.origin)
         hint = next((f", and has '{own}'" for own in self._own if did_you_mean(own, [key])), "")
         raise ConfigError(f"{self} needs the key '{key}'{hint}", self.origin)
 

@@ -81,3 +81,11 @@ def test_a_wrong_folder_never_means_the_mpi_on_the_path(fetch, mtt, mpi):
         fetch(installed, f"alreadyinstalled_dir = {mtt.folder}", env=env)
     with pytest.raises(MttError, match=r"there is no mpicc or .* on PATH"):
         fetch(installed, "", env={"PATH": str(mtt.folder)})
+
+
+def test_a_folder_that_comes_to_nothing_is_said_to_mean_the_path(mtt, mpi):
+    mtt.env["PATH"] = f"{mpi}/bin:{mtt.env['PATH']}"
+    mtt.write("mpi-9/bin/mpicc", "#!/bin/sh\n")
+    ran = mtt.run("[MTT]\nhome = /opt/x\n[MPI get: g]\nmodule = AlreadyInstalled\nalreadyinstalled_dir = @home@\n")
+    assert "test.ini:5: @home@ is not a key of its section, so it is empty" in ran.err
+    assert f"alreadyinstalled_dir is empty, so this is the MPI on PATH: {mpi}" in ran.out

@@ -276,6 +276,10 @@ def test_asis_keeps_the_first_copy(mtt, suite):
     assert (mtt.run(ini).status, mtt.run(ini.replace("ASIS ", "")).status) == (0, 1)
 
 
+def test_an_empty_key_is_called_empty():
+    assert problems("[TestGet:s]\nplugin =\n") == ["site.ini:2: [TestGet:s] plugin is empty, and needs a value"]
+
+
 def test_a_run_keeps_going_past_a_section_that_cannot_be_translated(mtt, suite):
     text = BASE + "[TestBuild:b]\nparent = TestGet:s\nplugin = Nope\n"
     text += "[TestRun:after]\nparent = TestBuild:b\nplugin = Shell\ncommand = true\n"

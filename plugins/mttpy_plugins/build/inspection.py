@@ -45,7 +45,9 @@ def identify(step: Step, prefix: Path) -> tuple[str, str]:
     """The product in a prefix and its version; nothing for one that cannot be asked."""
     # Debian keeps several MPIs in /usr, and mpiexec leads to the chosen one.
     hydra = "hydra" in (prefix / "bin" / "mpiexec").resolve().name
-    for program, option, patterns in _QUESTIONS[hydra:]:
+    for program, option, patterns in _QUESTIONS:
+        if hydra and "OMPI" in patterns:
+            continue
         answer = _ask(step, prefix, prefix / "bin" / program, option)
         for kind, pattern in patterns.items():
             if found := re.search(pattern, answer):

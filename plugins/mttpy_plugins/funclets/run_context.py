@@ -178,9 +178,8 @@ def _status(name: str, help: str, read: Callable[[Exit], int], *aliases: str) ->
         return read(ended) if (ended := _last_command(evaluation)) else None
 
     of_test.__doc__, of_command.__doc__ = help.format("the test"), help.format("the last command")
-    return funclet(f"test_{name}", aliases=aliases, needs="exit")(of_test), funclet(f"cmd_{name}", needs="exit")(
-        of_command
-    )
+    for_test = funclet(f"test_{name}", aliases=aliases, needs="exit")(of_test)
+    return for_test, funclet(f"cmd_{name}", needs="exit")(of_command)
 
 
 test_wifexited, cmd_wifexited = _status("wifexited", "Did {} exit by itself?", lambda ended: ended.signal is None)

@@ -11,7 +11,8 @@ from urllib.parse import unquote, urlsplit
 from mttpy.api import ConfigError, Duration, Failed, Keys, Script, Source, Step, hookimpl, key, write_atomically
 
 from .archive import unpacked
-from .trees import exclusive, file_digest, kept, read_mark, remove
+from .cache import exclusive, kept
+from .trees import file_digest, read_mark, remove
 from .web import Limits, Remote, check, remote, request
 
 ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}  # by the length of the digest in hex
@@ -70,7 +71,6 @@ mtt_test_get = mtt_mpi_get
 
 def downloaded(step: Step, place: Remote, limits: Limits, checksums: Sequence[str], name: str, version: str) -> Source:
     """The unpacked archive at a URL, fetched only if the kept copy may be out of date."""
-
     folder = kept(step, "downloads", place.url)
     with exclusive(step, folder):
         folder.mkdir(exist_ok=True)
@@ -86,7 +86,10 @@ def downloaded(step: Step, place: Remote, limits: Limits, checksums: Sequence[st
             raise
     if step.context.cache is None:  # each night's snapshot has a new URL
         for older in set(folder.parent.iterdir()) - {folder}:
-            remove(older) if older.is_dir() else older.unlink()
+            if older.is_dir():
+                remove(older)
+            else:
+                older.unlink()
     return source._replace(info={"url": place.url.partition("?")[0], **source.info})
 
 

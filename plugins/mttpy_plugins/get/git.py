@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,12 +11,14 @@ from urllib.parse import urlsplit
 
 from mttpy.api import Failed, Source, Step, TimedOut, did_you_mean, plain, write_atomically
 
+from .cache import exclusive, kept
 from .checkout import Order, changing, in_its_words
-from .trees import exclusive, kept, level_times, read_mark, remove
+from .trees import level_times, read_mark, remove
 
 _BRANCHES = "refs/remotes/origin/"
 _TAGS = "refs/tags/"
 _ASKED = "refs/mttpy/asked"  # the default branch, or a ref or commit that no branch or tag holds
+_WITH_SUBMODULES = " with submodules"
 # Set when mttpy is started by a git hook; they would aim every command at that repository.
 _FOREIGN = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE")
 _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$MTTPY_SCM_USERNAME" "$MTTPY_SCM_PASSWORD"; }; f'
@@ -62,7 +65,8 @@ def get(step: Step, order: Order) -> Source:
 
 def _with_clone_options(step: Step, order: Order) -> Order:
     """Read the options that sites give `git clone`, since the repository is fetched into and not cloned."""
-    words = iter(part for word in order.clone_options for part in word.split("=", word.startswith("--")))
+    pairs = (word.split("=", 1) if word.startswith("--") else [word] for word in order.clone_options)
+    words = itertools.chain.from_iterable(pairs)
     for word in words:
         if word in ("--recursive", "--recurse-submodules"):
             order = order._replace(submodules=True)
@@ -158,12 +162,13 @@ def _fetch_history(repository: Repository, named: str, offered: set[str], option
 
 
 def _check_out(tree: Repository, commit: str, branch: str, moment: float) -> None:
-    mark, wanted = tree.path / ".git" / "mttpy-checkout", f"{commit} {branch} {tree.order.submodules}"
+    mark = tree.path / ".git" / "mttpy-checkout"
+    wanted = f"{commit} {branch}{_WITH_SUBMODULES if tree.order.submodules else ''}"
     before = read_mark(mark)
     if before == wanted:
         return
     write_atomically(mark, "unfinished")
-    if before.endswith("True"):
+    if before.endswith(_WITH_SUBMODULES):
         tree.git("submodule", "--quiet", "deinit", "--all", "--force")
     tree.git("checkout", "--quiet", "--force", *(("-B", branch) if branch else ("--detach",)), commit, "--")
     if before:

@@ -19,7 +19,8 @@ _TOOLS = {"git": git.get, "svn": subversion.get, "mercurial": mercurial.get, "hg
 
 def _key(help: str, *names: str, **options: Any) -> Any:
     """A key that also answers to each tool's prefix, and to its old names."""
-    return key(help, aliases=[f"{prefix}_{name}" for name in names for prefix in _PREFIXES][1:], **options)
+    _own_name, *aliases = (f"{prefix}_{name}" for name in names for prefix in _PREFIXES)
+    return key(help, aliases=aliases, **options)
 
 
 class ScmKeys(Keys):

@@ -10,10 +10,9 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
 
-from mttpy.api import ConfigError, Scope, Step, file_name, locked, write_atomically
+from mttpy.api import ConfigError, Scope, Step, digest, write_atomically
 
 _CLOCK_TICK = 2.0  # a file changed this recently could change again and keep its times
 
@@ -65,13 +64,13 @@ def content_digest(step: Step, files: Mapping[Path, Path]) -> str:
     """A digest of names, content and execute bits. Files are read only if one's size or times differ from last run."""
     states = {name: path.lstat() for name, path in files.items()}
     marks = [(str(name), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states.items()]
-    signature = hashlib.sha256(ascii(marks).encode()).hexdigest()
+    signature = digest(marks)
     memo = step.workdir / ".digest"
     known_signature, _, known_digest = read_mark(memo).partition(" ")
     if known_signature == signature:
         return known_digest
     settled = all(state.st_ctime < time.time() - _CLOCK_TICK for state in states.values())
-    digest = hashlib.sha256()
+    whole = hashlib.sha256()
     for name, state in states.items():
         path = files[name]
         step.context.runner.sleep(0)
@@ -79,10 +78,10 @@ def content_digest(step: Step, files: Mapping[Path, Path]) -> str:
             content = f"{state.st_mode & stat.S_IXUSR} {file_digest(path)}"
         else:
             content = f"-> {os.readlink(path)}" if stat.S_ISLNK(state.st_mode) else "/"
-        digest.update(ascii((str(name), content)).encode())
+        whole.update(ascii((str(name), content)).encode())
     if settled:
-        write_atomically(memo, f"{signature} {digest.hexdigest()}")
-    return digest.hexdigest()
+        write_atomically(memo, f"{signature} {whole.hexdigest()}")
+    return whole.hexdigest()
 
 
 def read_mark(path: Path) -> str:
@@ -115,22 +114,3 @@ def level_times(root: Path, moment: float) -> None:
     moment = min(moment, time.time())
     for path in entries(root, {root / ".git", root / ".hg", root / ".svn"}):
         os.utime(path, (moment, moment), follow_symlinks=False)
-
-
-def kept(step: Step, kind: str, url: str) -> Path:
-    """Where the copy of a URL stays between runs: in the cache if there is one."""
-    name = f"{file_name(url.rstrip('/').rpartition('/')[2])}-{hashlib.sha256(ascii(url).encode()).hexdigest()[:16]}"
-    return (step.context.cache or step.workdir) / kind / name
-
-
-def exclusive(step: Step, path: Path) -> AbstractContextManager[None]:
-    """Keep other jobs away from a place in the cache."""
-    holders: set[str] = set()
-
-    def wait(holder: str) -> None:
-        if holder not in holders:
-            holders.add(holder)
-            step.write(f"waiting for {holder}, which is using {path}")
-        step.context.runner.sleep(0.1)
-
-    return locked(path.with_name(path.name + ".lock"), wait)

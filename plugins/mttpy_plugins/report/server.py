@@ -119,12 +119,8 @@ class _Sender:
             batch = ready[start : start + _AT_ONCE]
             bodies = [self._body(shared, row) for row in batch]
             answers = post(self._step, self._place.at("submit"), bodies, self._limits)
-            ids = {
-                row.key: number
-                for row, answer in zip(batch, answers, strict=False)
-                if (number := self._number(answer, lambda reply: reply["ids"][0][f"{batch[0].phase}_id"])) is not None  # noqa: B023
-            }
-            self._ledger.add(ids)
+            ids = {row.key: self._id(row, answer) for row, answer in zip(batch, answers, strict=False)}
+            self._ledger.add({name: number for name, number in ids.items() if number is not None})
             if len(answers) != len(batch) or (answers[-1].problem and not answers[-1].status):
                 raise _GiveUp
 
@@ -133,6 +129,9 @@ class _Sender:
         link = {f"{above}_id": self._ledger.get(row.parent)} if row.parent else {}
         phase = row.phase.replace("_", " ").title().replace("Mpi", "MPI")
         return json.dumps({"metadata": {**shared, "phase": phase}, "data": [{**row.data, **link}]})
+
+    def _id(self, row: Row, answer: Answer) -> int | None:
+        return self._number(answer, lambda reply: reply["ids"][0][f"{row.phase}_id"])
 
     def _number(self, answer: Answer, pick: Callable[[Any], Any]) -> int | None:
         """The id in an answer. A refusal comes as HTTP 200."""
