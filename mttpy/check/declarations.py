@@ -56,7 +56,7 @@ class _GroupKeys(Keys):
 
 
 class _ReporterKeys(Keys):
-    skip_section: bool = key("Leave the reporter out.", default=False)
+    skip_section: str = key("Leave the reporter out.", default="")
     skip_mpi_get: Names = key("MPI gets whose results it leaves out.", default=())
     skip_mpi_install: Names = key("Installs whose results it leaves out.", default=())
 

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from mttpy.api import ConfigError, did_you_mean, parse_names
+from mttpy.api import ConfigError, did_you_mean, parse_names, parse_switch
 from mttpy.api.funclets import Needs
 from mttpy.api.values import reveal
 from mttpy.config import binding
@@ -26,6 +26,7 @@ from .scripts import ScriptChecker, is_read_by_a_shell
 _SAMPLE = 50  # of a key's variants, this many are converted, and a few go to the shell
 _SCRIPT_SAMPLE = 2
 _LISTS_ALLOWED = re.compile(r"(.*:)?(np|argv|command|tests|alloc|mpi_extra_argv|mpirun_args)|(.*:)?mpi_details:.*")
+_CONDITIONS = ("pass", "skipped")
 _PROSE = re.compile("description|subject|header|footer|xfail|output|pattern|regex")
 _ONLY_A_VARIABLE = (
     "the file reads '{}' as a variable, so it is only that, as in Perl MTT; "
@@ -134,6 +135,8 @@ class SectionCheck:
         raw = self.scope.raw[key]
         if not (in_shell or _PROSE.search(key)) and "\n" not in raw and re.search(r"\s#\s", raw):
             yield warning(origin, f"{key}: what follows # is part of the value; a comment needs a line of its own")
+        if info.name in _CONDITIONS and (stray := next(filter(None, map(_stray_text, texts)), "")):
+            yield Problem(origin, f"{key} would always be true, because of the text {stray[:40]!r} outside its calls")
         for text in texts[:_SCRIPT_SAMPLE] if info.type == "script" else ():
             if problem := scripts.check(key, self.scope.raw.entries[key], text):
                 yield problem
@@ -155,3 +158,13 @@ class SectionCheck:
         if not (short.lower() in names or short.lower() in ("all", "none") or restarting) and kind in TITLES:
             message = f"{key}: there is no section [{TITLES[kind]}: {short}]{did_you_mean(short, names.values())}"
             yield Problem(self.scope.origin(key), message)
+
+
+def _stray_text(condition: str) -> str:
+    """What a condition holds besides answers that are not known yet, unless that is a yes or a no."""
+    rest = condition.replace(UNKNOWN, "").strip()
+    try:
+        parse_switch(rest)
+    except ValueError:
+        return rest
+    return ""

@@ -11,7 +11,7 @@ from mttpy.plan.graph import Graph, Node
 from mttpy.plan.project import Project
 from mttpy.plan.scopes import details_section
 from mttpy.plan.sections import find_section
-from mttpy.plan.values import switch
+from mttpy.plan.values import is_true
 
 from .problem import Problem
 from .rehearsal import UNKNOWN
@@ -72,7 +72,7 @@ class Usage:
     def _is_skipped(self, scope: Scope) -> bool:
         with contextlib.suppress(ConfigError):  # the key's own check reports it
             if not (first := scope.variants("skip_section")[0]).volatile:
-                return switch(scope, "skip_section", first.text)
+                return is_true(first.text)
             self.uncertain.add(scope.section)
         return False
 
