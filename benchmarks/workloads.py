@@ -46,13 +46,9 @@ platform = benchmark
 [TestGet:suite]
 plugin = Copytree
 src = {programs}
-[TestBuild:suite]
-parent = TestGet:suite
-plugin = Shell
-command = true
 [TestRun:suite]
 plugin = OpenMPI
-parent = TestBuild:suite
+parent = TestGet:suite
 command = {launcher}
 timeout = 600
 [Reporter:text]

@@ -136,7 +136,7 @@ def _conduct(
     if fold and fold.info:
         info = fold.info
         if not options.sharding:
-            listener.notice(f"resuming run {info.id}, which has {len(fold.results)} results; --force starts afresh")
+            listener.notice(f"resuming run {info.id}, keeping {len(fold.results)} result(s); --force starts afresh")
     nodes = graph_nodes(project, settings, info.seed, broken)
     choice = _choice(project, settings, nodes, folder)
     fold = fold or Fold(new_run_folder(scratch))
@@ -195,7 +195,10 @@ def _run_info(project: Project, settings: MttKeys) -> RunInfo:
         seed=random.randrange(2**31) if settings.seed is None else settings.seed,
         sample="" if settings.sample == "all" else settings.sample,
         config=config,
-        fingerprint=digest(config, chosen, options.only_new, options.only_failed, settings.sample),
+        fingerprint=digest(
+            config, chosen, options.only_new, options.only_failed, settings.sample, project.surroundings()
+        ),
+        partial=options.is_partial,
     )
 
 

@@ -146,6 +146,7 @@ class RunInfo(NamedTuple):
     seed: int = 0
     jobs: int = 1
     sample: str = ""  # `pairwise`, if the run was sampled
+    partial: bool = False  # the command line chose only some of the work
     allocation: str = "local"
     job_id: str = ""
     hosts: Mapping[str, int] = EMPTY  # host to slots

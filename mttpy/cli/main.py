@@ -37,6 +37,9 @@ COMMANDS = {
 def console() -> NoReturn:
     """The `mttpy` program."""
     gc.set_threshold(100_000)  # start-up and planning make many objects and almost no garbage
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by the caller; a pipe of ours must not take its number
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if "_ARGCOMPLETE" in os.environ:
         importlib.import_module("mttpy.cli.completion").complete()
     status = main(sys.argv[1:])

@@ -44,6 +44,7 @@ class Progress(Listener):
 
     def notice(self, text: str) -> None:
         self._terminal.print(text, "cyan")
+        self._terminal.flush()
 
     def detail(self, text: str) -> None:
         if self._verbosity:
@@ -98,7 +99,7 @@ class Progress(Listener):
             self._bar.close()
             self._bar = None
 
-    def summarize(self, finished: Finished) -> None:
+    def summarize(self, finished: Finished, name_run: bool) -> None:
         self.close()
         run, terminal = finished.run, self._terminal
         terminal.print()
@@ -110,7 +111,7 @@ class Progress(Listener):
         for path in finished.reports:
             terminal.print(f"Report: {path}")
         if not finished.reports or any(result.status in FAILURES for result in run.results):
-            terminal.print(f"Results: mttpy results -s {_short(run.info.scratch)}")
+            terminal.print(f"Results: mttpy results -s {_short(run.info.scratch)}" + f" --run {run.info.id}" * name_run)
 
     def _ended(self, result: Result) -> None:
         self._running.pop(result.id, None)

@@ -88,22 +88,11 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     names = arguments.files(args)
     stop, statuses = Stop(), []
     with signals_to(stop):
-        from mttpy import engine
+        from .series import run_files
 
-        from .progress import Progress
-
-        for name in names:
-            with contextlib.closing(Progress(terminal, 2 if args.debug else int(args.verbose))) as progress:
-                finished = engine.run(name, options, progress, stop)
-                if finished.run.state != "running":
-                    progress.summarize(finished)
-                elif args.sharding.role == "prepare":
-                    terminal.print(finished.run.info.id)
+        for finished in run_files(names, options, 2 if args.debug else int(args.verbose), terminal, stop):
             _print_times(finished.run, args, terminal)
             statuses.append(finished.exit_status)
-            if stop.reason:
-                break
-            options = options._replace(scratch=finished.run.info.scratch, inherit_installs=True, clean_start=False)
     return 128 + stop.signal if stop.signal else min(filter(None, statuses), default=0)
 
 

@@ -36,9 +36,11 @@ def tally(run: RunView) -> str:
     tests = Counter(result.status for result in run.results if result.phase in JOB_PHASES)
     others = Counter(result.status for result in run.results if result.phase not in JOB_PHASES)
     parts = [f"{_count(tests, 'test', 'tests')}"] if tests else []
-    if others.keys() - {"pass"} or not tests:
+    if others.keys() - {"pass"} or (others and not tests):
         parts.append(_count(others, "get or build", "gets and builds"))
-    return "; ".join(parts) + (f" in {human_duration(run.ended - run.info.started)}" if run.ended else "")
+    return ("; ".join(parts) or "no tests") + (
+        f" in {human_duration(run.ended - run.info.started)}" if run.ended else ""
+    )
 
 
 def _count(counts: Counter[Status], one: str, many: str) -> str:

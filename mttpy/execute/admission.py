@@ -25,7 +25,7 @@ def admit(scope: Scope, node: Node, outcomes: Mapping[str, Outcome], is_funclet:
         raise Skip(f"not run: {node.skip}")
     condition = scope.get("when").strip().lower() if scope.has("when") else "success"
     _require_parents(node, outcomes, regardless=condition in ("always", "failure"))
-    if switch(scope, "skip_section"):
+    if is_true(scope.get("skip_section")):
         raise NotWanted("skip_section is set")
     if condition == "failure" and not any(
         outcomes[each.id].status in ("fail", "unstable") for each in node.ancestors()

@@ -176,6 +176,7 @@ class Conductor:
             latest=self._history.latest(self._info.ini),
             already_run=earlier.already_run(context.scratch, self._folder) if project.options.only_new else _never,
             impossible=Packer[None](allocation.hosts, 1).problem,
+            surroundings=project.surroundings(),
             resumed=self._resumed,
             repeated=frozenset(repeated),
             outcomes={},
@@ -229,7 +230,7 @@ class Conductor:
             return
         reasons = [result.reason for result in results if result.status == "skip"]
         why = f"no test matches -k {options.select}" if options.select else "".join(reasons[:1])
-        self._attend("nothing ran", partial(_raise, MttError(f"nothing ran: {why or 'no section has work to do'}")))
+        self._attend("nothing ran", partial(_raise, MttError(why or "no section has work to do")))
 
     def _run_hook(self, key: str) -> None:
         try:

@@ -24,13 +24,16 @@ def run_to_continue(scratch: Path, ini: Path, fingerprint: str, options: Options
 
 
 def failed_ids(scratch: Path, ini: Path, current: Path | None) -> frozenset[str]:
-    """The last run's failed tests, and the sections that a failure kept from running."""
+    """What failed in the last run, and what a failure or an early end kept from running."""
     for folder, _ in runs(scratch, ini):
         if folder != current:
             last = read_run(folder)
-            failed = {result.parent or result.id for result in last.results if result.status in FAILURES}
+            if last.state == "running":
+                raise ConfigError(f"--failed: run {last.info.id} did not end; resume it first, with its own command")
             return frozenset(
-                failed | {stage for stage in last.stages if failed.intersection(last.stages[stage].parents)}
+                result.parent or result.id
+                for result in last.results
+                if result.status in (*FAILURES, "cancelled") or result.reason.startswith("not run: ")
             )
     raise ConfigError(f"--failed: {scratch} holds no earlier run of {ini.name}")
 

@@ -20,6 +20,11 @@ from .state import NO_SLOTS, Run, Task, unstarted_job
 from .tally import Tally
 
 
+def may_retry(run: Run, launch: Launch, result: Result) -> bool:
+    retries = run.settings.retries if launch.keys.retries is None else launch.keys.retries
+    return result.status in FAILURES and bool(result.started) and len(result.attempts) < retries
+
+
 class JobRunner:
     """With `always`, its jobs start even though the run is stopping."""
 
@@ -92,8 +97,7 @@ class JobRunner:
     def _record(self, launch: Launch, known: Known) -> None:
         recorder, result = self._run.recorder, known.result
         tried = len(result.attempts) + 1
-        retries = self._run.settings.retries if launch.keys.retries is None else launch.keys.retries
-        again = result.status in FAILURES and result.started and tried <= retries
+        again = may_retry(self._run, launch, result)
         for each in (*known.children, result):  # the parent last: it marks the command as done
             earlier = recorder.results.get(each.id) if result.attempts else None
             if earlier and earlier.status in FAILURES and each.status == "pass":

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 
 from mttpy.api import (
+    Case,
     ConfigError,
     MttError,
     Scope,
@@ -16,6 +17,7 @@ from mttpy.api import (
     human_duration,
 )
 from mttpy.plan.environment import difference
+from mttpy.plan.fingerprint import programs_fingerprint
 from mttpy.plan.graph import Node
 from mttpy.plan.jobs import JobPlan, Launch
 from mttpy.plan.keys import ConductKeys
@@ -24,7 +26,7 @@ from mttpy.store.scratch import own, remove
 
 from .attempt import Attempts
 from .exec_hooks import ExecHooks
-from .job_runner import JobRunner
+from .job_runner import JobRunner, may_retry
 from .state import Batches, Run, unstarted_job
 from .tally import Tally
 
@@ -48,8 +50,9 @@ class JobStage:
 
     def batches(self) -> Batches:
         run, node, plan = self._run, self._node, self._plan
-        launches = self._launches()
-        stage = self._stage(len(launches))
+        cases = plan.cases()
+        launches = self._launches(cases)
+        stage = self._stage(cases, len(launches))
         run.recorder.stage(stage)
         tally = Tally(run, node, plan, len(launches), self._conduct.fail_fast)
         share = run.part.share(node, launches) if run.part else launches
@@ -66,7 +69,11 @@ class JobStage:
             plan.scope.context.cwd.mkdir()
         hooks = ExecHooks(run, plan, self._step)
         jobs = JobRunner(run, self._node, plan, self._step, self._attempts, hooks, tally, self._always)
-        tasks = list(map(jobs.task, launches))
+        earlier = (run.recorder.results.get(launch.job.id) for launch in launches)
+        tasks = [
+            jobs.task(each, done if done and may_retry(run, each, done) else None)
+            for each, done in zip(launches, earlier, strict=True)
+        ]
         run.listener.planned(len(tasks), sum(task.estimate for task in tasks))
         with contextlib.ExitStack() as daemons:
             yield hooks.before_any(daemons)
@@ -76,11 +83,10 @@ class JobStage:
             if tally.started or hooks.begun:
                 yield hooks.after_all()
 
-    def _launches(self) -> list[Launch]:
+    def _launches(self, cases: Sequence[Case]) -> list[Launch]:
         plan = self._plan
         if plan.is_step and not plan.scope.has("command") and not self._attempts.fixtures:
             raise ConfigError(f"[{self._node.section}] needs the key 'command'", plan.scope.origin())
-        cases = plan.cases()
         if not cases:
             raise MttError(f"[{self._node.section}] finds no tests in {plan.scope.context.cwd}", plan.scope.origin())
         launches = plan.launches(cases)
@@ -88,10 +94,11 @@ class JobStage:
             raise Skip("np_ok or repeat leaves no test to run")
         return self._run.choice(self._node, plan, launches, self._run.seed)
 
-    def _stage(self, planned: int) -> Stage:
+    def _stage(self, cases: Sequence[Case], planned: int) -> Stage:
         run, node, context = self._run, self._node, self._plan.scope.context
         sections = filter(None, (node.section, self._plan.details))
         inputs = [run.outcomes[parent.id].fingerprint for parent in node.parents if parent.phase != "step"]
+        inputs += [run.surroundings, programs_fingerprint(cases, context)]
         fingerprint = digest(inputs, [sorted(run.project.document[section].items()) for section in sections])
         if node.id in run.repeated:
             fingerprint = digest(run.project.supervisor.tag)
@@ -104,7 +111,9 @@ class JobStage:
         run, pending = self._run, []
         for launch in launches:
             done = run.recorder.results.get(launch.job.id)
-            if done and done.status != "cancelled" and (done.started or not run.part):
+            if done and may_retry(run, launch, done):
+                pending.append(launch)
+            elif done and done.status != "cancelled" and (done.started or not run.part):
                 tally.add(done, fresh=False)
             elif reason := run.already_run(fingerprint, launch.job.id):
                 run.listener.planned(1, 0)

@@ -21,6 +21,7 @@ from mttpy.api import (
 )
 from mttpy.plan.jobs import JobPlan, Launch
 from mttpy.plan.values import own_key
+from mttpy.process.secrets import MASK, is_weak
 
 from .baseline import read_baseline, with_expectation
 from .state import Run
@@ -69,7 +70,15 @@ class Judge:
             return result, ()
         result, subtests = analyzed(step, result, [*filter(None, [analyzer]), *self._checks])
         children = self._children(result, subtests, step.log)
-        return _summed_up(result, children), children
+        return self._unless_garbled(step, _summed_up(result, children)), children
+
+    def _unless_garbled(self, step: Step, result: Result) -> Result:
+        """Logs are judged as they are stored, so a masked everyday word could hide the line that fails a test."""
+        weak = any(map(is_weak, self._run.project.supervisor.secrets.values))
+        if weak and result.status == "pass" and MASK.encode() in step.log.read_bytes():
+            reason = "its output cannot be judged: a password in the INI is a short word or number, and is masked there"
+            return result._replace(status="error", reason=reason, metrics=())
+        return result
 
     def by_expectation(self, launch: Launch, result: Result) -> Result:
         return with_expectation(result, launch.keys.xfail, self._baseline)

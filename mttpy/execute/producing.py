@@ -40,6 +40,7 @@ from .state import NO_SLOTS, Run, Task, unstarted
 from .trees import copy_tree
 
 _DONE = "product.json"  # written last, so a failed or half-done build has none
+_COPIED = "copied"
 _WORTH_A_FLUSH = 5.0  # seconds of work
 
 
@@ -189,10 +190,10 @@ class Producer:
 
     def _private_copy(self, outcome: Outcome, built: Built, shared: Path, private: Path) -> Outcome:
         """Tests write into their build, so they do not run in the one that other jobs share."""
-        if outcome.changed or not (private / _DONE).exists():
+        if outcome.changed or not (private / _COPIED).exists():
             remove(private)
             copy_tree(shared / built.root.relative_to(shared).parts[0], own(private) / "tree", self._step.context)
-            (private / _DONE).touch()
+            (private / _COPIED).touch()
         root = own(private).joinpath("tree", *built.root.relative_to(shared).parts[1:])
         return outcome._replace(product=built._replace(root=root), workdir=private)
 

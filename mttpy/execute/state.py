@@ -64,6 +64,7 @@ class Run(NamedTuple):
     latest: Mapping[str, Past]  # by id, from history
     already_run: Callable[[str, str], str]  # with --only-new: given a stage's fingerprint and an id, when it ran
     impossible: Callable[[Need], str]
+    surroundings: str  # a digest of the caller's environment
     resumed: bool
     repeated: frozenset[str]  # steps that a resume runs again, because a clean-up may have undone them
     outcomes: dict[str, Outcome]  # by node id

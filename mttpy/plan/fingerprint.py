@@ -1,14 +1,14 @@
-"""Everything that goes into an install or build, as one digest: while it stays the same, the product is reused."""
+"""Digests of inputs. While one stays the same, a product is reused, or a resumed run keeps a result."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from mttpy.api import Install, Outcome, Scope, Source, digest
+from mttpy.api import Case, Context, Install, Outcome, Scope, Source, digest
 from mttpy.config.document import Document
 from mttpy.host.implementation import Implementation
 from mttpy.host.registry import Registry
@@ -20,7 +20,12 @@ from .sections import find_section
 from .values import names_in
 
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "F77", "F90", "OMPI_CC", "OMPI_CXX", "OMPI_FC", "MPICH_CC")
-_FLAG_VARIABLES = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FCFLAGS", "FFLAGS", "LDFLAGS", "LIBS")
+_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FCFLAGS", "FFLAGS", "LDFLAGS", "LIBS")
+_SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH")
+_FLAG_VARIABLES = (*_FLAGS, *(f"OMPI_{name}" for name in _FLAGS), *_SEARCH_PATHS)
+_TUNING = ("UCX_", "FI_", "OMPI_MCA_", "PRTE_MCA_", "PMIX_MCA_", "SHMEM_", "MPIR_CVAR_", "I_MPI_")
+_OF_THE_BATCH_JOB = ("SLURM", "PBS_", "LSB_", "JOB_ID", "PE_HOSTFILE", "HOSTNAME", "TMPDIR")
+_READ_VARIABLE = re.compile(r"""(?:getenv\s*\(|\$ENV\{)\s*["']?(\w+)""")
 _COMPILERS = "cc c++ gcc g++ gfortran clang clang++ flang icc icpc icx icpx ifort ifx nvc nvcc pgcc xlc mpicc oshcc"
 _NAMED_COMPILER = re.compile(rf"\b(?:{'|'.join(_COMPILER_VARIABLES)})=[\"']?([\w./+-]+)")
 _ANY_PREFIX = Path("/prefix")
@@ -65,12 +70,33 @@ def build_fingerprint(
     return digest(context.runner.redact(repr(inputs)).replace(str(tree), "") if source.path else repr(inputs))
 
 
+def environment_fingerprint(document: Document, env: Mapping[str, str]) -> str:
+    """Of the caller's variables that can change a verdict: those that the INI reads, and those that tune an MPI."""
+    texts = (text for section in document.values() for text in section.values())
+    names = {name for text in texts for name in _READ_VARIABLE.findall(text)}
+    names |= {name for name in env if name.startswith(_TUNING)}
+    return digest([(name, env.get(name)) for name in sorted(names) if not name.startswith(_OF_THE_BATCH_JOB)])
+
+
+def programs_fingerprint(cases: Sequence[Case], context: Context) -> str:
+    """Of test programs that mttpy did not build, and whose changes no source shows."""
+    if any(folder and context.cwd.is_relative_to(folder) for folder in (context.scratch, context.cache)):
+        return ""
+    return digest([_file_identity(os.path.join(context.cwd, case.executable)) for case in cases if case.executable])
+
+
 def _own_keys(document: Document, section: str) -> list[str]:
     return [key for key in document[section] if not key.lower().startswith(("ini_", "program_"))]
 
 
-def _program_identity(name: str, env: Mapping[str, str]) -> tuple[str, int, int] | None:
-    if path := shutil.which(name, path=env.get("PATH")):
+def _program_identity(name: str, env: Mapping[str, str]) -> tuple[object, ...] | None:
+    path = shutil.which(name, path=env.get("PATH"))
+    return (name, _file_identity(path)) if path else None
+
+
+def _file_identity(path: str) -> tuple[int, int] | None:
+    try:
         status = os.stat(path)
-        return name, status.st_size, status.st_mtime_ns
-    return None
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -11,7 +11,7 @@ from mttpy.api import EMPTY, Choices, ConfigError, Outcome, Phase, Scope, did_yo
 from .keys import LinkKeys
 from .matrix import cells
 from .sections import PHASES, TITLES, Heading, Selection, heading
-from .values import switch
+from .values import is_true
 
 _RUNS_AFTER_TROUBLE = ("always", "failure")
 
@@ -127,7 +127,7 @@ class Graph:
         except ConfigError as error:
             nodes = [lone._replace(error=error)]
         if left_out:
-            nodes = [node._replace(known=known, needs=()) for node in nodes if (known := self._shelved(node.id))]
+            nodes = [_as_known(node, known) for node in nodes if (known := self._shelved(node.id))]
         self._absent[found.section] = f"[{found.section}] {left_out or 'has nothing to do'}"
         return nodes
 
@@ -211,12 +211,17 @@ class Graph:
         if regardless and not sections:
             sections = self._headings[: self._headings.index(found)]
         absent = [section for section in sections if not self._of(section)]
-        if absent and not regardless:
+        if absent and not regardless and not self._selection.leaves_out(found):
             return node._replace(skip=self._absent[absent[0].section])
         return node._replace(needs=tuple(other for each in sections for other in self._of(each) if agree(node, other)))
 
     def _at(self, found: Heading) -> Scope:
         return self._scope.at(found.section).replace(phase=found.kind, section=found.section)
+
+
+def _as_known(node: Node, known: Outcome) -> Node:
+    """It waits for no step, but keeps the libraries that it was built on."""
+    return node._replace(known=known, needs=tuple(each for each in node.needs if each.phase in PHASES[:4]))
 
 
 def written_condition(scope: Scope) -> str:
@@ -227,7 +232,7 @@ def written_condition(scope: Scope) -> str:
 def _skipped_for_certain(scope: Scope) -> bool:
     """A `skip_section` that looks at files or runs commands is left until the section's turn."""
     first = scope.replace(dry=True).variants("skip_section")[0]
-    return not first.volatile and switch(scope, "skip_section", first.text)
+    return not first.volatile and is_true(first.text)
 
 
 def _wanted(pairing: Mapping[str, Node], links: LinkKeys) -> bool:

@@ -121,7 +121,7 @@ class RunHookKeys(Keys):
 class StageKeys(Keys):
     """Every phase, and `[Step]`."""
 
-    skip_section: bool = key("Leave the section out.", default=False)
+    skip_section: str = key("Leave the section out, unless this is empty, 0, no, false or off.", default="")
     needs: Names = key("Sections to wait for, by full name or a step's bare name.", default=())
     when: str = key("`success`, `failure`, `always`, `changed`, or a funclet that must be true too.", default="success")
     requires: Lines = key("`reason: value` lines that must be true, or programs on PATH; else it skips.", default=())

@@ -75,6 +75,8 @@ class Direct:
 
     def command(self, step: Step, job: Job, variant: Variant, placement: Placement, stale: bool) -> tuple[Command, str]:
         program, built = job.executable, step.context.built
+        if not program:
+            raise ConfigError("a test without a program needs an [MPI Details] section", step.scope.origin())
         if built and (built.root / program).is_file():
             program = os.path.join("." if built.root == step.workdir else built.root, program.removeprefix("./"))
         argv = (program, *convert(step.scope, "argv", job.argv, parse_words))

@@ -44,5 +44,10 @@ class Options(NamedTuple):
     env: Mapping[str, str] | None = None  # by default the process's
 
     @property
+    def is_partial(self) -> bool:
+        chosen = self.sections or self.no_sections or self.select or self.only_failed or self.ids is not None
+        return bool(chosen) or set(self.phases) != set(PHASES)
+
+    @property
     def joins_shards(self) -> bool:
         return self.sharding is not None and self.sharding.role != "prepare"

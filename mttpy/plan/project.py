@@ -13,6 +13,7 @@ from mttpy.host.registry import Registry
 from mttpy.process.supervisor import Supervisor
 from mttpy.store.shelf import Shelf
 
+from .fingerprint import environment_fingerprint
 from .keys import MttKeys
 from .options import Options
 from .sections import Selection, heading
@@ -37,6 +38,10 @@ class Project(NamedTuple):
             if isinstance(value, str):
                 given[name] = convert(self.scope, known[name], name, value)
         return self.scope.bind(MttKeys).replace(**given)
+
+    def surroundings(self) -> str:
+        """The parts of a sharded run belong together, whatever their nodes add to the environment."""
+        return "" if self.options.sharding else environment_fingerprint(self.document, self.scope.context.host_env)
 
     def reporters(self) -> list[str]:
         found = [each for each in map(heading, self.scope.sections()) if each.kind == "reporter"]

@@ -25,8 +25,8 @@ def learn_written_secrets(document: Document, secrets: Secrets) -> None:
             secrets.add_urls(text)
             pairs += [(name, "".join(values)) for name, *values in _ASSIGNMENT.findall(text)] if "=" in text else []
         for name, text in pairs:
-            if is_secret_name(name) and not _COMPUTED.search(text):
-                secrets.add_environment({name: text})
+            if not _COMPUTED.search(text):
+                secrets.add_environment({name: text.strip()}, weak_by_name=False)
 
 
 def learn_computed_secrets(project: Project) -> None:

@@ -14,7 +14,7 @@ def convert(scope: Scope, key: str, text: str, parse: Callable[[str], T]) -> T:
     try:
         return parse(text)
     except ValueError as error:
-        raise ConfigError(f"{key} = {text.strip()[:60]}: {error}", scope.origin(key)) from None
+        raise ConfigError(f"[{scope.section}] {key} = {text.strip()[:60]!r}: {error}", scope.origin(key)) from None
 
 
 def switch(scope: Scope, key: str, text: str | None = None) -> bool:

@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Mapping
 
 MASK = "***"
 _SECRET_NAME = re.compile(
-    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)_?KEY|WEBHOOK(_URL)?|_JWT|_PAT)(_?\d+|_ID)?$"
-    r"|^(TOKEN|SECRET|PASSWORD)_(?!.*(FILE|PATH|DIR|CACHE)$)",
-    re.IGNORECASE,
+    r"""(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|WEBHOOK(_URL)?|SSHPASS)(_?\d+|_ID)?$
+      | (API|ACCESS|PRIVATE|SECRET|LICENSE)_?KEY(_ID)?$
+      | _(JWT|PAT|PWD|AUTH)$
+      | (?<!_EXEC)(?<!_ON)(?<!_THRESHOLD)(?<!_INSTALL)(?<!_KILL)_PASS$  # not the keys that hold a verdict's rule
+      | (^|_)(TOKEN|SECRET|PASSWORD)_(?!.*(FILE|PATH|DIR|CACHE|URL|NAME)$)""",
+    re.IGNORECASE | re.VERBOSE,
 )
-# A password in a URL, or a token standing in for the user's name.
-_URL_SECRET = re.compile(r"://[^\s/:@]*:([^\s/]+)@|https?://([^\s/:@]{16,})@")
+# A password in a URL (digits before a slash are a port), or a token standing in for the user's name.
+_URL_SECRET = re.compile(r"://[^\s/:@\[]*:([^\s/]+|(?!\d*/|[$@&])[^\s@]+)@|https?://([^\s/:@]{16,})@")
 _SHORTEST = 4  # masking anything shorter would garble logs, and so give it away
+_SHORTEST_KEY = 16  # for a name that merely ends in _KEY
 
 
 def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
+
+
+def is_weak(secret: str) -> bool:
+    """Could a test print it by chance, as it could `test` or `1024`?"""
+    return len(secret) < 8 and (secret.isalpha() or secret.isdigit())
 
 
 class Secrets:
@@ -28,7 +38,9 @@ class Secrets:
     def add(self, secret: str) -> None:
         secret = secret.strip()
         if len(secret) >= _SHORTEST and secret not in self.values and secret.lower() not in ("true", "false", "none"):
-            self.values = tuple(sorted((*self.values, secret), key=len, reverse=True))
+            # Also as shlex, bash's `set -x` and JSON write it.
+            forms = {secret, secret.replace("'", "'\"'\"'"), secret.replace("'", "'\\''"), json.dumps(secret)[1:-1]}
+            self.values = tuple(sorted(forms.union(self.values), key=len, reverse=True))
 
     def add_urls(self, text: str) -> None:
         if "://" in text and "@" in text:
@@ -38,10 +50,12 @@ class Secrets:
                 self.add(match[1] or match[2])
                 self.add(unquote(match[1] or match[2]))
 
-    def add_environment(self, env: Mapping[str, str]) -> None:
+    def add_environment(self, env: Mapping[str, str], *, weak_by_name: bool = True) -> None:
+        """A weak value is masked only after its name: masking each `test` in a log would change verdicts."""
         for name, value in env.items():
-            if is_secret_name(name) and not (value.startswith("/") and os.path.exists(value)):
-                self.add(value)
+            secret = is_secret_name(name) or (name.upper().endswith("_KEY") and len(value) >= _SHORTEST_KEY)
+            if secret and not (value.startswith("/") and os.path.exists(value)):
+                self.add(f"{name}={value}" if weak_by_name and is_weak(value) else value)
             self.add_urls(value)
 
     def redact(self, text: str) -> str:

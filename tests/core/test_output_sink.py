@@ -44,12 +44,14 @@ def test_which_names_hold_secrets():
         "TOKENIZERS_PARALLELISM",
         "PATH",
     ]
+    secret += ["DB_PASS", "MYSQL_PWD", "SSHPASS", "GITHUB_TOKEN_RO", "license_key"]
+    public += ["after_each_exec_pass", "break_threshold_pass", "simple_x:pass", "OLDPWD", "UCX_IB_PKEY"]
     assert list(filter(is_secret_name, secret + public)) == secret
 
 
 def test_a_password_in_a_url_is_masked_even_if_it_was_never_learnt():
-    text = "https://me:p@ss@host/a ssh://git@host/b http://host:80/c@d"
-    assert Secrets().redact(text) == "https://me:***@host/a ssh://git@host/b http://host:80/c@d"
+    text = "https://me:p@ss@host/a ssh://git@host/b http://host:80/c@d ftp://me:a/b@host"
+    assert Secrets().redact(text) == "https://me:***@host/a ssh://git@host/b http://host:80/c@d ftp://me:***@host"
 
 
 def test_plain_text_gives_no_orders_to_a_terminal_or_ci_system():

@@ -190,6 +190,8 @@ shell_build_command = mkdir -p &test_prefix()/bin; cp /bin/true &test_prefix()/b
 """
     ran = mtt.run(stack(mtt, build="from_lib && cp source program") + library, "install.*mpi:needs=MPI install: lib")
     assert (ran.status, [test.mpi for test in ran.tests]) == (0, ["mpi"])
+    ran = mtt.run(mtt.folder / "test.ini", "install.*mpi:needs=MPI install: lib", "--test-phases", "--force")
+    assert (ran.status, [test.mpi for test in ran.tests]) == (0, ["mpi"])
 
 
 def test_after_all_undoes_before_any_even_if_no_test_could_start(mtt):

@@ -155,3 +155,15 @@ def test_temporary_scripts_are_private_and_do_not_stay(mtt):
         int(mode, 8) & (stat.S_IRWXG | stat.S_IRWXO) for mode in Path(ran.result("look").log).read_text().split()
     ] == [0, 0]
     assert not list((mtt.scratch / "tmp").iterdir())
+
+
+def test_a_weak_password_cannot_mask_the_line_that_fails_a_test(mtt):
+    ini = suite(mtt, run="forbidden_output = test FAILED", a="env | grep ^PG; echo test FAILED")
+    ran = mtt.run(ini, env={"PGPASSWORD": "test"})
+    assert (ran.result("a").status, Path(ran.result("a").log).read_text()) == ("fail", "***\ntest FAILED\n")
+    assert mtt.run(ini + "site_password = test\n").result("a").status == "error"
+
+
+def test_a_secret_stays_masked_when_it_is_quoted(mtt):
+    ran = mtt.run(suite(mtt, run="""db_pass = s3cret'x\nargv = "@db_pass@" """, a='set -x; : "$1"'), "-d")
+    assert "s3cret" not in ran.out + (ran.view.folder / "journal-001.jsonl").read_text()

@@ -142,3 +142,31 @@ def test_short_soak(mtt):
 @pytest.mark.slow
 def test_long_soak(mtt):
     soak(mtt, kills=250, seed=2)
+
+
+def test_a_resume_keeps_no_result_of_a_program_that_has_changed(mtt):
+    ini = killed_halfway(mtt)
+    mtt.write("a", "#!/bin/sh\ntrue")
+    assert statuses(mtt.run(ini).tests) == dict.fromkeys("abc", "pass")
+
+
+def test_other_tuning_variables_make_another_run(mtt):
+    mtt.run(killed_halfway(mtt), env={"UCX_TLS": "rc"})
+    assert take_lines(mtt.folder / "ran") == ["a", "b", "a", "b", "c"]
+
+
+def test_a_resume_makes_the_retry_that_was_due(mtt):
+    ran = mtt.run(killed_halfway(mtt, "--retries", "1"), "--retries", "1")
+    assert (sorted(take_lines(mtt.folder / "ran")), len(ran.result("a").attempts)) == (["a", "a", "b", "b", "c"], 1)
+
+
+def test_a_kill_in_the_second_file_does_not_repeat_the_first(mtt):
+    first = mtt.write("first.ini", f"[Step: first]\ncommand = echo first >>{mtt.folder}/ran; false\n")
+    second = mtt.write("second.ini", suite(mtt, run="timeout = 0", b="[ -e began ] || { touch began; sleep 300; }"))
+    process = mtt.start(first, "-f", second)
+    wait_for((mtt.folder / "began").exists)
+    process.kill()
+    mtt.wait(process)
+    ran = mtt.run(first, "-f", second)
+    assert (ran.status, take_lines(mtt.folder / "ran"), statuses(ran.tests)) == (1, ["first"], {"b": "pass"})
+    assert ran.out.endswith(f"Not all went well with {first}\n")

@@ -111,3 +111,15 @@ def test_retention_keeps_the_last_runs_and_builds_and_all_history(mtt):
     mtt.command("clean", "-s", mtt.scratch, "--all")
     assert kept() == [0, 0, 4]
     assert foreign.exists()
+
+
+def test_failed_takes_up_what_a_failed_test_or_an_early_end_held_back(mtt):
+    chain = "[Step: b]\nneeds = Test run: suite\ncommand = true\n[Step: c]\nneeds = b\ncommand = false\n"
+    ini = suite(mtt, first="test -e fix", second="true") + chain
+    mtt.run(ini, "--maxfail", "1")
+    mtt.write("fix", "")
+    assert statuses(mtt.run(ini, "--failed").tests) == {"first": "pass", "second": "pass", "b": "pass", "c": "fail"}
+
+
+def test_a_forced_build_does_not_spoil_the_cached_ones_copy(mtt):
+    assert [mtt.run(stack(mtt), "--cache", "cache", *more).status for more in ([], ["--force"], [])] == [0, 0, 0]
