@@ -16,6 +16,7 @@ from mttpy.store.history import History
 
 Verdict = Literal["good", "bad", "skip"]
 _EVERY_RUN = 1_000_000
+_PIN_BEATER = r"(?i)MTT_OPT_.*__scm_rev"
 _GIT_TIMEOUT = 600
 
 
@@ -118,6 +119,7 @@ class Bisection:
             resume=False,
             remember=False,
             cwd=Path(info.cwd),
+            env={name: value for name, value in os.environ.items() if not re.fullmatch(_PIN_BEATER, name)},
         )
         tried = engine.run(info.ini, options, stop=self._stop).run
         if tried.state != "finished":

@@ -6,12 +6,12 @@ import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from mttpy.api import ConfigError, Context, MttError, did_you_mean
 from mttpy.config import loader
-from mttpy.config.document import Document
+from mttpy.config.document import Document, Report, refuse
 from mttpy.config.overrides import parse_overrides
 from mttpy.config.scope import Evaluator
 from mttpy.execute.listener import Listener
@@ -46,10 +46,6 @@ def find_ini(name: str | Path, cwd: Path) -> Path:
     raise ConfigError(f"there is no file {name} here, and none of that name ships with mttpy{hint}")
 
 
-def _refuse(error: ConfigError) -> None:
-    raise error
-
-
 @contextlib.contextmanager
 def open_project(
     ini: str | Path,
@@ -59,7 +55,7 @@ def open_project(
     stop: Stop | None = None,
     text: str | None = None,
     dry: bool = False,
-    report: Callable[[ConfigError], None] = _refuse,
+    report: Report = refuse,
     evaluator: type[Evaluator] = Evaluator,
 ) -> Iterator[Project]:
     """`text` stands in for the file's content. A `report` that does not raise hears of every syntax error.
@@ -85,7 +81,7 @@ def open_project(
         supervisor.close()
 
 
-def _parse(text: str, path: Path, options: Options, report: Callable[[ConfigError], None]) -> Document:
+def _parse(text: str, path: Path, options: Options, report: Report) -> Document:
     env = options.env or {}
     overrides, program = parse_overrides(options.overrides, env), Path(sys.argv[0])
     if is_pymtt(text):

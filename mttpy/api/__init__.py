@@ -11,7 +11,7 @@ from .errors import (
     TimedOut as TimedOut,
     did_you_mean as did_you_mean,
 )
-from .files import digest as digest, file_name as file_name, write_atomically as write_atomically
+from .files import digest as digest, file_name as file_name, remove_tree as remove_tree, write_atomically as write_atomically
 from .funclets import *  # noqa: F403
 from .hooks import hookimpl as hookimpl
 from .jobs import (
@@ -65,6 +65,14 @@ from .results import (
     Window as Window,
 )
 from .scope import Choices as Choices, Context as Context, Scope as Scope, Test as Test, Variant as Variant
+from .sections import TITLES as TITLES, Heading as Heading, find_section as find_section, heading as heading
 from .step import Service as Service, Step as Step
-from .text import human_duration as human_duration, plain as plain, tail as tail
+from .text import (
+    excerpt as excerpt,
+    human_duration as human_duration,
+    one_line as one_line,
+    plain as plain,
+    tail as tail,
+)
 from .tools import call_tool as call_tool
+from .paths import local_path as local_path

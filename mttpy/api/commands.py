@@ -38,6 +38,7 @@ class Exit(NamedTuple):
     silence: float = 0.0  # the longest time without output
     dropped: int = 0  # bytes cut from the middle of the log
     killed: tuple[int, ...] = ()  # the processes that mttpy had to end
+    tag: str = ""  # marks the environment of every process that it started
 
     @property
     def ok(self) -> bool:

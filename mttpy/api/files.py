@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import shutil
+import stat
 import threading
 from pathlib import Path
 
@@ -34,3 +36,16 @@ def file_name(text: str) -> str:
 def digest(*parts: object) -> str:
     """Twelve hexadecimal digits that stand for the parts' `repr`."""
     return hashlib.blake2b(ascii(parts).encode(), digest_size=6).hexdigest()
+
+
+def remove_tree(path: Path) -> None:
+    """Delete a file, link or folder, read-only parts too. It need not exist."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for child in path.iterdir():
+            remove_tree(child)
+        path.rmdir()

@@ -60,4 +60,5 @@ class Outcome(NamedTuple):
     variables: Mapping[str, str] = EMPTY
     changed: bool = False  # a get found new content, an install or build was redone, or a verdict is new
     fingerprint: str = ""  # of everything that went into it
+    inputs: Mapping[str, str] = EMPTY  # the fingerprints of what it was built on, by stage id
     reason: str = ""  # why it did not pass

@@ -63,7 +63,10 @@ def _print_text(stages: Sequence[PlannedStage], terminal: Terminal, whole: bool)
             _print_jobs(stage, terminal, whole)
     total = sum(len(stage.jobs) for stage in stages)
     waiting = sum(stage.deferred for stage in stages)
-    terminal.print(f"{total} launches" + (f" known; {waiting} section(s) wait for a build" if waiting else ""), "bold")
+    terminal.print(
+        f"{total} launch{'es' * (total != 1)}" + (f" known; {waiting} section(s) wait for a build" if waiting else ""),
+        "bold",
+    )
 
 
 def _print_jobs(stage: PlannedStage, terminal: Terminal, whole: bool) -> None:

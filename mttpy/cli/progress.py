@@ -103,13 +103,21 @@ class Progress(Listener):
         self.close()
         run, terminal = finished.run, self._terminal
         terminal.print()
-        terminal.print(f": {tally(run)}", STATUS_STYLES[run.verdict], lead=run.verdict.capitalize())
+        terminal.print(
+            f": {tally(run)}",
+            STATUS_STYLES[run.verdict],
+            lead=(run.state if run.state == "stopped" else run.verdict).capitalize(),
+        )
         for text in (*filter(None, [run.reason]), *finished.summary):
             terminal.print(text)
+        if any(result.status == "cancelled" for result in run.results):
+            again = "The same command" if run.state == "interrupted" else "--failed"
+            terminal.print(f"{again} runs what is left.")
         if run.info.sample:
             terminal.print(f"This run was sampled ({run.info.sample}).")
         for path in finished.reports:
-            terminal.print(f"Report: {path}")
+            own = run.folder / path.name  # the next file's report takes the usual place
+            terminal.print(f"Report: {own if name_run and own.exists() else path}")
         if not finished.reports or any(result.status in FAILURES for result in run.results):
             terminal.print(f"Results: mttpy results -s {_short(run.info.scratch)}" + f" --run {run.info.id}" * name_run)
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from mttpy import __version__
-from mttpy.api import ConfigError, RunView, human_duration
+from mttpy.api import Cancelled, ConfigError, RunView, human_duration
 from mttpy.plan.options import Sharding
 from mttpy.plan.sections import TITLES
 from mttpy.process.stop import Stop
@@ -20,7 +20,15 @@ from mttpy.process.stop import Stop
 from . import arguments
 from .terminal import Terminal
 
-_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGABRT)
+_SIGNALS = (
+    signal.SIGTERM,
+    signal.SIGINT,
+    signal.SIGHUP,
+    signal.SIGABRT,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGXCPU,
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--prepare-shards",
         dest="sharding",
-        type=lambda text: Sharding("prepare", int(text)),
+        type=arguments.checked(_prepare),
         help=hidden("build, and deal the tests out to so many shards"),
     )
     add(
@@ -87,7 +95,7 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     options = arguments.options(args)._replace(sharding=args.sharding)
     names = arguments.files(args)
     stop, statuses = Stop(), []
-    with signals_to(stop):
+    with signals_to(stop), contextlib.suppress(Cancelled):  # before the run began, only a signal cancels
         from .series import run_files
 
         for finished in run_files(names, options, 2 if args.debug else int(args.verbose), terminal, stop):
@@ -106,6 +114,12 @@ def signals_to(stop: Stop) -> Iterator[None]:
     finally:
         for each, handler in before.items():
             signal.signal(each, handler)
+
+
+def _prepare(text: str) -> Sharding:
+    if not text.isdecimal() or not int(text):
+        raise ValueError("expected a number of shards")
+    return Sharding("prepare", int(text))
 
 
 def _shard(text: str) -> Sharding:

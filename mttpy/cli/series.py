@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def run_files(
 ) -> Iterator[Finished]:
     several = len(names) > 1
     ended = _ended_before_a_kill(names, options) if several and STDIN not in names else []
-    failed = []
+    options, failed = options._replace(began=time.time()), []
     for number, name in enumerate(names):
         with contextlib.closing(Progress(terminal, verbosity)) as progress:
             finished = ended[number] if number < len(ended) else engine.run(name, options, progress, stop)

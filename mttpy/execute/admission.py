@@ -5,11 +5,11 @@ from __future__ import annotations
 import shutil
 from collections.abc import Mapping
 
-from mttpy.api import Cancelled, ConfigError, Outcome, Scope, Skip, did_you_mean, parse_lines
+from mttpy.api import Cancelled, Outcome, Scope, Skip, parse_lines
 from mttpy.plan.graph import Node
-from mttpy.plan.values import is_true, switch
+from mttpy.plan.keys import CONDITIONS
+from mttpy.plan.values import condition, is_true
 
-_CONDITIONS = ("success", "failure", "always", "changed")
 _ENDINGS = {"fail": "failed", "unstable": "is unstable", "skip": "was skipped", "cancelled": "was cancelled"}
 
 
@@ -17,23 +17,21 @@ class NotWanted(Skip):
     """The INI itself says that the node should not run this time."""
 
 
-def admit(scope: Scope, node: Node, outcomes: Mapping[str, Outcome], is_funclet: bool) -> None:
-    """Raise if the node is not to run. `is_funclet` says that `when` holds a call, whose answer is a switch."""
+def admit(scope: Scope, node: Node, outcomes: Mapping[str, Outcome], written_when: str) -> None:
+    """Raise if the node is not to run. `written_when` is the unevaluated text of its `when`."""
     if node.error:
         raise node.error
     if node.skip:
         raise Skip(f"not run: {node.skip}")
-    condition = scope.get("when").strip().lower() if scope.has("when") else "success"
-    _require_parents(node, outcomes, regardless=condition in ("always", "failure"))
+    when = scope.get("when").strip().lower() if written_when.strip() else "success"
+    _require_parents(node, outcomes, regardless=when in ("always", "failure"))
     if is_true(scope.get("skip_section")):
         raise NotWanted("skip_section is set")
-    if condition == "failure" and not any(
-        outcomes[each.id].status in ("fail", "unstable") for each in node.ancestors()
-    ):
+    if when == "failure" and not any(outcomes[each.id].status in ("fail", "unstable") for each in node.ancestors()):
         raise NotWanted("nothing failed")
-    if condition == "changed" and not any(outcomes[each.id].changed for each in node.parents):
+    if when == "changed" and not any(outcomes[each.id].changed for each in node.parents):
         raise NotWanted("nothing changed")
-    if condition not in _CONDITIONS and not _answer(scope, condition, is_funclet):
+    if when not in CONDITIONS and not condition(scope, "when", written_when):
         raise NotWanted(f"`when` is false ({scope.origin('when')})")
 
 
@@ -66,13 +64,3 @@ def _require_pass(parent: Node, outcome: Outcome) -> None:
         raise Skip(outcome.reason)
     because = f": {outcome.reason}" if outcome.status == "skip" else ""
     raise Skip(f"not run: [{parent.section}] {_ENDINGS[outcome.status]}{because}")
-
-
-def _answer(scope: Scope, text: str, is_funclet: bool) -> bool:
-    if is_funclet:
-        return is_true(text)
-    try:
-        return switch(scope, "when", text)
-    except ConfigError:
-        message = f"when = {text}: expected {', '.join(_CONDITIONS)} or a funclet{did_you_mean(text, _CONDITIONS)}"
-        raise ConfigError(message, scope.origin("when")) from None

@@ -73,11 +73,12 @@ class Attempts:
         step, job, stale = self._with_test(step, launch, placement)
         command, result = self._command(step, launch, job, placement, stale, known.result)
         allocation = step.context.allocation
-        if allocation and allocation.launches_per_second and _LAUNCHER.search(result.command):
+        remote = allocation is not None and allocation.kind != "local" and bool(_LAUNCHER.search(result.command))
+        if remote:
             self._run.gate.pace()
         self._run.recorder.started(result, self._show_output)
         started = time.time()
-        ended = self._supervise(step, job, command)
+        ended = self._supervise(step, job, command, remote)
         duration = round(ended.duration, 6)
         known.result = result._replace(exit_code=ended.code, signal=ended.signal, started=started, duration=duration)
         test = Test(job.executable, launch.case.key_prefix, job.np, job.argv, result.command, placement)
@@ -149,13 +150,17 @@ class Attempts:
             files={"stderr": str(command.stderr)} if command.stderr else EMPTY,
         )
 
-    def _supervise(self, step: Step, job: Job, command: Command) -> Exit:
+    def _supervise(self, step: Step, job: Job, command: Command, remote: bool) -> Exit:
         runner = step.context.runner
         ended = runner.run(command, partial(self._time_is_up, step, job))
         if ended.killed:
             for plugin in self._run.project.registry.plugins("mtt_killed"):
                 with _noted(step):
                     plugin(step=step.shielded(), keys=plugin.bind(self._run.scope), pids=ended.killed)
+        if remote and ended.tag:  # ranks on this host are children of slurmd or sshd, not of the warden
+            from mttpy.process.leftovers import kill_tagged
+
+            ended = ended._replace(killed=ended.killed + kill_tagged(ended.tag))
         struck = not ended.timed_out and (ended.signal or (ended.code or 0) - 128) in _JOB_SIGNALS
         if struck or self._run.project.supervisor.stop.signal:  # it may have got the signal too, and exited 0 on it
             try:

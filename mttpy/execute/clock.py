@@ -18,15 +18,18 @@ _MARGIN_SHARE, _LEAST_MARGIN, _MOST_MARGIN = 0.05, 15.0, 120.0  # left for repor
 class Deadline(NamedTuple):
     time: float  # seconds since 1970
     reason: str
+    resumable: bool = False
 
 
-def deadline(began: float, limit: float | None, allocation: Allocation) -> Deadline | None:
-    if limit is not None:
-        return Deadline(began + limit, f"the deadline of {human_duration(limit)} passed") if limit > 0 else None
-    if allocation.ends_at is None:
-        return None
-    margin = min(max((allocation.ends_at - began) * _MARGIN_SHARE, _LEAST_MARGIN), _MOST_MARGIN)
-    return Deadline(allocation.ends_at - margin, "the allocation is about to end")
+def deadline(began: float, limit: float | None, allocation: Allocation | None) -> Deadline | None:
+    """The earlier of the user's limit and the allocation's end. A limit of 0 means neither."""
+    ends = []
+    if limit:
+        ends.append(Deadline(began + limit, f"the deadline of {human_duration(limit)} passed"))
+    if allocation and allocation.ends_at is not None:
+        margin = min(max((allocation.ends_at - began) * _MARGIN_SHARE, _LEAST_MARGIN), _MOST_MARGIN)
+        ends.append(Deadline(allocation.ends_at - margin, "the allocation is about to end", resumable=True))
+    return min(ends, default=None) if limit is None or limit > 0 else None
 
 
 def watch(work: Callable[[], None], tick: Callable[[], None], stop: Stop, end: Deadline | None) -> None:
@@ -44,7 +47,8 @@ def watch(work: Callable[[], None], tick: Callable[[], None], stop: Stop, end: D
     threading.Thread(target=guarded, name="mttpy-driver", daemon=True).start()
     while not over.is_set():
         try:
-            if end and time.time() >= end.time:
+            if end and time.time() >= end.time and not stop.now.is_set:
+                stop.out_of_time, stop.resumable = True, end.resumable and not stop.reason
                 stop.request(end.reason, now=True)
             if not over.wait(_TICK):
                 tick()

@@ -49,6 +49,7 @@ from .shards import Shards
 from .stages import stage
 from .state import Run
 
+_ON_KILL_TIMEOUT = 60.0
 _SYNC_EVERY = 1.0
 _MOST_AT_ONCE = 512  # each running test has a thread and a warden
 
@@ -81,7 +82,7 @@ class Conductor:
         self._stop = project.supervisor.stop
         self._role = project.options.sharding.role if project.options.sharding else "whole"
         self._scope = project.scope
-        self._began = time.time()
+        self._began = project.options.began or time.time()
         self._excuses: list[str] = []
 
     def conduct(self, nodes: Sequence[Node], choice: Choice, leftovers: Sequence[int]) -> Finished:
@@ -98,9 +99,9 @@ class Conductor:
             )
             for name, action in reversed(self._services.endings):
                 self._attend(name, lambda _, action=action: action())  # type: ignore[misc]
-            if self._stop.signal:
-                self._run_hook("on_kill")
             finished = self._finish(nodes, reporters)
+            if self._stop.signal or self._stop.out_of_time:  # after the reports, since Slurm's KILL may be near
+                self._run_hook("on_kill", _ON_KILL_TIMEOUT)
             if self._role in ("whole", "merge"):
                 self._run_hook("after_mtt_start_exec")
         return finished
@@ -114,6 +115,10 @@ class Conductor:
             if end.problem and end.exit:
                 raise Failed(end.problem, end.exit.code)
 
+        def watched(step: Step) -> None:
+            end = clock.deadline(self._began, self._settings.deadline, None)
+            clock.watch(partial(first_hook, step), self._listener.tick, self._stop, end)
+
         def settle(step: Step) -> None:
             scope = layered(self._scope, ["MTT"], [], project.registry)
             self._scope = scope.replace(allocation=allocate(scope, project.registry))
@@ -122,8 +127,8 @@ class Conductor:
 
         if self._role in ("whole", "prepare") and has_hook(project.document, "MTT", "before_mtt_start_exec"):
             self._listener.detail("running before_mtt_start_exec")
-            if not self._attend("before_mtt_start_exec", first_hook):
-                return "before_mtt_start_exec failed"
+            if not self._attend("before_mtt_start_exec", watched):
+                return "before_mtt_start_exec did not finish" if self._stop.reason else "before_mtt_start_exec failed"
         return "" if self._attend("environment", settle) else "the environment of [MTT] could not be set up"
 
     def _run_nodes(self, nodes: Sequence[Node], choice: Choice, reporters: Reporters) -> None:
@@ -199,7 +204,7 @@ class Conductor:
         if self._role in ("prepare", "shard") and not (self._role == "prepare" and stop.reason):
             return Finished(self._recorder.view(), status)  # the run stays open
         self._check_something_ran(nodes)
-        state: State = "interrupted" if stop.signal else "stopped" if stop.reason else "finished"
+        state: State = "interrupted" if stop.resumable else "stopped" if stop.reason else "finished"
         self._journal.end(state, self._project.supervisor.secrets.redact(stop.reason))
         self._journal.sync()
         view = self._recorder.view()
@@ -208,7 +213,7 @@ class Conductor:
                 self._history.add(view)
             view = earlier.combined(self._project.restarts, view) if self._project.restarts else view
         except (OSError, MttError) as error:
-            reporters.problems.append(describe(error))
+            reporters.problems.append(f"the history is not up to date: {describe(error)}")
             self._scope.context.warn(reporters.problems[-1])
         report = RunReport(view, self._history)
         files = reporters.final(report)
@@ -232,13 +237,15 @@ class Conductor:
         why = f"no test matches -k {options.select}" if options.select else "".join(reasons[:1])
         self._attend("nothing ran", partial(_raise, MttError(why or "no section has work to do")))
 
-    def _run_hook(self, key: str) -> None:
+    def _run_hook(self, key: str, timeout: float | None = None) -> None:
+        step = self._step(key).shielded()
         try:
-            problem = run_hook(self._step(key).shielded(), self._project.document, key).problem
+            end = run_hook(step, self._project.document, key, timeout=timeout)
         except Exception as error:
-            problem = f"{key}: {describe(error)}"
-        if problem:
-            self._listener.detail(problem)
+            step.context.warn(f"{key}: {describe(error)}")
+        else:
+            if end.problem and end.exit:
+                step.context.warn(f"{end.problem}; see {step.log}")
 
     def _step(self, name: str) -> Step:
         return Step(self._scope, self._folder / "logs" / f"{file_name(name)}.log", self._services, [])
@@ -250,7 +257,7 @@ class Conductor:
             work(step)
         except Exception as error:
             result = Result(identity, "step", "MTT", name, "error", node=identity, started=started)
-            result = explain(result, error, step.log, self._project.supervisor.secrets)
+            result = explain(result, error, step.log, self._project.supervisor)
             self._recorder.stage(Stage(identity, "MTT"))
             self._listener.planned(1, 0)
             self._recorder.result(result._replace(duration=time.time() - started))

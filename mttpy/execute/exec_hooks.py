@@ -67,7 +67,8 @@ class ExecHooks:
             end = HookEnd(f"{hook}: {describe(error)}")
             step.context.warn(end.problem)
         if end.problem:
-            step.context.say(f"{end.problem}; see {step.log}")
+            tell = step.context.warn if end.exit and "_each_" not in hook else step.context.say
+            tell(f"{end.problem}; see {step.log}")
             step.notes.extend([end.problem] if end.exit else [])
             if hook == "before_any_exec" and switch(step.scope, "before_any_exec_required"):
                 self.obstacle = f"not run: {end.problem}; see {step.log}"

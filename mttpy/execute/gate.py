@@ -95,7 +95,7 @@ class Gate:
         if free >= needed:
             self._disk_checked = now
             return ""
-        patience = self._settings.min_disk_free_wait * 60
+        patience = self._settings.min_disk_free_wait
         low = f"{self._context.scratch} has less than {needed / 2**20:,.1f} MiB free (min_disk_free)"
         if now - waiting_since >= patience:
             self._stop.request(low)

@@ -74,7 +74,7 @@ class JobRunner:
                 step = self._step._replace(scope=self._step.scope.replace(env=env), log=log, notes=notes)
                 self._between_hooks(step, launch, placement, known)
         except Exception as error:
-            known.result = explain(known.result, error, log, run.project.supervisor.secrets)
+            known.result = explain(known.result, error, log, run.project.supervisor)
         if failed and known.result.status in ("cancelled", "skip"):  # the failure stands
             run.recorder.result(failed)
             self._tally.add(failed)

@@ -132,9 +132,9 @@ class JobStage:
 
 
 def _test_variables(scope: Scope) -> dict[str, str]:
-    install, settings = scope.context.install, scope.at("MTT")
+    install, listed = scope.context.install, scope.at("MTT").has("hostlist")
     return {
         "MTT_TEST_PREFIX": str(install.prefix or "") if install else "",
-        "MTT_TEST_HOSTFILE": settings.get("hostfile").strip(),
-        "MTT_TEST_HOSTLIST": settings.get("hostlist").strip(),
+        "MTT_TEST_HOSTFILE": scope.at("MTT").get("hostfile").strip(),
+        "MTT_TEST_HOSTLIST": scope.evaluate("&hostlist()")[0].text if listed else "",
     }

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from mttpy.api import (
     EMPTY,
-    FAILURES,
     Exit,
     Result,
     Scope,
@@ -25,7 +23,7 @@ from mttpy.process.secrets import MASK, is_weak
 
 from .baseline import read_baseline, with_expectation
 from .state import Run
-from .verdict import Rule, analyzed, by_exit
+from .verdict import Rule, analyzed, by_exit, summed_up
 
 _LABELS = ("launcher", "resource_manager", "parameters", "network")
 
@@ -69,8 +67,8 @@ class Judge:
         if timed_out or not (analyzer or self._checks):
             return result, ()
         result, subtests = analyzed(step, result, [*filter(None, [analyzer]), *self._checks])
-        children = self._children(result, subtests, step.log)
-        return self._unless_garbled(step, _summed_up(result, children)), children
+        children = self._children(result, subtests, step)
+        return self._unless_garbled(step, summed_up(result, children)), children
 
     def _unless_garbled(self, step: Step, result: Result) -> Result:
         """Logs are judged as they are stored, so a masked everyday word could hide the line that fails a test."""
@@ -100,7 +98,7 @@ class Judge:
             return f"exit status 0, but {_where(step.scope, passed.key)} is false"
         return ended.describe()
 
-    def _children(self, parent: Result, subtests: Sequence[Subtest], log: Path) -> list[Result]:
+    def _children(self, parent: Result, subtests: Sequence[Subtest], step: Step) -> list[Result]:
         children, seen = [], dict[tuple[str, str], int]()
         for subtest in subtests:
             name = (subtest.classname, subtest.name)
@@ -121,18 +119,12 @@ class Judge:
                 info={"classname": subtest.classname} if subtest.classname else EMPTY,
             )
             if subtest.output:
-                own_log = write_atomically(log.with_suffix(f".{child.id}.log"), subtest.output)
+                own_log = write_atomically(
+                    step.log.with_suffix(f".{child.id}.log"), step.context.runner.redact(subtest.output)
+                )
                 child = child._replace(log=os.fspath(own_log))
             children.append(with_expectation(child, "", self._baseline))
         return children
-
-
-def _summed_up(parent: Result, children: Sequence[Result]) -> Result:
-    failed = sum(child.status in FAILURES for child in children)
-    if not failed or parent.status != "pass":
-        return parent
-    info = {**parent.info, "failed_subtests": str(failed)}
-    return parent._replace(status="fail", reason=f"{failed} of {len(children)} sub-results failed", info=info)
 
 
 def _where(scope: Scope, key: str) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shlex
 import shutil
 import time
 from pathlib import Path
@@ -23,7 +22,6 @@ from mttpy.api import (
     digest,
     file_name,
     locked,
-    write_atomically,
 )
 from mttpy.plan.environment import difference
 from mttpy.plan.fingerprint import build_fingerprint
@@ -36,6 +34,7 @@ from mttpy.store.shelf import load_outcome, outcome_to_json, save_json
 
 from .failures import explain, outcome_of
 from .ini_hooks import run_hook
+from .install_extras import hide_other_mpis, write_variable_files
 from .state import NO_SLOTS, Run, Task, unstarted
 from .trees import copy_tree
 
@@ -66,11 +65,14 @@ class Producer:
         try:
             log.touch()
             outcome = self._get() if self._is_get else self._build()
+            outcome = outcome._replace(
+                inputs={each.id: run.outcomes[each.id].fingerprint for each in node.inputs.values()}
+            )
             reused = not self._is_get and not outcome.changed
             info = self._info(outcome) | ({"reused": "yes"} if reused else {})
             result = result._replace(status="pass", exit_code=0, reason="reused" if reused else "", info=info)
         except Exception as error:
-            result = explain(result, error, log, run.project.supervisor.secrets)
+            result = explain(result, error, log, run.project.supervisor)
             outcome = outcome_of(result)
         context = self._step.context
         parents = tuple(parent.id for parent in node.parents)
@@ -178,7 +180,8 @@ class Producer:
             install: Install = self._module(step=step, keys=self._module.bind(step.scope), source=source, prefix=prefix)
             problems.append(run_hook(step.replace(install=install), document, "after_install").problem)
         step.notes.extend(filter(None, problems))
-        _write_variable_files(folder, install)
+        write_variable_files(folder, install)
+        hide_other_mpis(folder, install, step.env)
         return install._replace(version=install.version or source.version)
 
     def _source(self) -> Source:
@@ -242,17 +245,3 @@ def _leave_fast_scratch(room: Path, rescued: Path, names: tuple[str, ...]) -> No
             target.mkdir(parents=True, exist_ok=True)
             shutil.copy(Path(parent, name), target)
     remove(room)
-
-
-def _write_variable_files(folder: Path, install: Install) -> None:
-    """For people who want to use the install by hand."""
-    if install.prefix:
-        root = shlex.quote(str(install.prefix))
-        paths = (("PATH", f"{root}/bin"), ("LD_LIBRARY_PATH", f"{root}/lib"))
-        texts = {
-            "sh": [f"export MPI_ROOT={root}", *(f'export {n}={p}"${{{n}:+:${n}}}"' for n, p in paths)],
-            "csh": [f"setenv MPI_ROOT {root}", *(f"setenv {n} {p}`printenv {n} | sed 's/^/:/'`" for n, p in paths)],
-            "module": ["#%Module", f"setenv MPI_ROOT {root}", *(f"prepend-path {n} {p}" for n, p in paths)],
-        }
-        for suffix, lines in texts.items():
-            write_atomically(folder / f"mpi_installed_vars.{suffix}", "\n".join(lines) + "\n")

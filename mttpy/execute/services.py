@@ -13,7 +13,7 @@ from mttpy.plan.keys import JobKeys
 from mttpy.plan.sections import find_section, heading
 from mttpy.store.history import History
 
-from .verdict import analyzed
+from .verdict import analyzed, summed_up
 
 T = TypeVar("T")
 
@@ -65,7 +65,7 @@ class Services:
         analyzers = self._registry.features(scope.keys(), "mtt_test_analyze")
         if name := scope.bind(JobKeys).analyze_module:
             analyzers.insert(0, self._registry.module(name, "mtt_test_analyze", scope.origin("analyze_module")))
-        return analyzed(step, result, analyzers)[0]
+        return summed_up(*analyzed(step, result, analyzers))
 
     def measured(self) -> int:
         return self._history.measured(self._info.ini, before=self._info.id)

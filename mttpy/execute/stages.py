@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from mttpy.api import Cancelled, MttError, Stage
+from mttpy.api import Cancelled, MttError, Outcome, Stage
 from mttpy.plan.graph import Node, written_condition
 from mttpy.plan.keys import ConductKeys
 from mttpy.plan.scopes import node_scope
@@ -18,12 +18,13 @@ from .state import Batches, Run, unstarted
 
 
 def stage(run: Run, node: Node) -> Batches:
-    if node.known and (node.known.status != "fail" or run.part):
+    unusable = _unusable(run, node, node.known) if node.known and not run.part else ""
+    if node.known and not unusable:
         run.outcomes[node.id] = node.known
         return
     try:
-        if node.known:
-            raise MttError(f"it failed in an earlier run: {node.known.reason}")
+        if unusable:
+            raise MttError(unusable)
         yield from _work(run, node)
     except Exception as error:
         _record(run, node, error)
@@ -35,10 +36,22 @@ def stage(run: Run, node: Node) -> Batches:
         _fail_fast(run, node)
 
 
+def _unusable(run: Run, node: Node, known: Outcome) -> str:
+    """Why an earlier run's product cannot stand in for a section that is left out now."""
+    if known.status == "fail":
+        return f"it failed in an earlier run: {known.reason}"
+    for parent in node.inputs.values():
+        now = run.outcomes[parent.id]
+        is_credited = not parent.known or parent.phase == "mpi_install"  # this run's results would name it
+        if is_credited and now.status == "pass" and known.inputs.get(parent.id, now.fingerprint) != now.fingerprint:
+            return f"it is left out, but was built before [{parent.section}] changed; build it again"
+    return ""
+
+
 def _record(run: Run, node: Node, error: Exception) -> None:
     if isinstance(error, NotWanted):
         run.excuses.append(f"[{node.section}] {error}")
-    result = explain(unstarted(node), error, run.log_path(node), run.project.supervisor.secrets)
+    result = explain(unstarted(node), error, run.log_path(node), run.project.supervisor)
     # A new stage record would void the results that a resumed run already has.
     if result.status != "cancelled" or node.id not in run.recorder.journal.fold.stages:
         run.recorder.stage(Stage(node.id, node.section, tuple(parent.id for parent in node.parents)))
@@ -63,7 +76,7 @@ def _work(run: Run, node: Node) -> Batches:
     always = not node.error and written_condition(scope) == "always"
     if always:
         scope = scope.replace(runner=scope.context.runner.shielded())
-    admit(scope, node, run.outcomes, "&" in run.project.document[node.section].get("when", ""))
+    admit(scope, node, run.outcomes, run.project.document[node.section].get("when", ""))
     try:
         if not always:
             run.gate.wait()

@@ -15,7 +15,7 @@ from mttpy.api import (
     Subtest,
 )
 from mttpy.host.implementation import Implementation
-from mttpy.plan.values import is_true
+from mttpy.plan.values import condition
 
 SKIP_EXIT_CODE = 77
 _CALL = re.compile(r"&\s*([\w:]+)")
@@ -31,6 +31,7 @@ class Rule:
 
     def __init__(self, key: str, text: str) -> None:
         self.key = key
+        self._text = text
         self._only_exit = "@" not in text and "$" not in text and _OF_EXIT_ALONE.issuperset(_CALL.findall(text))
         self._answers: dict[tuple[int | None, int | None], bool] = {}
 
@@ -40,7 +41,9 @@ class Rule:
             # A signal leaves the exit status at 0, which would make `&eq(&test_wexitstatus(), 0)` pass a crash. So the
             # rule must then also hold for the status that a shell gives that signal.
             views = [ended] if ended.signal is None else [ended, ended._replace(code=128 + ended.signal)]
-            answer = self._answers[ending] = all(is_true(scope.replace(exit=each).get(self.key)) for each in views)
+            answer = self._answers[ending] = all(
+                condition(scope.replace(exit=each), self.key, self._text) for each in views
+            )
             return answer
         return self._answers[ending]
 
@@ -74,3 +77,11 @@ def analyzed(step: Step, result: Result, analyzers: Sequence[Implementation]) ->
     if result.status != "pass":  # a failed test's figures must not enter the history; its charts over time may
         result = result._replace(metrics=tuple(metric for metric in result.metrics if metric.time is not None))
     return result, subtests
+
+
+def summed_up(parent: Result, children: Sequence[Result | Subtest]) -> Result:
+    failed = sum(child.status in FAILURES for child in children)
+    if not failed or parent.status != "pass":
+        return parent
+    info = {**parent.info, "failed_subtests": str(failed)}
+    return parent._replace(status="fail", reason=f"{failed} of {len(children)} sub-results failed", info=info)

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from mttpy.api import ConfigError, Install, Scope
+from mttpy.api import Install, Outcome, Scope
 from mttpy.host.registry import Registry
 from mttpy.process.secrets import is_secret_name
 
 from .keys import EnvironmentKeys
 
+ABSENT = "absent"  # beside an install: programs that fail, in place of those that only another MPI has
 
-def layered(scope: Scope, sections: Sequence[str], installs: Sequence[Install], registry: Registry) -> Scope:
+
+def layered(scope: Scope, sections: Sequence[str], installs: Sequence[Outcome], registry: Registry) -> Scope:
     """Environment modules come first, so that none can put another MPI ahead of the one under test."""
     for section in sections:
         for feature in registry.features(scope.at(section).keys(), "mtt_environment"):
             layer = scope.at(section)
             scope = scope.replace(env=dict(feature(scope=layer, keys=feature.bind(layer))))
     env = dict(scope.context.env)
-    for prefix in (install.prefix for install in installs if install.prefix):
-        _join(env, "PATH", f"{prefix}/bin", front=True)
-        for folder in ["lib64", "lib"] if (prefix / "lib64").is_dir() and prefix.name != "usr" else ["lib"]:
-            _join(env, "LD_LIBRARY_PATH", f"{prefix}/{folder}", front=True)
+    for outcome in installs:
+        if isinstance(outcome.product, Install) and (prefix := outcome.product.prefix):
+            if outcome.workdir and (outcome.workdir / ABSENT).is_dir():
+                _join(env, "PATH", str(outcome.workdir / ABSENT), front=True)
+            _join(env, "PATH", f"{prefix}/bin", front=True)
+            for folder in ["lib64", "lib"] if (prefix / "lib64").is_dir() and prefix.name != "usr" else ["lib"]:
+                _join(env, "LD_LIBRARY_PATH", f"{prefix}/{folder}", front=True)
     scope = scope.replace(env=env)
     for section in sections:
         scope = scope.replace(env=edited(scope.at(section)))
@@ -32,15 +37,15 @@ def edited(scope: Scope) -> Mapping[str, str]:
     """The environment after the section's `setenv`, `unsetenv`, `prepend_path` and `append_path`."""
     keys = scope.bind(EnvironmentKeys)
     env = dict(scope.context.env)
-    for name, value in _pairs(scope, "setenv", keys.setenv):
+    for name, value in _pairs(keys.setenv):
         env[name] = value
         if is_secret_name(name):
             scope.context.runner.add_secret(value)
     for name in " ".join(keys.unsetenv).split():
         env.pop(name, None)
-    for name, folder in reversed(_pairs(scope, "prepend_path", keys.prepend_path)):
+    for name, folder in reversed(_pairs(keys.prepend_path)):
         _join(env, name, folder, front=True)
-    for name, folder in _pairs(scope, "append_path", keys.append_path):
+    for name, folder in _pairs(keys.append_path):
         _join(env, name, folder, front=False)
     return env
 
@@ -50,14 +55,8 @@ def difference(env: Mapping[str, str], base: Mapping[str, str]) -> dict[str, str
     return changed | dict.fromkeys(sorted(base.keys() - env.keys()))
 
 
-def _pairs(scope: Scope, key: str, lines: Sequence[str]) -> list[tuple[str, str]]:
-    pairs = [(words[0], "".join(words[1:])) for words in (line.split(None, 1) for line in lines)]
-    for name, _ in pairs:
-        if "=" in name:
-            raise ConfigError(
-                f"{key}: write `{name.partition('=')[0]} value`, with a space for the =", scope.origin(key)
-            )
-    return pairs
+def _pairs(lines: Sequence[str]) -> list[tuple[str, str]]:
+    return [(words[0], "".join(words[1:])) for words in (line.split(None, 1) for line in lines)]
 
 
 def _join(env: dict[str, str], name: str, folder: str, front: bool) -> None:

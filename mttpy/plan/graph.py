@@ -155,6 +155,8 @@ class Graph:
         if found.kind == "mpi_install":
             return [{"mpi_get": get} for get in self._linked(scope, "mpi_get", links.mpi_get)]
         if found.kind == "test_run" and links.test_build:
+            for name in links.mpi_install if _names(links.mpi_install) != ["none"] else ():
+                self._named(scope, "mpi_install", "mpi_install", name)
             builds = self._linked(scope, "test_build", links.test_build)
             pairings = [{**build.inputs, "test_build": build} for build in builds]
         else:
@@ -169,7 +171,7 @@ class Graph:
 
     def _mpis(self, scope: Scope, links: LinkKeys) -> list[Node]:
         """The installs under test. One that another needs is a library."""
-        if [name.lower() for name in links.mpi_install] == ["none"]:
+        if _names(links.mpi_install) == ["none"]:
             return []
         if links.mpi_install:
             return self._linked(scope, "mpi_install", links.mpi_install)
@@ -219,6 +221,10 @@ class Graph:
         return self._scope.at(found.section).replace(phase=found.kind, section=found.section)
 
 
+def _names(names: Sequence[str]) -> list[str]:
+    return [name.lower() for name in names]
+
+
 def _as_known(node: Node, known: Outcome) -> Node:
     """It waits for no step, but keeps the libraries that it was built on."""
     return node._replace(known=known, needs=tuple(each for each in node.needs if each.phase in PHASES[:4]))
@@ -237,7 +243,7 @@ def _skipped_for_certain(scope: Scope) -> bool:
 
 def _wanted(pairing: Mapping[str, Node], links: LinkKeys) -> bool:
     def among(phase: str, names: Sequence[str]) -> bool:
-        return phase in pairing and pairing[phase].name.lower() in map(str.lower, names)
+        return phase in pairing and pairing[phase].name.lower() in _names(names)
 
     only = [name for name in links.mpi_install if name.lower() != "all"]
     return (

@@ -5,9 +5,24 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from mttpy.api import Duration, Keys, Lines, Names, Script, Size, Words, did_you_mean, key, parse_names, parse_size
+from mttpy.api import (
+    Duration,
+    Keys,
+    Lines,
+    Names,
+    Script,
+    Size,
+    Words,
+    did_you_mean,
+    key,
+    parse_duration,
+    parse_lines,
+    parse_names,
+    parse_size,
+)
 
 SHUFFLE_LEVELS = ("tests", "nps", "args", "execs")
+CONDITIONS = ("success", "failure", "always", "changed")
 
 
 class Amount(NamedTuple):
@@ -48,6 +63,27 @@ def parse_shuffle(text: str) -> frozenset[str]:
     return frozenset(known) if "all" in words else words
 
 
+def parse_count(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise ValueError("expected a whole number, 0 or more")
+    return int(text)
+
+
+def parse_minutes(text: str) -> float:
+    """In seconds. A bare number is minutes."""
+    return parse_duration(f"{text.strip()}m" if text.strip()[-1].isdigit() and ":" not in text else text)
+
+
+def parse_variables(text: str) -> tuple[str, ...]:
+    lines = parse_lines(text)
+    for name in (line.split()[0] for line in lines if "=" in line.split()[0]):
+        raise ValueError(f"write `{name.partition('=')[0]} value`, with a space for the =")
+    return lines
+
+
+Count = Annotated[int, parse_count]
+Minutes = Annotated[float, parse_minutes]
+Variables = Annotated[tuple[str, ...], parse_variables]
 Threshold = Annotated[Amount, parse_threshold]
 Space = Annotated[Amount, parse_space]
 Jobs = Annotated[int, parse_jobs]
@@ -57,10 +93,10 @@ Shuffle = Annotated[frozenset[str], parse_shuffle]
 class EnvironmentKeys(Keys):
     """In `[MTT]` and every phase. They reach the sections that build on this one."""
 
-    setenv: Lines = key("`NAME value` on each line. `$VAR` is not expanded.", default=())
+    setenv: Variables = key("`NAME value` on each line. `$VAR` is not expanded.", default=())
     unsetenv: Lines = key("`NAME` on each line.", default=())
-    prepend_path: Lines = key("`NAME folder` on each line; the first line ends up first.", default=())
-    append_path: Lines = key("`NAME folder` on each line.", default=())
+    prepend_path: Variables = key("`NAME folder` on each line; the first line ends up first.", default=())
+    append_path: Variables = key("`NAME folder` on each line.", default=())
 
 
 class StartKeys(Keys):
@@ -88,8 +124,8 @@ class MttKeys(Keys):
     kill_grace: Duration = key("The time between TERM and KILL.", default=2.0)
     max_log_size: Size = key("The most output kept of one command: its head and its tail.", default=32 << 20)
     deadline: Duration | None = key("Stop after this long. By default just before the allocation ends.", default=None)
-    maxfail: int = key("Stop after this many failures; 0 for never.", default=0)
-    retries: int = key("The default for each test's `retries`.", default=0)
+    maxfail: Count = key("Stop after this many failures; 0 for never.", default=0)
+    retries: Count = key("The default for each test's `retries`.", default=0)
     sample: Literal["all", "pairwise"] = key("`pairwise` runs enough to cover every pair of values.", default="all")
     shuffle_tests: Shuffle = key("Some of sections, tests, nps, args and execs, or all.", default=frozenset())
     seed: int | None = key("Repeats a shuffle, as `--seed`.", default=None)
@@ -102,10 +138,10 @@ class MttKeys(Keys):
         aliases=["docommand_pause_file"],
     )
     min_disk_free: Space | None = key("A size or percentage; 0 for no check. By default 5%, at most 1G.", default=None)
-    min_disk_free_wait: float = key("Minutes to wait for that space before stopping.", default=60.0)
+    min_disk_free_wait: Minutes = key("How long to wait for that space before stopping.", default=3600.0)
     wait_for_lock: bool = key("Wait for another run on this scratch to end, as `--wait`.", default=False)
-    keep_runs: int = key("How many runs keep their journal and logs; 0 for all.", default=30)
-    keep_builds: int = key("How many versions of each install and build are kept; 0 for all.", default=3)
+    keep_runs: Count = key("How many runs of each INI keep their journal and logs; 0 for all.", default=30)
+    keep_builds: Count = key("How many versions of each install and build are kept; 0 for all.", default=3)
     checkpoint_file: Names = key("Files in which to note this run, for a later INI's `restart_file`.", default=())
     unstable_exit_status: int = key("The exit status when only `unstable_above` sections failed.", default=1)
 
@@ -115,7 +151,7 @@ class RunHookKeys(Keys):
 
     before_mtt_start_exec: Script = key("Runs first. If it fails, nothing else runs.", default="")
     after_mtt_start_exec: Script = key("Runs last.", default="")
-    on_kill: Script = key("Runs after a signal.", default="")
+    on_kill: Script = key("Runs after a signal or the deadline, for at most a minute.", default="")
 
 
 class StageKeys(Keys):
@@ -212,16 +248,16 @@ class JobKeys(Keys):
     timeout: Duration | None = key("The time limit; 0 for none. By default 30 s, and none for a step.", default=None)
     np_ok: bool = key("Leave out the process counts for which this is false.", default=True)
     wdir: str = key("The working folder. By default the build, or the step's own folder.", default="")
-    repeat: int = key("Run it this many times.", default=1)
+    repeat: Count = key("Run it this many times.", default=1)
     retries: int | None = key("Try a failure again, alone. If it then passes it is flaky.", default=None)
     xfail: str = key("Why it is expected to fail.", default="")
     treat_timeouts_as_fail: bool = key("Give a timeout the status `fail`.", default=False)
     merge_stdout_stderr: bool = key("Keep both in one log.", default=True)
     corefile_size_limit: int | None = key("In bytes, -1 for unlimited. By default mttpy's own.", default=None)
     analyze_module: str = key("Reads figures, sub-results or a verdict from the output.", default="")
-    nodes: int = key("How many nodes to spread the ranks over.", default=0)
-    ranks_per_node: int = key("How many ranks on each node.", default=0)
-    gpus: int = key("How many GPUs on each node.", default=0)
+    nodes: Count = key("How many nodes to spread the ranks over.", default=0)
+    ranks_per_node: Count = key("How many ranks on each node.", default=0)
+    gpus: Count = key("How many GPUs on each node.", default=0)
     whole_nodes: bool | None = key("With `-j`, share its nodes with nothing. By default, benchmarks.", default=None)
     lock: Names = key("With `-j`, tests that name the same lock do not overlap.", default=())
 

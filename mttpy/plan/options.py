@@ -39,6 +39,7 @@ class Options(NamedTuple):
     remember: bool = True  # add the run to the history
     inherit_installs: bool = False  # an INI without installs tests those on record in the scratch
     sharding: Sharding | None = None
+    began: float | None = None  # when the deadline's clock started; by default now
     arguments: Sequence[str] = ()  # recorded in the journal
     cwd: Path | None = None  # by default the process's
     env: Mapping[str, str] | None = None  # by default the process's

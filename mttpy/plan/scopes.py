@@ -46,8 +46,7 @@ def with_environment(
     behind = [node, *node.inputs.values()]
     # The MPI under test goes on the paths last, and so ends up first.
     used = [*(each for one in behind for each in one.needs), *node.inputs.values()]
-    installs = [product for each in used if isinstance(product := outcomes[each.id].product, Install)]
-    return layered(scope, sections, installs, registry)
+    return layered(scope, sections, [outcomes[each.id] for each in used], registry)
 
 
 def details_section(scope: Scope, node: Node) -> str | None:

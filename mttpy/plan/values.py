@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
 from mttpy.api import ConfigError, Scope, parse_names, parse_switch
 
 T = TypeVar("T")
+
+_SLIP = r"(\s*\)+)?(\s*[#;].*)?"
+_FALSE = re.compile(rf"|(0|no|false|off){_SLIP}", re.IGNORECASE | re.DOTALL)
+_TRUE = re.compile(rf"(-?[\d.]+|yes|true|on){_SLIP}", re.IGNORECASE | re.DOTALL)
+_QUOTED_OR_VARIABLE = re.compile(r"""\"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|@!?\w+@""", re.DOTALL)
+_INNERMOST_CALL = re.compile(r"(&\s*[\w:]+\s*)?\([^()]*(\)|$)")
 
 
 def convert(scope: Scope, key: str, text: str, parse: Callable[[str], T]) -> T:
@@ -22,8 +29,25 @@ def switch(scope: Scope, key: str, text: str | None = None) -> bool:
 
 
 def is_true(text: str) -> bool:
-    """A condition's answer. Stray spaces and the words for no do not make a false answer true."""
-    return text.strip().lower() not in ("", "0", "no", "false", "off")
+    """A condition's answer. Stray spaces, one `)` too many or a comment do not make a false answer true."""
+    return not _FALSE.fullmatch(text.strip())
+
+
+def condition(scope: Scope, key: str, written: str) -> bool:
+    """The answer of a key such as `pass`, whose unevaluated text is `written`. Any text that a funclet gives is true,
+    but not text beside the calls: `&test_wexitstatus() == 0` would pass everything."""
+    answer = scope.get(key).strip()
+    if is_true(answer) and not _TRUE.fullmatch(answer) and _beside_calls(written):
+        message = f"{key} gives {answer[:60]!r}, which is neither true nor false; write it with &eq, &and and the like"
+        raise ConfigError(message, scope.origin(key))
+    return is_true(answer)
+
+
+def _beside_calls(text: str) -> str:
+    text, count = _QUOTED_OR_VARIABLE.sub("", text), 1
+    while count:
+        text, count = _INNERMOST_CALL.subn("", text)
+    return text.strip()
 
 
 def own_key(scope: Scope, prefix: str, key: str) -> str:

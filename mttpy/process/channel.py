@@ -19,13 +19,13 @@ from .stop import Latch
 from .wire import TAG_VARIABLE, descendants, receive, send
 
 # -I -S: nothing of the user's Python set-up can break or slow the warden.
-_BOOT = "import sys; sys.path.append(sys.argv[1]); from mttpy.process.warden import serve; serve(sys.argv[2])"
+_BOOT = "import sys; sys.path.append(sys.argv[1]); from mttpy.process.warden import serve; serve()"
 _LONGEST_POLL = 86400.0
 
 
 class Channel:
-    def __init__(self, tag: str) -> None:
-        self.tag = tag
+    def __init__(self) -> None:
+        self.tag = ""  # of the last command
         self.busy = False  # the last command still has processes
         self.alive = True
         self.pid = 0
@@ -35,7 +35,7 @@ class Channel:
         self._replies, replies = os.pipe()
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parents[2]), tag],
+                [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parents[2])],
                 stdin=requests,
                 stdout=replies,
                 cwd="/",
@@ -45,10 +45,10 @@ class Channel:
             os.close(requests)
             os.close(replies)
 
-    def begin(self, request: dict[str, Any], env: Mapping[str, str]) -> None:
+    def begin(self, request: dict[str, Any], env: Mapping[str, str], tag: str) -> None:
         """Start a command. Only the variables that differ from the last one's travel."""
-        env = dict(env)
-        changes = [(name, env.get(name)) for name in dict(env.items() ^ self._env.items()) if name != TAG_VARIABLE]
+        env, self.tag = {**env, TAG_VARIABLE: tag}, tag
+        changes = [(name, env.get(name)) for name in dict(env.items() ^ self._env.items())]
         self._env = env
         self.busy, self.pid, self.exit = True, 0, None
         self._send(("run", request, changes))
@@ -112,4 +112,6 @@ class Channel:
         self.alive = status is not None and "cannot be killed" not in problem
         code, signum = (None, -status) if status and status < 0 else (status, None)
         text = output.decode(errors="surrogateescape")
-        self.exit = Exit(code, signum, duration, False, False, self.pid, text, problem, silence, dropped, killed)
+        self.exit = Exit(
+            code, signum, duration, False, False, self.pid, text, problem, silence, dropped, killed, self.tag
+        )

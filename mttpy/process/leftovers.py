@@ -1,4 +1,4 @@
-"""Ending processes whose warden is dead, by the tag that they inherited in their environment."""
+"""Ending processes that no warden can reach, by the tag that they inherited in their environment."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _GIVE_UP = 10.0
 
 
 def kill_tagged(tag: str) -> tuple[int, ...]:
-    """End the processes of a warden's tag, or of all wardens under a supervisor's. Returns their ids."""
+    """End the processes of a command's tag, or of all commands under a supervisor's. Returns their ids."""
     killed: dict[int, None] = {}
     started = time.monotonic()
     while (found := _tagged(tag)) and (waited := time.monotonic() - started) < _GIVE_UP:

@@ -29,6 +29,8 @@ class Stop:
     def __init__(self) -> None:
         self.reason = ""
         self.signal: int | None = None
+        self.out_of_time = False  # by the deadline, or by the end of the allocation
+        self.resumable = False  # the same command is to carry on
         self.now = Latch()
         self.hurry = Latch()
 
@@ -40,7 +42,7 @@ class Stop:
     def interrupt(self, signum: int) -> None:
         """Slurm and shells repeat their signals, so only a second Ctrl-C is taken as impatience."""
         if self.signal is None:
-            self.signal = signum
+            self.signal, self.resumable = signum, True
             self.reason = f"interrupted by {signal.Signals(signum).name}"
             self.now.set()
         elif signum == signal.SIGINT:

@@ -81,12 +81,13 @@ class Supervisor:
             "timestamps": command.timestamps,
             "cpus": tuple(command.cpus),
             "core_limit": command.core_limit,
+            "shell": self.options.shell or self._default_shell,
             "background": background,
             "limit": self.options.max_log_size,
             "secrets": list(map(os.fsencode, self.secrets.values)),
         }
         channel = self._acquire()
-        channel.begin(request, command.env)
+        channel.begin(request, command.env, f"{self.tag}.{next(self._numbers)}")
         return channel
 
     def release(self, channel: Channel) -> None:
@@ -110,7 +111,7 @@ class Supervisor:
         try:
             return self._idle.pop()
         except IndexError:
-            channel = Channel(f"{self.tag}.{next(self._numbers)}")
+            channel = Channel()
             self._channels.append(channel)
             return channel
 

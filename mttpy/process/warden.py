@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
 import fcntl
+import functools
 import os
 import resource
 import select
@@ -17,7 +19,7 @@ import subprocess
 import time
 
 from .sink import Sink
-from .wire import TAG_VARIABLE, descendants, receive, send
+from .wire import descendants, receive, send
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -87,8 +89,8 @@ class Watch:
         stdin = _input(request["stdin"])
         try:
             self._started = self._last_output = time.monotonic()
-            child = subprocess.Popen(
-                request["argv"],
+            start = functools.partial(
+                subprocess.Popen,
                 cwd=request["cwd"],
                 env=env,
                 stdin=stdin,
@@ -97,6 +99,12 @@ class Watch:
                 start_new_session=True,
                 close_fds=False,  # Python opens nothing inheritable, and closing costs a scan
             )
+            try:
+                child = start(request["argv"])
+            except OSError as error:
+                if error.errno != errno.ENOEXEC:
+                    raise
+                child = start((*request["shell"], "-c", 'exec "$0" "$@"', *request["argv"]))  # a script with no #! line
             child.returncode = 0  # reaped by `_reap`, not by the Popen object
             self._pid = child.pid
         finally:
@@ -205,13 +213,13 @@ class Watch:
             send(_REPLIES, (kind, *facts))
 
 
-def serve(tag: str) -> None:
+def serve() -> None:
     if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError(ctypes.get_errno(), "cannot become a child subreaper")
     wakeups = _catch_signals()
     all_cpus = os.sched_getaffinity(0)
     core_limits = resource.getrlimit(resource.RLIMIT_CORE)
-    env = {os.fsencode(TAG_VARIABLE): os.fsencode(tag)}
+    env: dict[bytes, bytes] = {}
     cpus, core_limit = (), None
     while message := receive(_REQUESTS):
         if message[0] != "run":  # an order to stop that crossed with the command's end

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from pathlib import Path
 
+from .journal import read_info
 from .scratch import MARK, WORK_AREAS, owned, remove
 
 
 def expired(scratch: Path, keep_runs: int, keep_builds: int) -> list[Path]:
-    """All but the last runs, and all but the last used installs and builds of each section. 0 keeps all."""
-    folders = owned(scratch / "runs")[:-keep_runs] if keep_runs else []
+    """All but the last runs of each INI, and the last used installs and builds of each section. 0 keeps all."""
+    by_ini = defaultdict(list)
+    for folder in owned(scratch / "runs") if 0 < keep_runs < len(owned(scratch / "runs")) else ():
+        by_ini[(info := read_info(folder)) and info.ini].append(folder)
+    folders = [folder for runs in by_ini.values() for folder in runs[:-keep_runs]]
     for area in ("installs", "builds") if keep_builds else ():
         by_stage = defaultdict(list)
         for folder in owned(scratch / area):

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-import stat
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from mttpy.api import ConfigError, MttError, RunInfo, did_you_mean
+from mttpy.api import ConfigError, MttError, RunInfo, did_you_mean, remove_tree
 
 from .journal import read_info
 
@@ -18,7 +16,7 @@ DEFAULT_SCRATCH = Path("mtt-scratch")
 MARK = ".mttpy"
 WORK_AREAS = ("sources", "installs", "builds", "steps", "shelf")
 
-_UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\]""")
+_UNSAFE_IN_COMMANDS = re.compile(r"""[\s:"'`$&|;<>()*?\\]""")
 
 
 def check_work_path(path: Path, what: str, flag: str) -> Path:
@@ -43,21 +41,11 @@ def owned(area: Path) -> list[Path]:
 
 
 def remove(folder: Path) -> None:
-    """Delete a folder, read-only parts too. The mark goes last, so that a half-done removal can be finished."""
+    """Delete a folder. The mark goes last, so that a half-done removal can be finished."""
     if not folder.is_dir():
         return
     for name in sorted(os.listdir(folder), key=lambda name: (name == MARK, name != "product.json")):
-        path = folder / name
-        if path.is_symlink() or not path.is_dir():
-            path.unlink(missing_ok=True)
-            continue
-        shutil.rmtree(path, ignore_errors=True)
-        if path.exists():
-            for parent, names, _ in os.walk(folder):
-                for each in (Path(parent, name) for name in names):
-                    if not each.is_symlink():
-                        each.chmod(stat.S_IRWXU)
-            shutil.rmtree(path)
+        remove_tree(folder / name)
     folder.rmdir()
 
 

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -85,7 +84,8 @@ def test_a_second_file_tests_the_first_files_mpi(mtt):
 def test_environment_layers(mtt):
     mtt.write(
         "suite/source",
-        '#!/bin/sh\necho "$A $B $C [${GONE-unset}] $P $MTT_TEST_NP $MTT_TEST_SID $MTT_TEST_EXECUTABLE"; echo $PATH',
+        '#!/bin/sh\necho "$A $B $C [${GONE-unset}] $P $MTT_TEST_NP $MTT_TEST_SID $MTT_TEST_EXECUTABLE"\n'
+        "echo ${PATH%%:*}",
     )
     mtt.write("mpi/bin/mpirun", '#!/bin/sh\nexec "$@"\n')
     ini = "[MTT]\nsetenv = A mtt\nsetenv = B mtt\nsetenv = C mtt\n" + stack(
@@ -95,7 +95,7 @@ def test_environment_layers(mtt):
     prefix = ran.result("mpi", "mpi_install").info["prefix"]
     assert output(ran.result("program")).split("\n") == [
         "mtt get own $A [unset] one:two:three 1 1 program",
-        f"{prefix}/bin:{os.environ['PATH']}",
+        f"{prefix}/bin",
     ]
 
 
@@ -198,3 +198,9 @@ def test_after_all_undoes_before_any_even_if_no_test_could_start(mtt):
     hooks = "[MPI Details: d]\nexec = true\nbefore_any_exec = touch held\nafter_all_exec = mv held released\n"
     ran = mtt.run(suite(mtt, run="nodes = 2", a="true") + hooks)
     assert (ran.result("a").status, (mtt.folder / "released").exists()) == ("error", True)
+
+
+def test_a_program_without_a_first_line_is_a_script_and_gets_the_hosts_as_perl_gave_them(mtt):
+    mtt.write("plain", "echo ${BASH_VERSION:+bash} $1 $MTT_TEST_HOSTLIST").chmod(0o755)
+    ran = mtt.run("[MTT]\nhostlist = h1:2 h2\n[Test run: x]\nsimple_all:tests = plain\nargv = word\n")
+    assert output(ran.result("plain")) == "bash word h1,h1,h2"

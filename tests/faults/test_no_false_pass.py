@@ -120,3 +120,38 @@ def test_an_error_after_the_launch_keeps_what_did_happen(mtt):
     test = mtt.run(suite(mtt, run="pass = &divide(1, &test_wexitstatus())", a="echo said")).result("a")
     assert (test.status, test.exit_code, test.command) == ("error", 0, "./a")
     assert Path(test.log).read_text().startswith("said\n")
+
+
+@pytest.mark.parametrize(
+    ("rule", "statuses_of_true_and_false"),
+    [
+        ("&eq(&test_wexitstatus(), 0)  # only 0", ["pass", "fail"]),
+        ("&eq(&test_wexitstatus(), 0))", ["pass", "fail"]),
+        ("&if(&test_wexitstatus(), '', 'fine (really)')", ["pass", "fail"]),
+        ("&test_wexitstatus() == 0", []),
+        ("eq(&test_wexitstatus(), 0)", []),
+        ("&eq(&test_wexitstatus(), 0) && &test_wifexited()", []),
+    ],
+)
+def test_a_slip_in_the_pass_rule_never_passes_a_failure(mtt, rule, statuses_of_true_and_false):
+    ran = mtt.run(suite(mtt, run=f"pass = {rule}", a="true", b="false"))
+    assert [test.status for test in ran.tests] == statuses_of_true_and_false
+    assert ran.status == (1 if ran.tests else 2)
+
+
+def test_a_launcher_that_the_mpi_lacks_is_not_taken_from_another(mtt):
+    other = mtt.write("other/oshrun", "#!/bin/sh\n")
+    test = mtt.run(stack(mtt), "exec=oshrun", env={"PATH": f"{other.parent}:{mtt.env['PATH']}"}).result("program")
+    assert (test.status, "has no oshrun" in Path(test.log).read_text()) == ("fail", True)
+
+
+def test_an_old_build_is_not_credited_to_a_new_source(mtt):
+    mtt.run(stack(mtt))
+    mtt.write("suite/source", "#!/bin/sh\nfalse")
+    ran = mtt.run(stack(mtt), "--no-test-build")
+    assert (ran.status, any(test.started for test in ran.tests)) == (1, False)
+    assert "was built before [Test get: suite] changed" in ran.out
+
+
+def test_a_mistyped_install_name_does_not_drop_a_section(mtt):
+    assert mtt.run(stack(mtt, run="mpi_install = mip")).status == 2

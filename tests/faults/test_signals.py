@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from mttpy.api import Allocation
+from mttpy.execute.clock import deadline
 from support import processes_in, statuses, suite, wait_for
 
 AFTER = """
@@ -114,3 +116,33 @@ def test_a_pause_file_holds_the_next_test(mtt):
     assert any("paused while" in line for line in process.stdout)
     (mtt.scratch / "mtt-pause").unlink()
     assert statuses(mtt.wait(process).tests) == {"first": "pass", "second": "pass"}
+
+
+def test_the_deadline_covers_the_first_hook(mtt):
+    ran = mtt.run(suite(mtt, "before_mtt_start_exec = sleep 300", never="true"), "--deadline", "0.3")
+    assert (ran.status, ran.view.state, ran.result("before_mtt_start_exec").status) == (1, "stopped", "cancelled")
+
+
+def test_the_allocations_end_beats_a_later_deadline():
+    allocation = Allocation("SLURM", (), ends_at=1000)
+    assert (
+        deadline(0, 5000, allocation) == deadline(0, None, allocation) == (950, "the allocation is about to end", True)
+    )
+    assert (deadline(0, 60, allocation).time, deadline(0, 0, allocation)) == (60, None)
+
+
+def test_a_signal_before_the_run_begins(mtt):
+    process = mtt.start(suite(mtt, 'description = &shell("touch began; sleep 300")', never="true"))
+    wait_for((mtt.scratch / "began").exists)
+    process.terminate()
+    assert mtt.wait(process).status == 143
+
+
+def test_a_daemon_that_a_rank_left_is_ended(mtt, slurm):
+    ini = mtt.write(
+        "test.ini",
+        suite(mtt, a="srun -n2 sh -c 'setsid -f sleep 300 >&- 2>&-'") + "[MPI Details: d]\nexec = env srun=yes ./a\n",
+    )
+    command = ["salloc", "-n2", sys.executable, "-m", "mttpy", "-f", ini, "-s", mtt.scratch]
+    subprocess.run(command, env=mtt.env | slurm, cwd=mtt.folder, check=True, capture_output=True)
+    assert not processes_in(mtt.folder)
