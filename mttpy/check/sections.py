@@ -16,6 +16,7 @@ from mttpy.config.own_variables import REFERENCE
 from mttpy.config.scope import IniScope
 from mttpy.config.template import is_final
 from mttpy.host.registry import Registry
+from mttpy.plan.keys import CONDITIONS
 from mttpy.plan.sections import PHASES, TITLES, Heading, heading
 
 from .declarations import Declarations, Declared
@@ -26,7 +27,7 @@ from .scripts import ScriptChecker, is_read_by_a_shell
 _SAMPLE = 50  # of a key's variants, this many are converted, and a few go to the shell
 _SCRIPT_SAMPLE = 2
 _LISTS_ALLOWED = re.compile(r"(.*:)?(np|argv|command|tests|alloc|mpi_extra_argv|mpirun_args)|(.*:)?mpi_details:.*")
-_CONDITIONS = ("pass", "skipped")
+_VERDICTS = ("pass", "skipped")
 _PROSE = re.compile("description|subject|header|footer|xfail|output|pattern|regex")
 _ONLY_A_VARIABLE = (
     "the file reads '{}' as a variable, so it is only that, as in Perl MTT; "
@@ -131,12 +132,7 @@ class SectionCheck:
         info, origin = declared.info, self.scope.origin(key)
         if len(texts) > 1 and not (info.several or self.heading.kind == "mpi_details" or _LISTS_ALLOWED.fullmatch(key)):
             yield Problem(origin, f"{key} takes one value, but is a list")
-        in_shell = info.type == "script" and any(is_read_by_a_shell(key, text) for text in texts)
-        raw = self.scope.raw[key]
-        if not (in_shell or _PROSE.search(key)) and "\n" not in raw and re.search(r"\s#\s", raw):
-            yield warning(origin, f"{key}: what follows # is part of the value; a comment needs a line of its own")
-        if info.name in _CONDITIONS and (stray := next(filter(None, map(_stray_text, texts)), "")):
-            yield Problem(origin, f"{key} would always be true, because of the text {stray[:40]!r} outside its calls")
+        yield from self._check_stray_text(key, info, texts)
         for text in texts[:_SCRIPT_SAMPLE] if info.type == "script" else ():
             if problem := scripts.check(key, self.scope.raw.entries[key], text):
                 yield problem
@@ -150,6 +146,19 @@ class SectionCheck:
             for name in parse_names(text) if followed else ():
                 yield from self._check_link(key, name)
 
+    def _check_stray_text(self, key: str, info: binding.KeyInfo, texts: Sequence[str]) -> Iterator[Problem]:
+        origin, raw = self.scope.origin(key), self.scope.raw[key]
+        is_verdict = info.name in _VERDICTS
+        in_shell = info.type == "script" and any(is_read_by_a_shell(key, text) for text in texts)
+        if is_verdict and (stray := next(filter(None, map(_stray_text, texts)), "")):
+            yield Problem(origin, f"{key} is neither true nor false: it has {stray[:40]!r} outside its calls")
+        elif key == "when" and not self.is_computed(key) and _stray_text(raw).lower() not in ("", *CONDITIONS):
+            yield Problem(origin, f"when = {raw.strip()[:40]}: expected {', '.join(CONDITIONS)} or a funclet")
+        elif (is_verdict or info.type in binding.NUMERIC_TYPES) and any(map(_ends_unopened, texts)):
+            yield warning(origin, f"{key}: the last ) closes nothing")
+        elif not (in_shell or _PROSE.search(key)) and "\n" not in raw and re.search(r"\s#\s", raw):
+            yield warning(origin, f"{key}: what follows # is part of the value; a comment needs a line of its own")
+
     def _check_link(self, key: str, name: str) -> Iterator[Problem]:
         named = heading(name)
         kind, short = (named.kind, named.name) if key == "needs" and named.kind else (_LINKS[key], name)
@@ -162,9 +171,13 @@ class SectionCheck:
 
 def _stray_text(condition: str) -> str:
     """What a condition holds besides answers that are not known yet, unless that is a yes or a no."""
-    rest = condition.replace(UNKNOWN, "").strip()
+    rest = binding.without_slip(condition).replace(UNKNOWN, "").strip()
     try:
         parse_switch(rest)
     except ValueError:
         return rest
     return ""
+
+
+def _ends_unopened(text: str) -> bool:
+    return text.rstrip().endswith(")") and "(" not in text

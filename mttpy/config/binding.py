@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import re
 import types
 import typing
 from collections.abc import Callable, Sequence
@@ -15,6 +16,10 @@ from mttpy.api import Choices, ConfigError, Keys, Scope, check_count, did_you_me
 from mttpy.api.keys import REQUIRED
 
 K = TypeVar("K", bound=Keys)
+
+# Perl MTT read only the leading number of such keys, so real files have one `)` too many, or a comment, after it.
+NUMERIC_TYPES = ("duration", "integer", "number", "switch")
+_SLIP = re.compile(r"(?<=[^\s)])\s*+(\)++|\)*+\s*+[#;].*+)\s*+\Z")
 
 
 class KeyInfo(NamedTuple):
@@ -123,7 +128,7 @@ def convert(scope: Scope, info: KeyInfo, name: str | None, text: str) -> Any:
     if info.secret:
         scope.context.runner.add_secret(text.strip())
     try:
-        value = info.parse(text)
+        value = info.parse(without_slip(text) if info.type in NUMERIC_TYPES else text)
     except (ValueError, OverflowError) as error:
         shown = "" if info.secret else f" = {text.strip()[:80]!r}"
         raise ConfigError(f"[{scope.section}] {name}{shown}: {error}", scope.origin(name)) from None
@@ -131,6 +136,10 @@ def convert(scope: Scope, info: KeyInfo, name: str | None, text: str) -> Any:
         home = scope.context.env.get("HOME")
         return Path(home, *value.parts[1:]) if home and value.parts[:1] == ("~",) else scope.context.cwd / value
     return value
+
+
+def without_slip(text: str) -> str:
+    return _SLIP.sub("", text)
 
 
 def missing(scope: Scope, info: KeyInfo, name: str | None) -> ConfigError:

@@ -68,9 +68,15 @@ def problems(tmp_path):
         ("mpi_details_exec = x", "21E .*has no 'exec:x'"),
         ("argv = -x  # why", "21W argv: what follows # is part of the value"),
         ("[mtt]\non_kill = true  # why", "22W on_kill: what follows # is part of the value"),
-        ("pass = &eq(&test_wexitstatus(), 0))", r"21E pass would always be true, because of the text '\)'"),
-        ("simple_a:skipped = &test_wexitstatus() == 77", "21E simple_a:skipped would always be true"),
-        ("[mtt]\nafter_each_exec_pass = eq(&cmd_wexitstatus(), 0)", "22E after_each_exec_pass would always be true"),
+        ("pass = &eq(&test_wexitstatus(), 0))", r"21W pass: the last \) closes nothing"),
+        ("timeout = &multiply(35, &test_np()))", r"21W timeout: the last \) closes nothing"),
+        ("timeout = 60  # a minute", "21W timeout: what follows #"),
+        ("when = nightly", "21E when = nightly: expected success"),
+        ("simple_a:skipped = &test_wexitstatus() == 77", "21E simple_a:skipped is neither true nor false"),
+        (
+            "[mtt]\nafter_each_exec_pass = eq(&cmd_wexitstatus(), 0)",
+            "22E after_each_exec_pass is neither true",
+        ),
         ("timout = 5", "21W nothing reads the key 'timout'; did you mean 'timeout'"),
         ("argv = @sizee@ @size@\nsize = 1", "21W @sizee@ .*did you mean 'size'"),
         ("argv = @pkg@", r"21W @pkg@ is not a key of its section, so it is empty; write &get_ini_val\(mtt, pkg\)"),
@@ -108,6 +114,7 @@ def test_one_mistake_is_one_line(problems, more, expected, thorough):
         "[Step: s]\ncommand = <<E\n#!/usr/bin/env python3\nprint((1))\nE",
         "[Step: s]\ncommand = a=( 1 2 ); ls !(x)",
         "[Lock]",
+        "when = yes",
         "skip_section = broken on this host",
         "pass = &if(&test_wifexited(), '&eq(&test_wexitstatus(), 0)', no) \nskipped = no",
         "[Step: s]\ncommand = true  # a shell's own comment",
@@ -172,6 +179,18 @@ def test_a_perl_variable_named_like_a_newer_key_stays_a_variable(mtt):
     ran = mtt.run(GOOD + textwrap.dedent(more), "nodes=n1,n2")
     tests = [(each.status, each.command) for each in ran.results if each.phase == "test_run"]
     assert (ran.status, tests) == (0, [("pass", "/bin/true verbs n1,n2 -j8")])
+
+
+def test_a_number_is_read_as_perl_read_it_and_an_empty_group_is_named(mtt):
+    more = """
+        simple_a:timeout = &multiply(0.05, &test_np()))
+        merge_stdout_stderr = 1  # as usual
+        simple_a:argv = 30
+        simple_b:tests = &find_executables("nowhere")
+    """
+    ran = mtt.run(GOOD.replace("/bin/true", "/bin/sleep") + textwrap.dedent(more))
+    assert [test.status for test in ran.tests] == ["timeout"]
+    assert "test.ini:25: [Test run: r] simple_b:tests finds no tests" in ran.err
 
 
 def test_the_shipped_files_are_clean(mtt, pytestconfig):

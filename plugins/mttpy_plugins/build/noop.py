@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from mttpy.api import Built, Install, MttError, Source, Step, hookimpl, key
+from mttpy.api import Built, Install, MttError, Source, Step, hookimpl, key, local_path
 
-from ..get.trees import local_path
 from .inspection import CompilerKeys, SubdirKeys, described
 
 

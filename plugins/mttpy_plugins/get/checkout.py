@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Failed, Step, TimedOut, file_name, plain, tail
+from mttpy.api import Failed, Step, TimedOut, file_name, plain, remove_tree, tail
 
-from .trees import remove
 from .web import Remote
 
 
@@ -42,7 +41,7 @@ def changing(repository: Path) -> Iterator[None]:
     """Work on a repository. One that was left in the middle of a change may hold anything, and is thrown away."""
     busy = repository.with_name(repository.name + ".busy")
     if busy.exists():
-        remove(repository)
+        remove_tree(repository)
     repository.mkdir(parents=True, exist_ok=True)
     busy.touch()
     try:

@@ -7,9 +7,9 @@ import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from mttpy.api import Keys, Lines, MttError, Script, Source, Step, hookimpl, key
+from mttpy.api import Keys, Lines, MttError, Script, Source, Step, hookimpl, key, local_path
 
-from .trees import content_digest, entries, local_path, refreshed, version_in
+from .trees import content_digest, entries, refreshed, version_in
 
 _BOOKKEEPING = {".git", ".hg", ".svn", "__pycache__"}  # copied, but a change there is not a change of source
 

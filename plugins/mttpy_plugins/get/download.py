@@ -8,11 +8,23 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import unquote, urlsplit
 
-from mttpy.api import ConfigError, Duration, Failed, Keys, Script, Source, Step, hookimpl, key, write_atomically
+from mttpy.api import (
+    ConfigError,
+    Duration,
+    Failed,
+    Keys,
+    Script,
+    Source,
+    Step,
+    hookimpl,
+    key,
+    remove_tree,
+    write_atomically,
+)
 
 from .archive import unpacked
 from .cache import exclusive, kept
-from .trees import file_digest, read_mark, remove
+from .trees import file_digest, read_mark
 from .web import Limits, Remote, check, remote, request
 
 ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}  # by the length of the digest in hex
@@ -82,14 +94,11 @@ def downloaded(step: Step, place: Remote, limits: Limits, checksums: Sequence[st
         try:
             source = unpacked(step, archive, file_digest(archive), name, version)
         except Failed:
-            remove(folder)
+            remove_tree(folder)
             raise
     if step.context.cache is None:  # each night's snapshot has a new URL
         for older in set(folder.parent.iterdir()) - {folder}:
-            if older.is_dir():
-                remove(older)
-            else:
-                older.unlink()
+            remove_tree(older)
     return source._replace(info={"url": place.url.partition("?")[0], **source.info})
 
 

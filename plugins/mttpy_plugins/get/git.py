@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from mttpy.api import Failed, Source, Step, TimedOut, did_you_mean, plain, write_atomically
+from mttpy.api import Failed, Source, Step, TimedOut, did_you_mean, plain, remove_tree, write_atomically
 
 from .cache import exclusive, kept
 from .checkout import Order, changing, in_its_words
-from .trees import level_times, read_mark, remove
+from .trees import level_times, read_mark
 
 _BRANCHES = "refs/remotes/origin/"
 _TAGS = "refs/tags/"
@@ -109,7 +109,7 @@ def _offered_refs(tree: Repository) -> set[str]:
 def _initialise(tree: Repository) -> None:
     url, mark = tree.order.place.url, tree.path / ".git" / "mttpy-url"
     if read_mark(mark) != url:
-        remove(tree.path)
+        remove_tree(tree.path)
         tree.path.mkdir()
         tree.git("init", "--quiet", "--template=")
         tree.git("remote", "add", "--", "origin", url)

@@ -7,10 +7,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from mttpy.api import Keys, MttError, Source, Step, did_you_mean, hookimpl, key
+from mttpy.api import Keys, MttError, Source, Step, did_you_mean, hookimpl, key, local_path
 
 from ..build.inspection import identify
-from .trees import content_digest, local_path
+from .trees import content_digest
 
 _ON_PATH = ("mpicc", "mpiexec", "mpirun", "oshcc", "oshrun")
 # An installation's own files, as opposed to the rest of a shared prefix such as /usr.

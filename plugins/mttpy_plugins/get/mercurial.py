@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from mttpy.api import Source, Step, plain, write_atomically
+from mttpy.api import Source, Step, plain, remove_tree, write_atomically
 
 from .checkout import Order, changing, in_its_words
-from .trees import level_times, read_mark, remove
+from .trees import level_times, read_mark
 
 
 def get(step: Step, order: Order) -> Source:
@@ -25,7 +25,7 @@ def get(step: Step, order: Order) -> Source:
         with changing(tree):
             mark, here = tree / ".hg" / "mttpy-url", f"--repository={tree}"
             if read_mark(mark) != url:
-                remove(tree)
+                remove_tree(tree)
                 hg(step, "clone", "--quiet", "--noupdate", *order.clone_options, "--", url, str(tree))
                 write_atomically(mark, url)
             else:

@@ -6,11 +6,23 @@ import contextlib
 import os
 from typing import Any, Literal
 
-from mttpy.api import ConfigError, Duration, Failed, Keys, MttError, Script, Source, Step, Words, hookimpl, key
+from mttpy.api import (
+    ConfigError,
+    Duration,
+    Failed,
+    Keys,
+    MttError,
+    Script,
+    Source,
+    Step,
+    Words,
+    hookimpl,
+    key,
+    local_path,
+)
 
 from . import git, mercurial, subversion
 from .checkout import Order
-from .trees import local_path
 from .web import password_in, proxy_choices, remote
 
 _PREFIXES = ("scm", "git", "svn", "hg", "svk", "cvs", "rcs", "sccs", "teamware")

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from mttpy.api import Keys, Script, Source, Step, hookimpl, key
+from mttpy.api import Keys, Script, Source, Step, hookimpl, key, remove_tree
 
 from .copytree import snapshot
-from .trees import remove
 
 
 class ShellGetKeys(Keys):
@@ -15,11 +14,11 @@ class ShellGetKeys(Keys):
 @hookimpl
 def mtt_mpi_get(step: Step, keys: ShellGetKeys) -> Source:
     folder = step.workdir / "fetched"
-    remove(folder)
+    remove_tree(folder)
     folder.mkdir()
     step.shell(keys.shell_get_command, cwd=folder)
     source = snapshot(step, [("", folder)], "source")
-    remove(folder)
+    remove_tree(folder)
     return source._replace(version=source.identity[:10])
 
 

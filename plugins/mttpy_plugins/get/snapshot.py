@@ -7,10 +7,9 @@ import json
 import re
 from pathlib import Path
 
-from mttpy.api import Cancelled, Failed, Skip, Source, Step, hookimpl, key, write_atomically
+from mttpy.api import Cancelled, Failed, Skip, Source, Step, hookimpl, key, local_path, write_atomically
 
 from .download import ALGORITHMS, TransferKeys, downloaded
-from .trees import local_path
 from .web import Remote, check, request
 
 _LONGEST_LISTING = 8 * 2**20

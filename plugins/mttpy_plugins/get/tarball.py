@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from mttpy.api import Failed, Keys, MttError, Script, Source, Step, hookimpl, key
+from mttpy.api import Failed, Keys, MttError, Script, Source, Step, hookimpl, key, local_path
 
 from .archive import unpacked
 from .download import CHECKSUM_KINDS, Checksum, mismatch
-from .trees import file_digest, local_path
+from .trees import file_digest
 
 
 class TarballKeys(Keys):

@@ -2,39 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import re
-import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
-from mttpy.api import ConfigError, Scope, Step, digest, write_atomically
+from mttpy.api import Step, digest, remove_tree, write_atomically
 
 _CLOCK_TICK = 2.0  # a file changed this recently could change again and keep its times
-
-
-def local_path(scope: Scope, key: str, text: str) -> Path:
-    """The place that a key names. A relative path starts beside the INI file, or here if it is an override."""
-    if text.startswith("package:"):
-        return _package_path(scope, key, text.removeprefix("package:").strip())
-    if text == "~" or text.startswith("~/"):
-        text = scope.context.env.get("HOME", "~") + text[1:]
-    origin = scope.origin(key)
-    return Path(os.path.abspath((Path(origin.file).parent if origin.line else Path()) / text))
-
-
-def _package_path(scope: Scope, key: str, text: str) -> Path:
-    from importlib.resources import files
-
-    package, _, inside = text.partition("/")
-    try:
-        return Path(str(files(package)), inside)
-    except (ImportError, TypeError, ValueError):
-        raise ConfigError(f"{key}: no Python package is named '{package}'", scope.origin(key)) from None
 
 
 def version_in(name: str) -> str:
@@ -92,17 +70,12 @@ def read_mark(path: Path) -> str:
         return ""
 
 
-def remove(folder: Path) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        shutil.rmtree(folder)
-
-
 def refreshed(step: Step, identity: str, fill: Callable[[Path], None]) -> Path:
     """The get's folder of sources, emptied and filled again unless it already holds the whole of `identity`."""
     folder, mark = step.workdir / "tree", step.workdir / ".identity"
     if read_mark(mark) != identity or not folder.is_dir():
         mark.unlink(missing_ok=True)
-        remove(folder)
+        remove_tree(folder)
         folder.mkdir()
         fill(folder)
         write_atomically(mark, identity)

@@ -24,10 +24,9 @@ from mttpy.api import (
     Step,
     TimedOut,
     key,
+    local_path,
     parse_names,
 )
-
-from .trees import local_path
 
 _TOKEN_LENGTH = 20  # a user name this long, with no password, is taken for an access token
 

@@ -35,6 +35,9 @@ def mtt_test_specify(scope: Scope) -> Sequence[Case]:
         else:
             origin = scope.origin(next(key for key in keys if key.startswith(prefix)))
             scope.context.warn(f"{origin}: [{scope.section}] has no {prefix}tests, so that group is not used")
+    if any(group.tests for group in groups):  # a section with no tests at all is a result
+        for key in (group.prefix + "tests" for group in groups if not group.tests and not group.do_not_run):
+            scope.context.warn(f"{scope.origin(key)}: [{scope.section}] {key} finds no tests")
     # Among equals a group that is not run wins, then the first in the file.
     claims = sorted((group for group in groups if group.exclusive), key=lambda g: (-g.exclusive, not g.do_not_run))
     owners = {os.path.normpath(test): group.prefix for group in reversed(claims) for test in group.tests}
