@@ -24,7 +24,7 @@ def ip(*words):
 def namespaces(mtt, require, require_root):
     """Gives those of this test's run that exist now."""
     require("io_demo", "ip")
-    stem = mtt.command("-f", IO_DEMO, "-s", mtt.scratch, "--get-value", "Parameters,ns").out.strip()
+    stem = mtt.command("-f", IO_DEMO, "-s", mtt.scratch, "--get-value", "Link,ns").out.strip()
     assert stem.startswith("mttpy-")
     return lambda: sorted(each["name"] for each in ip("netns", "list") if each["name"].startswith(stem))
 

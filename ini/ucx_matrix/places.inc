@@ -1,4 +1,13 @@
-# The containers of ucx_matrix.ini.
+# Where ucx_matrix.ini gets its source, and the places in which it runs.
+
+[Test get: ucx]
+include_section = Parameters
+skip_section = &eq("@ucx_url@", "")
+module = SCM
+scm_module = Git
+scm_url = @ucx_url@
+scm_rev = @ucx_rev@
+scm_shallow = yes
 
 [Step: image]
 include_section = Parameters
@@ -14,3 +23,8 @@ bind = "@modulefiles@:/site/modulefiles:ro" "@data@:ro"
 [Wrapper: builder]
 include_section = Wrapper: container
 container = @build_container@
+
+[Wrapper: modules]
+module = Modules
+modules_path = /site/modulefiles
+modules = @environment@

@@ -1,7 +1,17 @@
-# Two network namespaces and the link between them stand in for two hosts and a switch.
+# The link of ucx_io_demo.ini and what breaks it. Two network namespaces stand in for two hosts and a switch.
+
+[Link]
+include_section = Parameters
+initial_delay = &min(3, @duration@ / 3)
+cycles = 1000
+downtime = &min(2, @duration@ / 6)
+uptime = 6
+corrupter =
+ns = mttpy-&generate_md5_hash(&scratch_root())
+link = &if("@server_hosts@", "", "namespaces"), &if("@corrupter@", "corrupter", "flap")
 
 [Service: namespaces]
-include_section = Parameters
+include_section = Link
 start = <<EOT
 set -e
 for side in server client; do ip netns del @ns@-$side 2>/dev/null || true; ip netns add @ns@-$side; done
@@ -14,17 +24,25 @@ EOT
 stop = for side in server client; do ! test -e /run/netns/@ns@-$side || ip netns del @ns@-$side || exit; done
 
 [Service: flap]
-include_section = Parameters
+include_section = Link
 module = Faults
 off = ip -n @ns@-server link set @interface@ down
 on = ip -n @ns@-server link set @interface@ up
 within = @duration@
 
 [Wrapper: server]
-include_section = Parameters
+include_section = Link
 module = Netns
 netns = @ns@-server
 
 [Wrapper: client]
 include_section = Wrapper: server
 netns = @ns@-client
+
+[Service: corrupter]
+include_section = Link
+start = @corrupter@ reset=yes interface=@interface@
+command = @corrupter@ initial_delay=@initial_delay@ cycles=@cycles@ downtime=@downtime@ uptime=@uptime@ interface=@interface@
+stop = @start@
+timeout = 2m
+timestamp = yes
