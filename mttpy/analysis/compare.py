@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from mttpy.api import FAILURES, PASSES, Change, Comparison, Status
-from mttpy.store.history import Summary
+from mttpy.store.history import NOT_RUN, Summary
 
 _Config = Mapping[str, Mapping[str, str]]
 
-_NOT_RUN = (None, "skip", "cancelled")
 _IDENTITY = ("commit", "revision", "version", "sha256", "identity")
 
 
@@ -23,8 +22,8 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
     new_failures: list[str] = []
     still_failing: list[str] = []
     fixed, added = [], []
-    for test_id in now.index:
-        status, was = now.status(test_id), _last_status(earlier, test_id)
+    for test_id, status in now.statuses().items():
+        was = _last_status(earlier, test_id)
         if status in FAILURES:
             (still_failing if was in FAILURES else new_failures).append(test_id)
         elif status in PASSES and was in FAILURES:
@@ -34,7 +33,7 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
     missing = [
         test_id
         for test_id in before.index
-        if test_id not in now.index or (now.status(test_id) in _NOT_RUN and before.status(test_id) not in _NOT_RUN)
+        if test_id not in now.index or (now.status(test_id) in NOT_RUN and before.status(test_id) not in NOT_RUN)
     ]
     return Comparison(
         before.info.id,
@@ -73,7 +72,7 @@ def describe(news: Comparison, shown_changes: int = 3) -> list[str]:
 
 def _last_status(earlier: Sequence[Summary], test_id: str) -> Status | None:
     for run in reversed(earlier):
-        if (status := run.status(test_id)) not in _NOT_RUN:
+        if (status := run.status(test_id)) not in NOT_RUN:
             return status
     return None
 

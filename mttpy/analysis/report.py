@@ -39,14 +39,15 @@ class RunReport:
         from .compare import compare
 
         news = compare(self._summaries, Summary.of(self.run))
-        return news._replace(missing=()) if self.run.state == "running" else news
+        whole = self.run.state != "running" and not self.run.info.partial
+        return news if whole else news._replace(missing=())
 
     @cached_property
     def earlier(self) -> Sequence[EarlierRun]:
         return [EarlierRun(run.info.id, run.info.started, run.verdict, run.counts) for run in self._summaries]
 
-    def statuses(self, test_id: str) -> Sequence[Status | None]:
-        return [run.statuses[run.index[test_id]] if test_id in run.index else None for run in self._summaries]
+    def statuses(self, test_id: str) -> tuple[Status | None, ...]:
+        return self._statuses[test_id] if self._summaries else ()
 
     def past(self, test_id: str, runs: int) -> Sequence[Past]:
         return [past for run in self._summaries[-runs:] if (past := run.past(test_id))]
@@ -77,6 +78,11 @@ class RunReport:
     @cached_property
     def _results(self) -> Mapping[str, Result]:
         return {result.id: result for result in self.run.results}
+
+    @cached_property
+    def _statuses(self) -> Mapping[str, tuple[Status | None, ...]]:
+        columns = [list(map(run.statuses().get, self._results)) for run in self._summaries]
+        return dict(zip(self._results, zip(*columns, strict=True), strict=True))
 
     @cached_property
     def _signatures(self) -> Mapping[str, Signature]:

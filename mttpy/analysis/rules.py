@@ -14,6 +14,8 @@ from typing import NamedTuple
 Condition = tuple[str, str]  # axis and value
 
 _FALSE_CLAIMS = math.log(0.004)  # the chance allowed, over all rules of one length, of a rule in random failures
+# The chance allowed that random failures can be split from the passes exactly, by the number of conditions used.
+_CHANCE_SPLITS, _CHANCE_OF_LONGER_SPLITS = {1: math.inf, 2: 0.6}, 0.05
 _MOST_CONDITIONS = 3
 _WIDTH = 24  # how many of the best rules of one length are made longer
 
@@ -66,9 +68,10 @@ class Search:
         if left or not chosen:
             return None
         lengths = [len(rule.when) for rule in chosen]
-        chance = sum(map(self._log_choices, lengths)) - _log_binomial(self._size, self._failures)
-        allowed = 0.5 if sum(lengths) == 2 else 0.05
-        return chosen[0] if lengths == [1] or chance <= math.log(allowed) else None
+        lists = math.prod(math.comb(self._choices[length], count) for length, count in Counter(lengths).items())
+        chance = math.log(max(1, lists)) - _log_binomial(self._size, self._failures)
+        allowed = _CHANCE_SPLITS.get(sum(lengths), _CHANCE_OF_LONGER_SPLITS)
+        return chosen[0] if chance <= math.log(allowed) else None
 
     def _candidates(self) -> Iterator[Rule]:
         singles = [

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mttpy.api import FAILURES, Result, RunView, excerpt, plain
+from mttpy.api import FAILURES, Result, RunView, excerpt, one_line, plain
 
 _BYTES_IN_ALL = 24 * 2**20  # shared among the failures, so that a run with thousands is triaged quickly too
 _PASSES_SAMPLED = 40
@@ -18,18 +18,9 @@ _RANKS = (
     ("assertion", "stack smashing", "double free", "sanitizer", "symbol lookup", "undefined reference", "what():"),
     ("error", "fatal", "caught signal", "signal: ", "segmentation", "not found", "no such", "denied", "exception"),
     ("fail", "cannot", "could not", "unable to", "abort", "invalid", "mismatch", "corrupt", "not ok", "on signal"),
-    (
-        "not available",
-        "no available",
-        "unsupported",
-        "not supported",
-        "refused",
-        "wrong",
-        "expected",
-        "killed",
-        "not enough",
-    ),
-)
+    ("not available", "no available", "unsupported", "not supported", "not enough", "refused", "wrong", "expected",
+     "killed"),
+)  # fmt: skip
 # Traces of a script, stack frames, and what launchers and make say after any failure.
 _NOISE = re.compile(
     r"^(\++|\$|>) |^\[ ?\d+\] |^#?\d+ +(0x|/)|^make(\[\d+\])?: |^checking |^configure: warning|-w(no-)?error"
@@ -45,12 +36,17 @@ _PREFIX = re.compile(
 _VOLATILE = (
     (re.compile(r"(?<![\w.])(?:\.\.)?(?:/[\w.+@-]+){3,}/"), "…/"),
     (re.compile(r"\b0x[0-9a-fA-F]{5,}\b|\b(?=[a-f]*\d)[0-9a-f]{12,}\b"), "<address>"),
+    (re.compile(r"(?<=/tmp)[.]?\w{6,10}\b"), "…"),
+    (re.compile(r"\b\w{3} \w{3} \d\d? \d\d:\d\d:\d\d( [A-Z]+)* \d{4}\b"), "<time>"),
     (re.compile(r"(\b\d{4}-\d\d-\d\d[T ])?\b\d\d:\d\d:\d\d([.,]\d+)?Z?|\b1\d{9}\.\d+"), "<time>"),
     (re.compile(r"(?i)(?:(?<=\bpid[ =:])|(?<=\bpid: )|(?<===))\d{2,}\b"), "<pid>"),
     (re.compile(r"(?:(?<=\bon node )|(?<=\bon host ))[\w.-]*\w"), "<host>"),
 )
 _HELP_TEXT = re.compile(r"-{74}(?<=\n-{74})\n([A-Za-z].{,4000}?)\n-{74}(?=\n)", re.DOTALL)
-_NUMBER = re.compile(r"(?<!\d)(?<!status )(?<!code )(?<!signal )(?<!errno )(?<!\.[ch]:)\d+")
+# Decimal or hexadecimal, unless it says which error this is.
+_NUMBER = re.compile(
+    r"(?<!\d)(?<!status )(?<!code )(?<!signal )(?<!errno )(?<!\.[ch]:)(?:\b(?:0x|(?=[a-f]*\d))[\da-f]+\b|\d+)"
+)
 
 
 class Signature(NamedTuple):
@@ -99,7 +95,7 @@ def _cleaner(hosts: Sequence[str]) -> Callable[[str], str]:
         for pattern, mask in _VOLATILE:
             line = pattern.sub(mask, line)
         line = re.sub(r"[\w.-]*\w", lambda word: "<host>" if word[0] in names else word[0], line)
-        return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…"
+        return one_line(line, _LONGEST_LINE)
 
     return clean
 
@@ -116,8 +112,8 @@ def _said_by_passing_tests(results: Sequence[Result], clean: Callable[[str], str
 
 def _telling_line(result: Result, limit: int, clean: Callable[[str], str], harmless: frozenset[str]) -> str:
     reason = clean(result.reason.strip().partition("\n")[0])
-    judged_by_mttpy = result.status != "fail" or result.parent or not (result.exit_code or result.signal)
-    if reason and judged_by_mttpy:
+    judged_by_mttpy = result.status != "fail" or not (result.exit_code or result.signal)
+    if result.parent or (reason and judged_by_mttpy):  # a sub-result may share its log with others
         return reason
 
     def tells(line: str) -> bool:

@@ -100,8 +100,7 @@ class _Triage:
         return Cause(_sentence(claim, line), tuple(self._tests[place].id for place in places), claim=claim, line=line)
 
     def _verb(self, members: int) -> str:
-        statuses = {self._tests[place].status for place in _members(members)}
-        return "time out" if statuses == {"timeout"} else "could not run" if statuses == {"error"} else "fail"
+        return _verb([self._tests[place] for place in _members(members)])
 
     def _phrase(self, condition: Condition) -> str:
         """`axis=value`; for a list of options, only the options that set this item apart."""
@@ -121,9 +120,18 @@ def _splits(specific: Rule, general: Rule) -> bool:
     return specific.exact and inside and len(specific.when) <= len(general.when)
 
 
+def _verb(results: Sequence[Result]) -> str:
+    statuses = {result.status for result in results}
+    if statuses == {"error"}:
+        return "could not be judged" if all(result.exit_code == 0 for result in results) else "could not run"
+    if len(results) == 1:
+        return "fails"
+    return "time out" if statuses == {"timeout"} else "fail"
+
+
 def _lone(result: Result, line: str) -> Cause:
-    verb = "could not run" if result.status == "error" else "fails"
-    claim = f"{full_label(result)} {verb}"
+    outside_sections = result.section == "MTT"  # such as `nothing ran`
+    claim = result.name if outside_sections else f"{full_label(result)} {_verb([result])}"
     return Cause(_sentence(claim, line), (result.id,), claim=claim, line=line)
 
 

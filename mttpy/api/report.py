@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from .files import file_name, write_atomically
 from .products import EMPTY
 from .results import Past, RunView, Status
 from .step import Step
+from .text import one_line
 
 __all__ = [
     "OUTBOX",
@@ -24,7 +24,6 @@ __all__ = [
     "Comparison",
     "EarlierRun",
     "Report",
-    "excerpt",
     "keep_unsent",
 ]
 
@@ -55,8 +54,7 @@ class Change(NamedTuple):
     after: str | None
 
     def __str__(self) -> str:
-        sides = ("(not set)" if side is None else " ".join(side.split()) for side in (self.before, self.after))
-        before, after = (side if len(side) <= 100 else side[:99] + "…" for side in sides)
+        before, after = ("(not set)" if side is None else one_line(side, 100) for side in (self.before, self.after))
         return f"{self.what}: {before} → {after}"
 
 
@@ -113,8 +111,8 @@ class Report(Protocol):
     def earlier(self) -> Sequence[EarlierRun]:
         """The last runs of the same INI, oldest first."""
 
-    def statuses(self, test_id: str) -> Sequence[Status | None]:
-        """The test's status in each of `earlier`. Much cheaper than `past`."""
+    def statuses(self, test_id: str) -> tuple[Status | None, ...]:
+        """The status of a result of this run in each of `earlier`. Much cheaper than `past`."""
 
     def past(self, test_id: str, runs: int) -> Sequence[Past]:
         """The test's results in the last so many of `earlier`."""
@@ -127,23 +125,6 @@ class Report(Protocol):
 
     def summary_lines(self) -> Sequence[str]:
         """The causes and the news in a few lines of harmless text."""
-
-
-def excerpt(path: str | Path, limit: int) -> str:
-    """At most about `limit` bytes of a log: all of it, or its start and its end. Nothing if it is gone."""
-    try:
-        with open(path, "rb") as log:
-            size = os.fstat(log.fileno()).st_size
-            if size <= limit:
-                return log.read(limit).decode(errors="replace")
-            start = log.read(limit // 3)
-            log.seek(size - (limit - len(start)))
-            end = log.read(limit - len(start))
-    except OSError:
-        return ""
-    start, end = start.rpartition(b"\n")[0] or start, end.partition(b"\n")[2] or end
-    gap = f"\n[... {size - len(start) - len(end):,} bytes left out ...]\n"
-    return start.decode(errors="replace") + gap + end.decode(errors="replace")
 
 
 def keep_unsent(step: Step, report: Report, payload: Any, problem: str) -> MttError:

@@ -19,6 +19,12 @@ def plain(text: str) -> str:
     return _CI_COMMAND.sub(lambda match: f"{match[0][:-1]} {match[0][-1]}", printable)
 
 
+def one_line(text: str, limit: int | None = None) -> str:
+    """The text made fit for a header, a table's cell or a reason: `plain`, and cut to `limit` characters."""
+    line = plain(" ".join(text.split()))
+    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+
+
 def tail(path: str | Path | None, limit: int = 16384) -> str:
     """The last `limit` bytes of a log as text; nothing if it is gone."""
     try:
@@ -27,6 +33,23 @@ def tail(path: str | Path | None, limit: int = 16384) -> str:
             return log.read(limit).decode(errors="replace")
     except OSError:
         return ""
+
+
+def excerpt(path: str | Path, limit: int) -> str:
+    """At most about `limit` bytes of a log: all of it, or its start and its end. Nothing if it is gone."""
+    try:
+        with open(path, "rb") as log:
+            size = os.fstat(log.fileno()).st_size
+            if size <= limit:
+                return log.read(limit).decode(errors="replace")
+            start = log.read(limit // 3)
+            log.seek(size - (limit - len(start)))
+            end = log.read(limit - len(start))
+    except OSError:
+        return ""
+    start, end = start.rpartition(b"\n")[0] or start, end.partition(b"\n")[2] or end
+    gap = f"\n[... {size - len(start) - len(end):,} bytes left out ...]\n"
+    return start.decode(errors="replace") + gap + end.decode(errors="replace")
 
 
 def human_duration(seconds: float) -> str:

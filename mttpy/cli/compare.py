@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mttpy.analysis.compare import compare
 from mttpy.analysis.lookup import known_runs, named_run
-from mttpy.api import ConfigError
+from mttpy.api import ConfigError, one_line
 from mttpy.store.history import Summary, series
 from mttpy.store.scratch import runs
 
@@ -43,7 +43,7 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
             terminal.print(f"\n{group.replace('_', ' ').capitalize()} ({len(ids)})", style)
         for test_id in sorted(shown, key=run.label):
             text = " - ".join(filter(None, (run.label(test_id), after.reason(test_id))))
-            terminal.print(f"  {test_id}  {' '.join(text.split())}")
+            terminal.print(f"  {test_id}  {one_line(text)}")
         if len(shown) < len(ids):
             terminal.print(f"  and {len(ids) - len(shown)} more (--all lists them)", "dim")
     terminal.print("\nWhat changed" if news.changes else "\nThe same commits, configuration and hosts.", "bold")

@@ -12,7 +12,7 @@ from typing import Any
 
 from mttpy.analysis.compare import changes
 from mttpy.analysis.lookup import history_of, known_runs
-from mttpy.api import ConfigError, Metric, did_you_mean, human_duration
+from mttpy.api import ConfigError, Metric, did_you_mean, human_duration, one_line
 from mttpy.store.history import Summary, series
 from mttpy.store.journal import read_run
 from mttpy.store.scratch import runs
@@ -64,7 +64,7 @@ def _matching(recent: Sequence[Sequence[Summary]], query: str) -> list[tuple[str
     tests = []
     for own_runs in recent:
         last_seen = {test_id: run for run in own_runs for test_id in run.index}
-        tests += [(test_id, " ".join(run.label(test_id).split()), own_runs) for test_id, run in last_seen.items()]
+        tests += [(test_id, one_line(run.label(test_id)), own_runs) for test_id, run in last_seen.items()]
     words = query.lower().split()
     found = (
         [test for test in tests if len(query) >= 6 and test[0].startswith(query)]
@@ -94,7 +94,7 @@ def _tell(test_id: str, label: str, own_runs: Sequence[Summary], terminal: Termi
         if previous and previous.status(test_id) != past.status:
             for change in changes(previous, run)[:5]:
                 terminal.print(f"{'':12}changed: {change}", "dim")
-        said = " ".join(run.reason(test_id).split()) or _figures(past.metrics)
+        said = one_line(run.reason(test_id)) or _figures(past.metrics)
         text = f"{_date(past.started)}  {past.run}{human_duration(past.duration):>13}  {said}".rstrip()
         terminal.print(text, STATUS_STYLES[past.status], lead=f"  {past.status:<10}")
         previous = run

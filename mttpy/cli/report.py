@@ -65,6 +65,14 @@ def _write(args: argparse.Namespace, targets: dict[str, Path], terminal: Termina
     return done
 
 
+class _Warnings(Listener):
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+
+    def warning(self, text: str) -> None:
+        self._terminal.warning(text)
+
+
 def _resend(args: argparse.Namespace, terminal: Terminal) -> list[bool]:
     def busy(holder: str) -> None:
         raise MttError(f"{holder} is resending already")
@@ -79,8 +87,6 @@ def _resend(args: argparse.Namespace, terminal: Terminal) -> list[bool]:
 
 
 def _resend_one(path: Path, args: argparse.Namespace, terminal: Terminal) -> bool:
-    listener = Listener()
-    listener.warning = terminal.warning  # type: ignore[method-assign]
     try:
         letter = json.loads(path.read_bytes())
         ini, section, payload = Path(args.file or letter["ini"]).absolute(), letter["section"], letter["payload"]
@@ -90,7 +96,7 @@ def _resend_one(path: Path, args: argparse.Namespace, terminal: Terminal) -> boo
         terminal.error(f"{path} is not a saved report ({error})")
         return False
     try:
-        with standalone(ini, Options(overrides, args.scratch), listener) as reporters:
+        with standalone(ini, Options(overrides, args.scratch), _Warnings(terminal)) as reporters:
             reporters.call("mtt_resend", section, payload=payload)
     except MttError as error:
         write_atomically(path, json.dumps(letter), mode=0o600)  # less any part that did go

@@ -33,7 +33,8 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         example = next((test_id for test_id in cause.ids if report.error_line(test_id) == cause.line), cause.ids[0])
         terminal.print()
         terminal.print(f"  {cause.summary}", "red", lead=f"{len(cause.ids):>6}")
-        terminal.print(f"{'':8}{'such as ' * (len(cause.ids) > 1)}{example}  {logs[example] or ''}".rstrip(), "dim")
+        lead = "such as " if len(cause.ids) > 1 else ""
+        terminal.print(f"{'':8}{lead}{example}  {logs[example] or ''}".rstrip(), "dim")
     if not report.causes:
         terminal.print("No failures to explain.")
     return 0

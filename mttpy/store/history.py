@@ -7,8 +7,8 @@ it needs. A file has one writer and appears by rename, so any number of jobs can
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,21 +29,27 @@ from mttpy.api import (
 
 FORMAT = 1
 DEPTH = 30  # how many runs `past` and `latest` look back
-_PARTS = ("head", "ids", "outcomes", "metrics", "labels")
+NOT_RUN = (None, "skip", "cancelled")
 _encode = json.JSONEncoder(separators=(",", ":")).encode
+_STATUS_OF = {str(code): status for code, status in enumerate(STATUSES)}
+_CODE_OF = {status: code for code, status in _STATUS_OF.items()}
 
 
 class Summary:
-    """What the history keeps of one run."""
+    """What the history keeps of one run. `read` gives one of `_PARTS`, and is asked only for those that are used."""
 
-    def __init__(self, source: Path | Mapping[str, Any], indexes: dict[bytes, dict[str, int]] | None = None) -> None:
-        self._path = source if isinstance(source, Path) else None
-        self._parts = {} if isinstance(source, Path) else dict(source)
-        self._indexes = {} if indexes is None else indexes  # most runs have the same tests, and share one index
+    def __init__(self, read: Callable[[str], Any]) -> None:
+        self._part = cache(read)
 
     @classmethod
     def of(cls, run: RunView) -> Summary:
-        return cls(_summarize(run))
+        ordered = run._replace(results=sorted(run.results, key=lambda result: result.id))
+        return cls(lambda part: _PARTS[part](ordered))
+
+    def as_text(self) -> str:
+        """The head holds the size of the rest, which shows whether a file is whole."""
+        body = "".join(_encode(self._part(part)) + "\n" for part in _PARTS if part != "head")
+        return json.dumps({**self._part("head"), "size": len(body)}) + "\n" + body
 
     @cached_property
     def info(self) -> RunInfo:
@@ -64,16 +70,15 @@ class Summary:
 
     @cached_property
     def index(self) -> Mapping[str, int]:
-        """The ids of its results."""
-        line = self._line("ids") if self._path else b""
-        if line not in self._indexes:
-            ids = self._decode("ids") if self._path else self._parts["ids"]
-            self._indexes[line] = {test_id: place for place, test_id in enumerate(ids)}
-        return self._indexes[line]
+        """The ids of its results, each with its place in the lists of the other parts."""
+        return _index(self._part("ids"))
 
     def status(self, test_id: str) -> Status | None:
         place = self.index.get(test_id)
-        return None if place is None else self.statuses[place]
+        return None if place is None else _STATUS_OF[self._part("statuses")[place]]
+
+    def statuses(self) -> Mapping[str, Status]:
+        return dict(zip(self.index, map(_STATUS_OF.__getitem__, self._part("statuses")), strict=True))
 
     @property
     def measured(self) -> int:
@@ -84,46 +89,15 @@ class Summary:
         return str(self._part("labels")[self.index[test_id]])
 
     def reason(self, test_id: str) -> str:
-        return str(self._part("outcomes")["reasons"].get(test_id, ""))
+        return str(self._part("reasons").get(test_id, ""))
 
     def past(self, test_id: str) -> Past | None:
         if (status := self.status(test_id)) is None:
             return None
-        duration = self._part("outcomes")["milliseconds"][self.index[test_id]] / 1000
+        duration = self._part("milliseconds")[self.index[test_id]] / 1000
         figures = self._part("metrics").get(test_id)
         metrics = tuple(Metric(*fields) for fields in json.loads(figures)) if figures else ()
         return Past(self.info.id, self.info.started, status, duration, metrics)
-
-    @cached_property
-    def readable(self) -> bool:
-        """No for a file of a later format, or one that was cut short."""
-        try:
-            head = self._part("head")
-            rest = self._path.stat().st_size - len(self._line("head")) if self._path else None
-            return bool(head["format"] == FORMAT and head.get("bytes") == rest and self.info.id)
-        except (OSError, MttError, LookupError, TypeError):
-            return False
-
-    @cached_property
-    def statuses(self) -> Sequence[Status]:
-        """In the order of `index`."""
-        return [STATUSES[int(code)] for code in self._part("outcomes")["status"]]
-
-    def _line(self, part: str) -> bytes:
-        assert self._path
-        with self._path.open("rb") as file:
-            return next(islice(file, _PARTS.index(part), None), b"")
-
-    def _part(self, part: str) -> Any:
-        if part not in self._parts:
-            self._parts[part] = self._decode(part)
-        return self._parts[part]
-
-    def _decode(self, part: str) -> Any:
-        try:
-            return json.loads(self._line(part))
-        except (OSError, ValueError) as error:
-            raise MttError(f"{self._path} is damaged ({error}); remove it") from None
 
 
 class History:
@@ -131,24 +105,22 @@ class History:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._runs: dict[str | None, list[Summary]] = {}
-        self._indexes: dict[bytes, dict[str, int]] = {}
+        self._paths: dict[str, list[Path]] = {}
+        self._stored = cache(_stored)
 
     def add(self, run: RunView) -> None:
         """Record a run, in place of any earlier record of it."""
-        parts = _summarize(run)
-        body = "".join(_encode(parts[part]) + "\n" for part in _PARTS[1:])
-        head = json.dumps({**parts["head"], "bytes": len(body)})
-        write_atomically(self.folder / series(run.info.ini) / f"{file_name(run.info.id)}.jsonl", f"{head}\n{body}")
-        self._runs.clear()
+        path = self.folder / series(run.info.ini) / f"{file_name(run.info.id)}.jsonl"
+        write_atomically(path, Summary.of(run).as_text())
+        self._paths.clear()
+        self._stored.cache_clear()
 
     def runs(self, ini_name: str | None = None, *, before: str | None = None, limit: int = DEPTH) -> Sequence[Summary]:
         """The last `limit` runs of one INI, or of all, oldest first. `before` is a run's id."""
-        name = None if ini_name is None else series(ini_name)
-        if name not in self._runs:
-            paths = sorted(self.folder.glob(f"{name or '*'}/[!.]*.jsonl"), key=lambda path: path.stem)
-            self._runs[name] = [Summary(path, self._indexes) for path in paths]
-        usable = (run for run in reversed(self._runs[name]) if run.readable)
+        name = "*" if ini_name is None else series(ini_name)
+        if name not in self._paths:
+            self._paths[name] = sorted(self.folder.glob(f"{name}/[!.]*.jsonl"), key=lambda path: path.stem)
+        usable = filter(None, map(self._stored, reversed(self._paths[name])))
         return list(islice((run for run in usable if before is None or run.info.id < before), limit))[::-1]
 
     def past(self, test_id: str, ini_name: str | None = None, *, before: str | None = None) -> Sequence[Past]:
@@ -170,7 +142,7 @@ class _Latest(Mapping[str, Past]):
 
     def __getitem__(self, test_id: str) -> Past:
         for run in self._runs:
-            if run.status(test_id) not in (None, "skip", "cancelled") and (past := run.past(test_id)):
+            if run.status(test_id) not in NOT_RUN and (past := run.past(test_id)):
                 return past
         raise KeyError(test_id)
 
@@ -198,11 +170,34 @@ def full_label(result: Result) -> str:
     return " ".join(filter(None, (f"[{result.section}]", label.strip(), on)))
 
 
-def _summarize(run: RunView) -> dict[str, Any]:
-    results = sorted(run.results, key=lambda result: result.id)
+def _stored(path: Path) -> Summary | None:
+    """None for a file of a later format, or one that was cut short."""
+    try:
+        with path.open("rb") as file:
+            head = json.loads(file.readline())
+            whole = head["format"] == FORMAT and file.tell() + head["size"] == path.stat().st_size
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return Summary(partial(_read_part, path)) if whole else None
+
+
+def _read_part(path: Path, part: str) -> Any:
+    try:
+        with path.open("rb") as file:
+            return json.loads(next(islice(file, list(_PARTS).index(part), None), b""))
+    except (OSError, ValueError) as error:
+        raise MttError(f"{path} is damaged ({error}); remove it") from None
+
+
+@lru_cache(maxsize=2)
+def _index(ids: str) -> Mapping[str, int]:
+    """Most runs have the same tests, and so share one index."""
+    return {test_id: place for place, test_id in enumerate(ids.splitlines())}
+
+
+def _head(run: RunView) -> dict[str, Any]:
     config = {section: dict(keys) for section, keys in run.info.config.items()}
-    codes = {status: str(code) for code, status in enumerate(STATUSES)}
-    head = {
+    return {
         "format": FORMAT,
         "info": {**run.info._asdict(), "hosts": dict(run.info.hosts), "config": config},
         "verdict": run.verdict,
@@ -213,13 +208,24 @@ def _summarize(run: RunView) -> dict[str, Any]:
             if r.phase not in TEST_PHASES
         },
     }
-    outcomes = {
-        "status": "".join(codes[r.status] for r in results),
-        "milliseconds": [round(r.duration * 1000) for r in results],
-        "reasons": {r.id: r.reason[:160] for r in results if r.reason and r.status != "pass"},
-    }
-    # Figures against time cannot be compared between runs. Each test's are JSON within JSON, decoded only if asked for.
-    figures = ((r.id, [m[:5] for m in r.metrics if m.time is None]) for r in results if r.metrics)
-    metrics = {test_id: _encode(own) for test_id, own in figures if own}
-    ids, labels = [r.id for r in results], [full_label(r) for r in results]
-    return {"head": head, "ids": ids, "outcomes": outcomes, "metrics": metrics, "labels": labels}
+
+
+def _milliseconds(run: RunView) -> list[int]:
+    return [round(r.duration * 1000) for r in run.results]
+
+
+def _metrics(run: RunView) -> dict[str, str]:
+    """Each test's figures are JSON within JSON, decoded only if asked for. Those against time cannot be compared."""
+    figures = ((r.id, [m[:5] for m in r.metrics if m.time is None]) for r in run.results if r.metrics)
+    return {test_id: _encode(own) for test_id, own in figures if own}
+
+
+_PARTS: Mapping[str, Callable[[RunView], Any]] = {
+    "head": _head,
+    "ids": lambda run: "\n".join(r.id for r in run.results),
+    "statuses": lambda run: "".join(_CODE_OF[r.status] for r in run.results),
+    "milliseconds": _milliseconds,
+    "metrics": _metrics,
+    "reasons": lambda run: {r.id: r.reason[:160] for r in run.results if r.reason and r.status != "pass"},
+    "labels": lambda run: [full_label(r) for r in run.results],
+}

@@ -64,6 +64,11 @@ def test_the_news(tmp_path):
     assert (news.still_failing, news.added, news.missing) == (("bad", "unrun"), ("new",), ("dodged", "gone"))
 
 
+def test_what_a_partial_run_left_out_is_not_news(tmp_path):
+    History(tmp_path).add(run("1", a="pass", b="pass"))
+    assert RunReport(run_of([result("a")], "2", partial=True), History(tmp_path)).summary_lines() == []
+
+
 def test_what_changed(tmp_path):
     def night(run_id, commit, timeout, host):
         get = result("ompi", phase="mpi_get", section="MPI get: ompi", info={"commit": commit})

@@ -78,6 +78,21 @@ def test_a_small_run_that_splits_exactly_has_a_cause():
     assert claims(causes_of(matrix(lambda choices: choices["tls"] == "rc" and "boom", axes=axes))) == [{"tls": "rc"}]
 
 
+@pytest.mark.parametrize(
+    ("sizes", "planted"),
+    [
+        ((2, 2, 2), [{"a": "0"}, {"b": "1"}]),
+        ((2, 4), [{"b": "0"}, {"b": "2"}]),
+        ((2, 2, 2), [{"a": "0", "c": "1"}]),
+        ((4, 2, 3), [{"b": "1"}, {"c": "0"}, {"c": "1"}]),
+    ],
+)
+def test_small_runs_with_one_error_for_several_causes(sizes, planted):
+    axes = {axis: [str(value) for value in range(size)] for axis, size in zip("abc", sizes, strict=False)}
+    tests = matrix(lambda choices: any(when.items() <= choices.items() for when in planted) and "boom", axes=axes)
+    assert sorted(claims(causes_of(tests)), key=str) == planted
+
+
 def test_when_everything_fails_the_errors_tell_the_causes():
     assert [cause.summary for cause in causes_of(matrix(lambda _: "boom"))] == ["all 120 tests fail: boom"]
     causes = causes_of(matrix(lambda choices: "no rc" if choices["tls"] == "rc" else "boom"))
@@ -123,6 +138,15 @@ def test_addresses_pids_hosts_and_times_do_not_split_an_error(tmp_path):
     assert cause.line == "<time> error at <address> from <host>, pid <pid>, rank N"
 
 
+def test_temporary_names_dates_and_short_addresses_do_not_split_an_error(tmp_path):
+    texts = (
+        "Sat Jan  2 23:59:59 UTC 2027 error 3 at 0x62cf in /tmp/tmp.WWnmhYabcd",
+        "Sun Jan  3 00:00:01 UTC 2027 error 4 at 0xa1b0 in /tmp/tmp.q0PzKKlmno",
+    )
+    (cause,) = causes_of([logged(tmp_path, f"t{n}", text) for n, text in enumerate(texts)])
+    assert cause.summary == "both tests fail: <time> error N at … in /tmp/tmp…"
+
+
 RULE = "-" * 74 + "\n"
 AFTERWORD = f"{RULE}Primary job  terminated normally, but 1 process returned\na non-zero exit code. Aborted.\n{RULE}"
 
@@ -160,6 +184,16 @@ def test_a_line_that_passing_tests_print_too_is_passed_over(tmp_path):
         logged(tmp_path, "bad", "error: no hugepages\ncheck failed\n"),
     ]
     assert causes_of(tests)[0].line == "check failed"
+
+
+def test_a_sub_result_is_not_given_its_neighbours_error(tmp_path):
+    silent = logged(tmp_path, "first", "not ok 1 first\nnot ok 2 error handling\n")._replace(parent="x", reason="")
+    assert causes_of([silent])[0].summary == "[Test run: suite] first fails"
+
+
+def test_a_run_of_nothing_says_so_once():
+    nothing = result("nothing ran", "error", phase="step", section="MTT", reason="no section has work to do")
+    assert causes_of([nothing])[0].summary == "nothing ran: no section has work to do"
 
 
 def test_a_setting_that_a_whole_section_shares_is_not_blamed():

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 
@@ -19,7 +21,7 @@ def test_tap_syntax(analyze):
     findings = analyze(
         "tap",
         "TAP version 14\npragma +strict\nok\nokay then\n"
-        "ok 2 - a \\# skip b \\\\ in 19ms\nnot ok 3 known # TODO later\nok 4 issue #12 # todo\n"
+        "ok 2 - a \\# skip b \\\\ in 19ms\nnot ok 3 known # TODO later\nok 4 ticket #12 # todo\n"
         "# Subtest: inner\n    1..1\n    not ok 1 deep\nnot ok 5 inner\nnot ok 6 gone # Skipped: no disk\n"
         "not ok 7 see example.org/#skip\n1..7\n",
     )
@@ -27,7 +29,7 @@ def test_tap_syntax(analyze):
         ("test 1", "pass"),
         ("a # skip b \\", "pass"),
         ("known", "xfail"),
-        ("issue #12", "xpass"),
+        ("ticket #12", "xpass"),
         ("inner", "fail"),
         ("gone", "skip"),
         ("see example.org/#skip", "fail"),
@@ -109,10 +111,41 @@ def test_gtest_xml_amid_other_output(analyze, sample):
 
 @pytest.mark.parametrize(
     "text",
-    ["<testsuites/>", '<testsuite errors="1"><error/><testcase name="a"/></testsuite>', "no XML"],
+    [
+        "<testsuites/>",
+        '<testsuite errors="1"><testcase name="a"/></testsuite>',
+        '<testsuite><testcase name="a"/><error message="in teardown"/></testsuite>',
+        '<testsuites failures="1"><testsuite><testcase name="a"/></testsuite></testsuites>',
+        "no XML",
+    ],
 )
 def test_junit_that_shows_nothing_or_hides_a_failure_fails(analyze, text):
     assert analyze("junit", text).status == "fail"
+
+
+def test_junit_attributes_and_encodings(analyze, tmp_path):
+    text = '<testsuite><testcase name="a" status="fail" time="-3"/></testsuite> done <'
+    assert analyze("junit", text).subtests == [("a", "fail", "fail", 0.0, "", "")]
+    for encoding in ("shift_jis", "unknown"):
+        (tmp_path / "a.xml").write_text(f'<?xml version="1.0" encoding="{encoding}"?><testsuite/>')
+        assert "a.xml is cut short or is not JUnit XML" in analyze("junit", "", "junit_files = a.xml").reason
+
+
+def test_a_services_failed_sub_result_fails_the_test_and_a_file_gives_away_no_secret(mtt):
+    ran = mtt.run("""
+        [Service: suite]
+        command = echo 1..1; echo not ok
+        ends = exit
+        analyze_module = TAP
+        [Step: served]
+        services = suite
+        [Step: secret]
+        setenv = SITE_TOKEN hunter2hunter2
+        command = echo "<testsuite><testcase name='a'><failure>$SITE_TOKEN</failure></testcase></testsuite>" > r.xml
+        analyze_module = JUnit
+    """)
+    assert ran.result("served").status == "fail"
+    assert Path(ran.result("a").log).read_text() == "***"
 
 
 def test_every_junit_document_in_a_log_counts(analyze, sample):

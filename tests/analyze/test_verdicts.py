@@ -42,7 +42,7 @@ def test_a_log_that_lost_its_middle_does_not_pass(mtt):
         max_log_size = 8k
         [Step: hidden]
         command = seq 9000; echo corrupt; seq 9000
-        forbidden_output = corrupt
+        forbidden_output = corrupt|left out
         [Step: seen]
         command = seq 18000; echo Done >&2
         required_output = Done
@@ -69,6 +69,7 @@ def test_io_demo_rules(analyze, sample):
     warning = "[1798886123.4] [n:1:0] a.c:1 UCX  WARN  odd\n"
     for text, keys, reason in (
         ("", "", "no io_demo output"),
+        (client[: client.index("random seed")], "", "neither listened nor connected"),
         (client[: client.index("[1798886119.641142]")], "", "never resumed"),
         (re.sub(r".*6(119|12[012])\.\d+\] \[DEMO\] total.*\n", "", client), "", "never resumed"),
         (re.sub(r"write [\d.]+ MBs", "write 0 MBs", client), "", "never reported write traffic"),

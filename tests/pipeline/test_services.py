@@ -61,15 +61,17 @@ ENDINGS = {
 }
 
 
-@pytest.mark.parametrize("keys", ENDINGS)
-def test_endings(mtt, keys):
-    ran = mtt.run(
-        f"[Service: first]\nstop = touch {mtt.folder}/stopped\n[Service: s]\n{keys}\n"
-        "[Step: t]\nservices = first, s\ncommand = sleep 0.1\n"
+def test_endings(mtt):
+    sections = (
+        f"[Service: first{n}]\nstop = touch {mtt.folder}/stopped{n}\n[Service: {n}s]\n{keys}\n"
+        f"[Step: t{n}]\nservices = first{n}, {n}s\ncommand = sleep 0.1\n"
+        for n, keys in enumerate(ENDINGS)
     )
-    status, reason = ENDINGS[keys]
-    assert ran.result("t").status == status and reason in ran.result("t").reason, ran.out
-    assert (mtt.folder / "stopped").exists()
+    ran = mtt.run("".join(sections))
+    for n, (keys, (status, reason)) in enumerate(ENDINGS.items()):
+        result = ran.result(f"t{n}")
+        assert result.status == status and reason in result.reason.replace(f"{n}s", "s"), keys
+        assert (mtt.folder / f"stopped{n}").exists()
 
 
 def test_a_failed_client_does_not_wait_for_its_server(mtt):
@@ -195,3 +197,30 @@ def test_fault_windows_and_an_injector_that_dies(mtt):
     assert works.started + 0.1 <= first.start <= first.end - 0.2 <= second.start < works.started + works.duration
     assert dies.status == "fail" and "the fault injector died: `off` of link" in dies.reason
     assert lines(dies.log) == ["on", "off", "on"]
+
+
+def test_a_service_that_never_gets_ready_is_stopped_at_once(mtt):
+    ran = mtt.run(f"""
+        [Service: deaf]
+        command = echo $$ >{mtt.folder}/pid; exec sleep 77
+        ready_output = never
+        ready_timeout = 0.3
+        [Step: client]
+        services = deaf
+        [Step: gone]
+        command = test ! -e /proc/$(cat {mtt.folder}/pid)/stat
+    """)
+    assert [result.status for result in ran.tests] == ["timeout", "pass"]
+
+
+def test_the_log_of_a_service_for_the_whole_run_is_judged(mtt):
+    ran = mtt.run("""
+        [Service: s]
+        lifetime = run
+        command = echo oops; exec sleep 77
+        ready_output = .
+        forbidden_output = oops
+        [Step: t]
+        services = s
+    """)
+    assert ran.status == 1 and "s: forbidden output: oops" in ran.out

@@ -15,7 +15,7 @@ _STATUSES: dict[str, Status] = {"Pass": "pass", "Notrun": "skip", "Excluded": "s
 _NAME = re.compile(r"- name: *(.*)")
 _FIELD = re.compile(r"  (result|time|timestamp): *(.*)")
 _PLAIN = re.compile(r"([^\s#].*): *([A-Za-z]+(?: \[\d*/\d*\])?)")
-_TOTAL = re.compile(r"# Total (Pass|Notrun/Excluded|Notrun|Excluded|Fail) +(\d+)")
+_TOTAL = re.compile(r"# Total (Pass|Notrun/Excluded|Notrun|Excluded|Fail) +(\d{1,18})")
 
 
 @hookimpl
@@ -43,7 +43,8 @@ def _tests(lines: Iterable[str], totals: Counter[Status]) -> Iterator[Subtest]:
     latest: Subtest | None = None
     for line in lines:
         if match := _NAME.fullmatch(line):
-            yield from [latest] if latest else []
+            if latest:
+                yield latest
             latest = Subtest(match[1], "fail", "no result")
         elif match := _TOTAL.fullmatch(line):
             totals[_STATUSES[match[1].partition("/")[0]]] += int(match[2])
@@ -51,7 +52,8 @@ def _tests(lines: Iterable[str], totals: Counter[Status]) -> Iterator[Subtest]:
             latest = _detailed(latest, line)
         elif (match := _PLAIN.fullmatch(line)) and _is_test(match[1], match[2]):
             yield _judged(Subtest(match[1], "fail"), match[2])
-    yield from [latest] if latest else []
+    if latest:
+        yield latest
 
 
 def _is_test(command: str, word: str) -> bool:
@@ -70,6 +72,6 @@ def _detailed(subtest: Subtest, line: str) -> Subtest:
         if subtest.reason == "Fail" and line.startswith("    ") and re.search(r"ret=|error|fail", line, re.IGNORECASE):
             subtest = subtest._replace(reason=quoted(line))
         return with_output(subtest, line[2:])
-    if field[1] == "time" and field[2].isdecimal():
+    if field[1] == "time" and field[2].isdecimal() and len(field[2]) < 18:
         return subtest._replace(duration=float(field[2]))
     return _judged(subtest, field[2]) if field[1] == "result" else subtest

@@ -11,7 +11,7 @@ from typing import Literal
 
 from mttpy.api import Failed, Findings, Metric, Result, Step
 
-from .logs import CUT, read_lines, was_cut
+from .logs import CUT, quoted, read_lines, was_cut
 
 MOST_FIGURES = 100_000
 NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|nan|inf)"
@@ -30,6 +30,8 @@ def measure(step: Step, result: Result, program: str, figures: Iterable[Metric])
         found = list(islice(figures, MOST_FIGURES + 1))
     except Failed as failure:
         return Findings("fail", failure.message)
+    except (ValueError, OverflowError) as error:
+        return Findings("error", f"the output holds a garbled number: {quoted(str(error))}")
     if len(found) > MOST_FIGURES:
         return Findings("error", f"the output has more than {MOST_FIGURES:,} figures")
     # A curve has one point for each size: of a repeated table the last counts.

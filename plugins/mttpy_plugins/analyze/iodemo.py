@@ -28,6 +28,7 @@ _OUTAGE = re.compile(
 _LOST = re.compile(r"timeout waiting for \d+ replies|Connect to server .* failed")
 _EXIT = re.compile(r"Client exit with status '(.*)'")
 _CLIENT = re.compile(r"Connect(ing|ed)? to |\[DEMO\] total |Client exit")
+_SERVER = re.compile(r"started listener|connection request|\[DEMO\] read ")
 
 
 class IODemoKeys(AllowKeys):
@@ -45,10 +46,10 @@ def mtt_test_analyze(step: Step, keys: IODemoKeys, result: Result) -> Findings:
     log = Log(keys)
     log.read(output_of(result))
     # Chart times count from the test's start, unless the log comes from another clock or another day.
-    delay = (log.first or 0) - result.started
-    shift = (delay if 0 <= delay <= result.duration else 0) - (log.first or 0)
-    metrics = [metric._replace(time=round((metric.time or 0) + shift, 3)) for metric in log.traffic]
-    if reason := log.error or (not was_cut(step) and log.verdict(result.duration)):
+    first = log.first or 0
+    origin = result.started if 0 <= first - result.started <= result.duration else first
+    metrics = [metric._replace(time=round((metric.time or 0) - origin, 3)) for metric in log.traffic]
+    if reason := log.error or ("" if was_cut(step) else log.verdict(result.duration)):
         return Findings("fail", reason, metrics)
     if log.warning:
         step.notes.append(log.warning)
@@ -62,7 +63,7 @@ class Log:
         self.keys = keys
         self.first: float | None = None
         self.now = 0.0
-        self.is_demo = self.is_client = False
+        self.is_demo = self.is_client = self.is_server = False
         self.options: dict[str, str] = {}
         self.traffic: list[Metric] = []
         self.flowed: dict[str, float] = {}  # when each operation last had traffic with every peer
@@ -75,6 +76,7 @@ class Log:
                 self._tick(float(match[1]) if match[1] else parse_duration(match[2]))
             self.is_demo = self.is_demo or "[DEMO]" in line
             self.is_client = self.is_client or bool(_CLIENT.search(line))
+            self.is_server = self.is_server or bool(_SERVER.search(line))
             if "[DEMO] Command line:" in line:
                 self.options = dict(re.findall(r" -([Plo]) ?(\S+)", line))
             elif reports := _TRAFFIC.findall(line):
@@ -116,7 +118,7 @@ class Log:
         if not self.is_demo or self.first is None:
             return "no io_demo output"
         if not self.is_client:
-            return self.warning
+            return self.warning if self.is_server else "io_demo neither listened nor connected"
         if self.exit not in ("", "OK", "run-time exceeded"):
             return f"the client gave up: {self.exit}"
         operations = self.options["o"].split(",") if "o" in self.options else list(self.flowed) or ["read or write"]

@@ -20,7 +20,10 @@ from .subtests import SubtestKeys, collect
 STDOUT_ONLY = True
 
 _VERDICTS: dict[str, Status] = {"failure": "fail", "error": "error", "skipped": "skip"}
-_SUITE_END = re.compile(r"</testsuite|<testsuite[^<>]*/>")
+_STATES: dict[str, Status] = {"fail": "fail", "failed": "fail"}  # of the attributes `status` and `result`
+_STATES |= dict.fromkeys(("notrun", "disabled", "skipped", "suppressed"), "skip")
+_SUITES = ("testsuites", "testsuite")
+_SUITE_END = re.compile(r"</testsuites?\s*>|<testsuite[^<>]*/>")
 
 
 class JUnitKeys(SubtestKeys):
@@ -54,7 +57,7 @@ def _read(folder: Path, patterns: Sequence[str], result: Result) -> Iterator[Sub
             for subtest in subtests(blocks):
                 count += 1
                 yield subtest
-        except ParseError as error:
+        except (ParseError, ValueError, LookupError) as error:  # the last two are for encodings that expat lacks
             raise Failed(f"{name} is cut short or is not JUnit XML: {error}") from None
     if not count:
         raise Failed("no JUnit test case in " + (", ".join(reports) if patterns else "the output; see junit_files"))
@@ -71,8 +74,10 @@ def _xml_in_log(log: str | None) -> Iterator[str | bytes]:
     yield "<log>"
     for line in read_lines(log):
         if depth > 0 or "<testsuite" in line:
-            yield (line if depth > 0 else line[line.index("<testsuite") :]) + "\n"
-            depth += line.count("<testsuite") - len(_SUITE_END.findall(line))
+            xml = line if depth > 0 else line[line.index("<testsuite") :]
+            ends = [match.end() for match in _SUITE_END.finditer(xml)]
+            depth += xml.count("<testsuite") - len(ends)
+            yield (xml if depth > 0 else xml[: ends[-1]]) + "\n"
     yield "</log>"
 
 
@@ -80,17 +85,21 @@ def subtests(blocks: Iterator[str | bytes]) -> Iterator[Subtest]:
     suites: list[tuple[Element, int]] = []  # each open suite, with the count of failures before it
     failures = 0
     for event, element in _events(blocks):
-        if event == "start":
-            suites += [(element, failures)] if element.tag == "testsuite" else []
-        elif element.tag == "testcase":
+        if event == "start" and element.tag in _SUITES:
+            suites.append((element, failures))
+        elif event == "end" and element.tag == "testcase":
             subtest = _case(element, suites[-1][0].get("name", "") if suites else "")
             failures += subtest.status in ("fail", "error")
             yield subtest
             element.clear()
-        elif element.tag == "testsuite":
-            if suites.pop()[1] == failures and any(_number(element, name) for name in ("failures", "errors")):
+        elif event == "end" and element.tag in _SUITES:
+            if suites.pop()[1] == failures and _reports_failures(element):
                 raise Failed(f"the suite '{element.get('name', '')}' reports failures outside its test cases")
             element.clear()
+
+
+def _reports_failures(suite: Element) -> bool:
+    return any(_number(suite, f"{tag}s") or suite.find(tag) is not None for tag in ("failure", "error"))
 
 
 def _events(blocks: Iterator[str | bytes]) -> Iterator[tuple[str, Element]]:
@@ -108,14 +117,14 @@ def _case(case: Element, suite: str) -> Subtest:
     verdict = next((found for tag in _VERDICTS for found in case.findall(tag)), None)
     if verdict is not None:
         status, reason = _VERDICTS[verdict.tag], quoted(verdict.get("message") or verdict.text or "")
-    elif case.get("status") in ("notrun", "disabled") or case.get("result") in ("skipped", "suppressed"):
-        status, reason = "skip", "disabled"
+    elif state := next((word for word in (case.get("status"), case.get("result")) if word in _STATES), None):
+        status, reason = _STATES[state], state
     output = "\n".join(child.text for child in case if child.text and child.text.strip())
     return Subtest(case.get("name", ""), status, reason, _number(case, "time"), case.get("classname") or suite, output)
 
 
 def _number(element: Element, attribute: str) -> float:
     with contextlib.suppress(ValueError):
-        if math.isfinite(number := float(element.get(attribute, "").replace(",", ""))):
+        if 0 < (number := float(element.get(attribute, "").replace(",", ""))) < math.inf:
             return number
     return 0.0

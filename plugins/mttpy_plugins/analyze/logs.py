@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mttpy.api import Findings, Step
+from mttpy.api import Findings, Step, one_line
 
 _LONGEST_LINE = 2**18
 _OVERLAP = 1024
 # mttpy's `timestamp`, then the tag of `mpirun --tag-output`.
 _PREFIX = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?)?(?:\[\d+,\d+\](?:\[[^]]*\])?<std(?:out|err)>:)?")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_GAP = re.compile(r"\[mttpy: [\d,]+ bytes are left out here")
 
 CUT = Findings("error", "the log outgrew its size limit and lost its middle, so it cannot be judged")
 
@@ -27,7 +28,8 @@ def read_lines(path: str | Path | None) -> Iterator[str]:
         while piece := log.readline(_LONGEST_LINE):
             line = carried + piece if carried else _PREFIX.sub("", piece, count=1)
             carried = "" if piece.endswith("\n") else piece[-_OVERLAP:]
-            yield _COLOUR.sub("", line).rstrip()
+            if not _GAP.match(line):
+                yield _COLOUR.sub("", line).rstrip()
 
 
 def was_cut(step: Step) -> bool:
@@ -37,5 +39,4 @@ def was_cut(step: Step) -> bool:
 
 def quoted(line: str) -> str:
     """A line of a log, short enough for a reason."""
-    text = " ".join(line.split())
-    return text if len(text) <= 200 else text[:200] + "…"
+    return one_line(line, 200)

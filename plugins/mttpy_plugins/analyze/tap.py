@@ -16,8 +16,8 @@ _PLAN = re.compile(r"1\.\.(\d{1,18})\s*(?:#\s*(?:skip\S*\s*)?(.*))?", re.IGNOREC
 _POINT = re.compile(r"(not )?ok(?=\s|$|#)\s*(\d{1,18}(?=\s|$|#))?\s*(?:-(?:\s|$))?(.*)")
 # An escaped character is matched first, so that `\#` never starts a directive.
 _DIRECTIVE = re.compile(r"\\.|(?<!\S)#\s*(skip|todo)\S*\s*(.*)", re.IGNORECASE)
-_BATS_TIME = re.compile(r" (?:# )?in (\d+) ?(ms|sec)(?= #|$)")
-_YAML_TIME = re.compile(r"  duration_ms: *(\d+(?:\.\d+)?)")
+_BATS_TIME = re.compile(r" (?:# )?in (\d{1,18}) ?(ms|sec)(?= #|$)")
+_YAML_TIME = re.compile(r"  duration_ms: *(\d{1,18}(?:\.\d+)?)")
 _YAML_MESSAGE = re.compile(r"  message: *[|>]?-? *")
 
 
@@ -36,14 +36,16 @@ def subtests(lines: Iterable[str]) -> Iterator[Subtest]:
             bailed = quoted(line)
             break
         if match := _POINT.fullmatch(line):
-            yield from [latest] if latest else []
+            if latest:
+                yield latest
             numbers.append(int(match[2]) if match[2] else len(numbers) + 1)
             latest = _point(not match[1], numbers[-1], match[3])
         elif match := _PLAN.fullmatch(line):
             plans = [*plans[:1], (int(match[1]), match[2] or "", len(numbers))]
         elif latest and line.startswith(("#", "  ")):
             latest = _explained(latest, line)
-    yield from [latest] if latest else []
+    if latest:
+        yield latest
     if bailed:
         raise Failed(bailed)
     _check_plan(plans, numbers)

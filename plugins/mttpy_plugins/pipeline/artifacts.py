@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -23,7 +22,7 @@ from mttpy.api import (
 )
 
 from ..funclets.pipeline import needed_outcome
-from .common import failed, in_test_folder, run_here, with_file
+from .common import draft_of, failed, in_test_folder, run_here, with_file
 
 _VARIABLE = "artifacts_file"
 
@@ -51,16 +50,15 @@ def mtt_around_job(step: Step, keys: ArtifactKeys, job: Job, run: Callable[[Step
         return result
     try:
         _pack(step, [name for names in found.values() for name in names], archive)
+    except Cancelled as error:
+        return failed(result, error.message, "cancelled")
     except (MttError, OSError) as error:
-        return failed(
-            result, f"cannot pack the artifacts: {error}", "cancelled" if type(error) is Cancelled else "error"
-        )
+        return failed(result, f"cannot pack the artifacts: {error}", "error")
     return with_file(result, "artifacts", archive)._replace(variables={**result.variables, _VARIABLE: str(archive)})
 
 
 def _pack(step: Step, names: list[str], archive: Path) -> None:
-    archive.parent.mkdir(parents=True, exist_ok=True)
-    draft = archive.with_name(f".{archive.name}.{os.urandom(4).hex()}")
+    draft = draft_of(archive)
     # A folder brings its content along.
     unique = dict.fromkeys(map(Path, names))
     listed = "".join(f"{name}\0" for name in unique if not any(parent in unique for parent in name.parents))

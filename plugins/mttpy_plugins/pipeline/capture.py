@@ -43,7 +43,8 @@ def mtt_around_job(step: Step, keys: CaptureKeys, job: Job, run: Callable[[Step]
             value = _first_match(result.log, pattern) if pattern else _whole(result.log)
             result = result._replace(variables={**result.variables, name: value.replace("\0", "")})
         except Failed as failure:
-            result = failed(result, f"cannot capture {name}: {failure}") if result.status in PASSES else result
+            if result.status in PASSES:
+                result = failed(result, f"cannot capture {name}: {failure}")
     return result
 
 

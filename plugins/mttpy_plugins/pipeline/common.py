@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -9,16 +10,14 @@ from mttpy.api import PASSES, Cancelled, Command, Exit, Failed, Keys, Result, St
 
 from ..analyze.logs import quoted
 
+NO_TEST = Result("", "step", "", "", "error")  # what a service is stopped with when no test ran
+
 
 class ServiceKeys(Keys):
     lifetime: Literal["test", "run"] = key(
         "`test`: started and stopped around each test. `run`: started by the first, and stopped when the run ends.",
         default="test",
     )
-
-
-def short_name(step: Step) -> str:
-    return step.scope.section.partition(":")[2].strip()
 
 
 def failed(result: Result, reason: str, status: Status = "fail") -> Result:
@@ -37,6 +36,12 @@ def in_test_folder(step: Step, result: Result) -> Step:
     """The step in the test's `wdir`, unless that exists only inside a wrapper."""
     folder = Path(result.env.get("PWD", step.workdir))
     return step.replace(cwd=folder) if folder.is_dir() else step
+
+
+def draft_of(path: Path) -> Path:
+    """A hidden name beside the path, from which one rename puts a file or tree in its place."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}")
 
 
 def script(step: Step, text: str) -> Command:

@@ -10,9 +10,9 @@ import threading
 import time
 from collections.abc import Mapping
 
-from mttpy.api import EMPTY, Cancelled, Duration, Result, Script, Service, Step, Window, hookimpl, key
+from mttpy.api import EMPTY, Cancelled, Duration, Result, Script, Service, Step, Window, heading, hookimpl, key
 
-from .common import ServiceKeys, check, failed, script, short_name, with_file
+from .common import ServiceKeys, check, failed, script, with_file
 
 
 class FaultsKeys(ServiceKeys):
@@ -40,7 +40,7 @@ class Injector:
     def __init__(self, step: Step, keys: FaultsKeys) -> None:
         self._step = step
         self._keys = keys
-        self._name = short_name(step)
+        self._name = heading(step.scope.section).name
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._inject, daemon=True)
         self._edges: list[float] = []  # when each fault began and ended
@@ -54,7 +54,8 @@ class Injector:
         text = self._keys.off if position == "off" else self._keys.on
         step.write(f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())} {position}")
         check(step.context.runner.run(script(step, text)), f"`{position}` of {self._name}", step.log)
-        if len(self._edges) % 2 == (position == "on"):
+        was = "off" if len(self._edges) % 2 else "on"
+        if position != was:
             self._edges.append(time.time())
 
     def _inject(self) -> None:

@@ -24,6 +24,7 @@ from mttpy.api import (
     Service,
     Step,
     TimedOut,
+    heading,
     hookimpl,
     key,
     tail,
@@ -31,7 +32,7 @@ from mttpy.api import (
 
 from ..environ.modules import parse_list
 from ..environ.ssh import parse_host
-from .common import ServiceKeys, check, failed, script, short_name, with_file
+from .common import NO_TEST, ServiceKeys, check, failed, script, with_file
 from .instance import Instance, InstanceKeys, step_for
 from .ports import reserve_port
 
@@ -58,7 +59,7 @@ def mtt_service(step: Step, keys: ProcessKeys) -> Service:
     try:
         service.start()
     except BaseException:
-        for note in service.stop(Result("", "step", "", "", "error")).notes[-1:] if keys.stop else ():
+        for note in service.stop(NO_TEST).notes:
             step.write(note)
         raise
     return service
@@ -72,7 +73,7 @@ def _shown(before: Result, after: Result, instance: Instance) -> Result:
 
 class Scripts:
     def __init__(self, step: Step, keys: ProcessKeys) -> None:
-        self._name = short_name(step)
+        self._name = heading(step.scope.section).name
         self._held = contextlib.ExitStack()  # ports, and the daemons of `start`
         count = keys.count or len(keys.hosts) or 1
         self._ports = [{name.lower(): str(reserve_port(self._held)) for name in keys.ports} for _ in range(count)]
@@ -91,8 +92,9 @@ class Scripts:
             if not ended.ok:
                 process.stop()  # which also completes its log
             check(ended, f"the start of {self._name}", self._step.log)
-        for number, ports in enumerate(self._ports if self._keys.command else ()):
-            self._instances.append(self._launch(number, ports))
+        if self._keys.command:
+            for number, ports in enumerate(self._ports):
+                self._instances.append(self._launch(number, ports))
         for instance in self._instances:
             instance.await_ready()
 
@@ -141,9 +143,10 @@ class Scripts:
         """Wait for the endings that are due, unless the test has failed: a server would wait for ever."""
         awaited = result.status in PASSES
         try:
-            test_ended = time.time()
-            for instance in self._instances if awaited else ():
-                instance.await_ending(test_ended)
+            if awaited:
+                test_ended = time.time()
+                for instance in self._instances:
+                    instance.await_ending(test_ended)
         except Cancelled:
             result, awaited = failed(result, "the run was stopped", "cancelled"), False
         except TimedOut as error:

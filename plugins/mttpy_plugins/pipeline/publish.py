@@ -10,7 +10,7 @@ from typing import Annotated
 
 from mttpy.api import PASSES, Cancelled, Failed, Job, Keys, Result, Step, hookimpl, key, parse_lines
 
-from .common import failed, run_here
+from .common import draft_of, failed, run_here
 
 _MARK = ".mttpy-published"
 
@@ -61,15 +61,10 @@ def mtt_around_job(step: Step, keys: PublishKeys, job: Job, run: Callable[[Step]
     return result._replace(info={**result.info, "published": str(folder)})
 
 
-def _draft(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-
-
 def _copy(step: Step, source: Path, folder: Path) -> None:
     if os.path.lexists(folder) and (folder.is_symlink() or not (folder / _MARK).exists()):
         raise Failed(f"{folder} is there already, and mttpy did not put it there")
-    draft, former = _draft(folder), _draft(folder)
+    draft, former = draft_of(folder), draft_of(folder)
     try:
         run_here(step, "cp", "-a", "--", f"{source}/.", draft)
         (draft / _MARK).touch()
@@ -85,6 +80,6 @@ def _copy(step: Step, source: Path, folder: Path) -> None:
 
 def _point(link: Path, folder: Path) -> None:
     """The link is relative, so that it holds wherever the tree is mounted."""
-    draft = _draft(link)
+    draft = draft_of(link)
     draft.symlink_to(os.path.relpath(folder.resolve(), link.parent.resolve()))
     draft.replace(link)

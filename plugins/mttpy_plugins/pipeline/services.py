@@ -19,14 +19,14 @@ from mttpy.api import (
     Step,
     did_you_mean,
     file_name,
+    find_section,
+    heading,
     hookimpl,
     key,
     tail,
 )
 
-from .common import ServiceKeys, failed
-
-_NO_TEST = Result("", "step", "", "", "pass")
+from .common import NO_TEST, ServiceKeys, failed
 
 
 class ServicesKeys(Keys):
@@ -39,12 +39,13 @@ def mtt_around_job(step: Step, keys: ServicesKeys, job: Job, run: Callable[[Step
     endings: list[Callable[[Result], Result]] = []
     lasting: dict[str, str] = {}
     began = time.time()
-    result = _NO_TEST._replace(status="error")
+    result = NO_TEST
     try:
         for section in sections:
             service, lasts = _start(step, section)
             endings.append(service.report if lasts else service.stop)
-            lasting |= service.variables if lasts else {}
+            if lasts:
+                lasting |= service.variables
             step = step.replace(variables={**step.context.variables, **service.variables})
         result = _counted_from(run(step), began)
     finally:
@@ -53,22 +54,22 @@ def mtt_around_job(step: Step, keys: ServicesKeys, job: Job, run: Callable[[Step
                 result = ending(result)
             except Exception as error:  # the others must still be stopped
                 result = failed(result, f"a service could not be stopped: {error}", "error")
-        for note in () if result.id else result.notes:
-            step.write(note)
+        if not result.id:  # an exception is on its way up, so only the log can hold the notes
+            for note in result.notes:
+                step.write(note)
     return result._replace(duration=time.time() - began, variables={**lasting, **result.variables})
 
 
 def _section(step: Step, name: str) -> str:
-    parts = ((*section.partition(":"), section) for section in step.scope.sections())
-    known = {short.strip().lower(): section for kind, _, short, section in parts if kind.strip().lower() == "service"}
-    if name.lower() not in known:
-        raise ConfigError(f"there is no [Service: {name}]{did_you_mean(name, known)}", step.scope.origin("services"))
-    return known[name.lower()]
+    if section := find_section(step.scope.sections(), "service", name):
+        return section
+    known = [each.name for each in map(heading, step.scope.sections()) if each.kind == "service"]
+    raise ConfigError(f"there is no [Service: {name}]{did_you_mean(name, known)}", step.scope.origin("services"))
 
 
 def _start(test: Step, section: str) -> tuple[Service, bool]:
     """The service, and whether it outlasts the test."""
-    log = test.log.with_name(f"{test.log.stem}.{file_name(section.partition(':')[2].strip())}.log")
+    log = test.log.with_name(f"{test.log.stem}.{file_name(heading(section).name)}.log")
     step = Step(test.scope.at(section), log, test.services, test.notes, deadline=test.deadline)
 
     def start() -> Service:
@@ -96,7 +97,7 @@ def _start(test: Step, section: str) -> tuple[Service, bool]:
 
 
 def _stop_at_end(service: Service) -> None:
-    result = service.stop(_NO_TEST)
+    result = service.stop(NO_TEST._replace(status="pass", started=time.time()))
     if result.status not in ("pass", "cancelled"):
         raise Failed(result.reason)
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 import secrets
 import sys
 from collections.abc import Iterable, Iterator
 
-from mttpy.api import FAILURES, PASSES, Report, Step, excerpt, plain
+from mttpy.api import MttError, Report, Step, excerpt, one_line, plain
 
 from .files import save
 from .markdown import as_markdown
-from .summary import caveats, counted, headline, one_line, test_counts
+from .summary import caveats, counted, headline, test_counts, totals
 
 _ANNOTATIONS = 10  # of each kind: GitHub keeps no more
 _GROUPS = 20
@@ -73,17 +74,18 @@ def _issues(report: Report) -> Iterator[tuple[str, str]]:
     for kind, texts in (("error", errors), ("warning", warnings)):
         if len(texts) > _ANNOTATIONS:
             texts = [*texts[: _ANNOTATIONS - 1], f"and {counted(len(texts) - _ANNOTATIONS + 1, f'more {kind}')}"]
-        yield from ((kind, one_line(text)[:4000]) for text in texts)
+        yield from ((kind, one_line(text, 4000)) for text in texts)
 
 
 def _outputs(report: Report) -> dict[str, str]:
     counts = test_counts(report.run)
+    passed, failed = totals(counts)
     captured = {re.sub(r"[^\w.-]", "_", k): v for result in report.run.results for k, v in result.variables.items()}
     return captured | {
         "mttpy_verdict": report.run.verdict,
         "mttpy_tests": str(sum(counts.values())),
-        "mttpy_passed": str(sum(counts.get(status, 0) for status in PASSES)),
-        "mttpy_failed": str(sum(counts.get(status, 0) for status in FAILURES)),
+        "mttpy_passed": str(passed),
+        "mttpy_failed": str(failed),
         "mttpy_run": str(report.run.folder),
     }
 
@@ -109,6 +111,8 @@ def _print(lines: Iterable[str]) -> None:
 
 
 def _append(path: str | None, text: str) -> None:
-    if path:
-        with open(path, "a", encoding="utf-8", errors="replace") as file:
+    try:
+        with open(path or os.devnull, "a", encoding="utf-8", errors="replace") as file:
             file.write(text)
+    except OSError as error:
+        raise MttError(f"cannot write {path}: {error.strerror}") from None

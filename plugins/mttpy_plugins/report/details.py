@@ -5,9 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable
 
-from mttpy.api import FAILURES, Report, Result, excerpt, human_duration, plain
-
-from .summary import one_line
+from mttpy.api import FAILURES, Report, Result, excerpt, human_duration, one_line, plain
 
 SEPARATOR = "=" * 76
 _LOG_BYTES_IN_ALL = 2**21

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from mttpy.api import FAILURES, TEST_PHASES, Report, Result, Step, excerpt, hookimpl, plain
+from mttpy.api import FAILURES, TEST_PHASES, Report, Result, Step, excerpt, hookimpl, one_line, plain
 
 from .files import FileKeys, save_report
-from .summary import caveats, ini_name, one_line
+from .summary import caveats, ini_name
 
 _ELEMENTS = {
     "fail": "failure",

@@ -8,12 +8,13 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mttpy.api import FAILURES, PASSES, ConfigError, Report, Step, human_duration, keep_unsent, key, plain
+from mttpy.api import FAILURES, PASSES, ConfigError, Report, Step, human_duration, keep_unsent, key, one_line, plain
 
 from . import summary
 from .policy import WHEN_HELP, When, wanted
 from .post import Letter, PostKeys, Unsent, post
 from .settings import run_wide
+from .templating import render
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 
@@ -44,15 +45,13 @@ def mail_report(
     """Send the summary, if the keys ask for it. `more` follows it; `details` is a file's name and text to attach."""
     if not keys.email_to or report.target or not wanted(keys.email_when, report) or _too_few_passed(keys, report):
         return
-    from .templating import render
-
     run, values = report.run, variables(report)
     subject = expand(step, keys.email_subject, values) or f"mttpy: {summary.headline(run)}"
     if run.verdict == "interrupted" and "interrupted" not in subject:
         subject += " (interrupted)"
     ending = "\n".join(filter(None, (more.strip(), expand(step, keys.email_footer, values))))
     text = "\n".join(filter(None, (summary.as_text(report), link and f"Full report: {link}\n", ending)))
-    html = render("mail.html", report=report, summary=summary, link=link, ending=ending)
+    html = render("mail.html", report=report, link=link, ending=ending)
     attach = keys.email_detailed_report or (keys.email_detailed_report_onfail and run.verdict != "passed")
     letter = address(step, keys.email_from, keys.email_to, subject, text)
     letter = letter._replace(html=html, attachments=(details,) if attach and details else ())
@@ -99,12 +98,10 @@ def address(step: Step, sender: str, to: str, subject: str, text: str) -> Letter
     parts = re.split(r"[\s,;]+", listed) if "<" not in listed else [a for _, a in getaddresses([listed])]
     recipients = list(dict.fromkeys(filter(None, parts)))
     if not recipients or not all(re.fullmatch(r"\w[\w.%+='-]*(@[\w.-]+)?", part) for part in recipients):
-        raise ConfigError(
-            f"'{summary.one_line(listed)}' is not a list of mail addresses", step.scope.origin("email_to")
-        )
+        raise ConfigError(f"'{one_line(listed)}' is not a list of mail addresses", step.scope.origin("email_to"))
     redact = step.context.runner.redact
-    sender = summary.one_line(expand(step, sender or "$USER@$HOSTNAME", names))
-    return Letter(sender, recipients, summary.one_line(redact(subject))[:900], plain(redact(text)))
+    sender = one_line(expand(step, sender or "$USER@$HOSTNAME", names))
+    return Letter(sender, recipients, one_line(redact(subject), 900), plain(redact(text)))
 
 
 def expand(step: Step, text: str, values: Mapping[str, str]) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from mttpy.api import FAILURES, Report, Step, hookimpl
+from mttpy.api import FAILURES, Report, Step, hookimpl, one_line
 
 from .files import FileKeys, save_report
-from .summary import blocks, headline, lead_lines, one_line, section_table
+from .summary import blocks, headline, lead_lines, section_table
 
 _MOST_ROWS = 200  # GitHub drops a step summary of more than 1 MiB
 _LONGEST_TEXT = 500
@@ -46,5 +46,5 @@ def _table(rows: list[list[str]], words: int) -> str:
 def _literal(text: str) -> str:
     """Text that Markdown shows as it is. Only a plain phrase between backticks is left to become code."""
     return _SPECIAL.sub(
-        lambda match: match[1] or _ENTITIES.get(match[0], "\\" + match[0]), one_line(text[:_LONGEST_TEXT])
+        lambda match: match[1] or _ENTITIES.get(match[0], "\\" + match[0]), one_line(text, _LONGEST_TEXT)
     )

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from mttpy.api import FAILURES, PASSES, TEST_PHASES, Report, RunView, human_duration, plain
+from mttpy.api import TEST_PHASES, Report, RunView, human_duration, one_line
 
 from . import summary
 from .page_data import details, table
@@ -23,14 +23,12 @@ class Page:
         self._values = {
             "report": report,
             "run": run,
-            "summary": summary,
             "counts": summary.test_counts(run),
             "sentence": _sentence(run),
             "fresh": frozenset(report.news.new_failures if report.news else ()),
             "trend": _trend(report),
             "products": [result for result in run.results if result.phase not in TEST_PHASES],
             "facts": _facts(run),
-            "plain": plain,
             "header": header,
             "footer": footer,
             "table": _embedded(table(report)),
@@ -52,7 +50,7 @@ def _embedded(data: Any) -> str:
 def _sentence(run: RunView) -> str:
     counts = summary.test_counts(run)
     total = sum(counts.values())
-    failed, passed = (sum(counts.get(status, 0) for status in group) for group in (FAILURES, PASSES))
+    passed, failed = summary.totals(counts)
     if run.state == "running":
         return f"{summary.counted(total, 'test')} so far, {failed:,} failed"
     if not total:
@@ -69,10 +67,9 @@ def _trend(report: Report) -> list[dict[str, Any]]:
     tallest = max(1, *(sum(counts.values()) for _, _, counts in runs))
     bars = []
     for started, verdict, counts in runs:
-        failed, passed = (sum(counts.get(status, 0) for status in group) for group in (FAILURES, PASSES))
+        passed, failed = summary.totals(counts)
         title = f"{summary.local_time(started)}: {verdict}; {failed} failed, {passed} passed"
-        bars.append({"title": title, "failed": round(100 * failed / tallest), "passed": round(100 * passed / tallest)})
-        bars[-1]["any_failed"] = bool(failed)
+        bars.append({"title": title, "failed": 100 * failed / tallest, "passed": 100 * passed / tallest})
     return bars
 
 
@@ -89,4 +86,4 @@ def _facts(run: RunView) -> dict[str, str]:
         "Run": f"{info.id}, seed {info.seed}, mttpy {info.version}",
         "Scratch": info.scratch,
     }
-    return {name: summary.one_line(text) for name, text in facts.items() if text.strip()}
+    return {name: one_line(text) for name, text in facts.items() if text.strip()}

@@ -18,7 +18,6 @@ _LOG_BYTES_OF_OTHERS = 2 * 2**20
 _LONGEST_LOG, _SHORTEST_LOG = 32768, 1024
 _FIGURES, _EARLIER_FIGURES = 200_000, 100_000
 _EARLIER_CURVES = 8
-_TEXT_FILES = ("backtrace", "stderr")
 _CODES: dict[Status | None, str] = {status: str(code) for code, status in enumerate(STATUSES)} | {None: "."}
 
 
@@ -40,8 +39,9 @@ def table(report: Report) -> dict[str, Any]:
         "cause": _column(causes.get(result.id) for result in results),
         "news": _column(news.get(result.id) for result in results),
         "measured": _column(bool(result.metrics) for result in results),
-        "history": _column("".join(map(_CODES.__getitem__, report.statuses(result.id))) for result in results),
+        "history": _column(report.statuses(result.id) for result in results),
     }
+    columns["history"]["values"] = ["".join(map(_CODES.__getitem__, each)) for each in columns["history"]["values"]]
     return {
         "ids": [result.id for result in results],
         "starts": [round(result.started - run.info.started, 3) if result.started else None for result in results],
@@ -66,10 +66,9 @@ def details(report: Report) -> dict[str, Any]:
     folder = f"{run.folder}/"
     rows: list[dict[str, Any]] = []
     for result in run.results:
-        files = {"log": result.log, **{f"try {n}": log for n, log in enumerate(result.attempts, 1)}, **result.files}
         row = {
-            "command": list(map(lines.__getitem__, result.command.splitlines())),
-            "files": {label: path.removeprefix(folder) for label, path in files.items() if path},
+            "command": tuple(map(lines.__getitem__, result.command.splitlines())),
+            "files": {label: path.removeprefix(folder) for label, path in _files(result).items()},
             "stage": lines[result.node],
             "reason": result.reason,
             "notes": result.notes,
@@ -77,17 +76,19 @@ def details(report: Report) -> dict[str, Any]:
             "info": result.info and dict(result.info),
         }
         rows.append({name: value for name, value in row.items() if value or value == 0})
-    order = sorted(range(len(rows)), key=lambda place: _interest(run.results[place]))
-    ranked = [(run.results[place], rows[place]) for place in order]
-    _add_logs([pair for pair in ranked if _interest(pair[0]) == 0], _LOG_BYTES_OF_FAILURES)
-    _add_logs([pair for pair in ranked if _interest(pair[0]) > 0], _LOG_BYTES_OF_OTHERS)
-    _add_figures(ranked, report)
+    pairs = sorted(zip(run.results, rows, strict=True), key=lambda pair: pair[0].status == "pass")
+    failures = [(result, row) for result, row in pairs if result.status in FAILURES]
+    others = [(result, row) for result, row in pairs if result.status not in FAILURES]
+    _add_logs(failures, _LOG_BYTES_OF_FAILURES)
+    _add_logs(others, _LOG_BYTES_OF_OTHERS)
+    _add_figures(failures + others, report)
     stages = {stage.id: {"cwd": stage.cwd, "env": dict(stage.env)} for stage in run.stages.values()}
     return {"lines": list(lines), "rows": rows, "stages": stages}
 
 
-def _interest(result: Result) -> int:
-    return 0 if result.status in FAILURES else 2 if result.status == "pass" else 1
+def _files(result: Result) -> dict[str, str]:
+    tries = {f"try {number}": log for number, log in enumerate(result.attempts, 1)}
+    return {label: path for label, path in {"log": result.log, **tries, **result.files}.items() if path}
 
 
 def _column(values: Iterable[Hashable]) -> dict[str, Any]:
@@ -97,11 +98,11 @@ def _column(values: Iterable[Hashable]) -> dict[str, Any]:
 
 
 def _add_logs(pairs: Sequence[tuple[Result, dict[str, Any]]], budget: int) -> None:
-    limit = max(_SHORTEST_LOG, min(_LONGEST_LOG, budget // max(1, len(pairs))))
-    for result, row in pairs[: budget // _SHORTEST_LOG]:
-        paths = {"log": result.log, **{label: result.files.get(label) for label in _TEXT_FILES}}
-        paths |= {f"try {number}": log for number, log in enumerate(result.attempts, 1)}
-        row["texts"] = {label: plain(excerpt(path, limit)) for label, path in paths.items() if path}
+    files = ((row, label, path) for result, row in pairs for label, path in _files(result).items())
+    logs = list(itertools.islice((file for file in files if file[1] != "artifacts"), budget // _SHORTEST_LOG))
+    limit = min(_LONGEST_LOG, budget // max(1, len(logs)))
+    for row, label, path in logs:
+        row.setdefault("texts", {})[label] = plain(excerpt(path, limit))
 
 
 def _add_figures(pairs: Sequence[tuple[Result, dict[str, Any]]], report: Report) -> None:

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from mttpy.api import Command, Duration, Keys, MttError, Step, key, tail
+from mttpy.api import Command, Duration, Keys, MttError, Step, key, one_line, tail
 
 if TYPE_CHECKING:
     from email.message import EmailMessage
@@ -111,7 +111,8 @@ def _by_program(step: Step, keys: PostKeys, letter: Letter) -> None:
         problem = f"email_agent {keys.email_agent} cannot be run" if keys.email_agent else "found no mail program"
         raise Unsent(f"{problem} (install sendmail, or set smtp_host)", letter.to)
     if (name := Path(program).name) in _TAKE_MESSAGES:
-        options, text = ["-oi"] * (name != "rmail"), _message(letter).as_string()
+        options = [] if name == "rmail" else ["-oi"]
+        text = _message(letter).as_string()
     else:
         text = "\n".join([letter.text, *(text for file, text in letter.attachments if not file.endswith(".html"))])
         # mailx obeys a line that starts with a tilde, and stops at a lone dot.
@@ -126,7 +127,7 @@ def _by_program(step: Step, keys: PostKeys, letter: Letter) -> None:
     finally:
         process.stop()
     if not (ended and ended.ok):
-        said = " ".join(tail(step.log, 300).split())
+        said = one_line(tail(step.log, 300))
         raise Unsent(f"{program}: {ended.describe() if ended else 'no answer'}{said and f' ({said})'}", letter.to)
 
 

@@ -85,8 +85,10 @@ def mtt_test_analyze(step: Step, keys: RegressionKeys, result: Result) -> Findin
     if result.status not in PASSES:
         return None
     problems = [text for reference in keys.perf_reference for text in _misses(reference, result, keys.perf_tolerance)]
-    if keys.perf_regression != "no":
-        (problems if keys.perf_regression == "fail" else step.notes).extend(_regressions(step, keys, result))
+    if keys.perf_regression == "fail":
+        problems += _regressions(step, keys, result)
+    elif keys.perf_regression == "warn":
+        step.notes.extend(_regressions(step, keys, result))
     if not problems:
         return None
     step.notes.extend(problems[1:20])

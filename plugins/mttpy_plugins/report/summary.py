@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mttpy.api import FAILURES, TEST_PHASES, Report, Result, RunView, Status, human_duration, plain
+from mttpy.api import FAILURES, PASSES, TEST_PHASES, Report, Result, RunView, Status, human_duration, one_line
 
 STATUS_WORDS: Mapping[Status, str] = {
     "fail": "failed",
@@ -35,11 +36,6 @@ def ini_name(run: RunView) -> str:
     return Path(run.info.ini).name.removesuffix(".ini")
 
 
-def one_line(text: str) -> str:
-    """Outside text made fit for a header, a table's cell or a list's item."""
-    return plain(" ".join(text.split()))
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -48,6 +44,11 @@ def test_counts(run: RunView) -> dict[Status, int]:
     """Tests and steps by status, the worst first."""
     counts = Counter(result.status for result in run.results if result.phase in TEST_PHASES)
     return {status: counts[status] for status in STATUS_WORDS if counts[status]}
+
+
+def totals(counts: Mapping[Status, int]) -> tuple[int, int]:
+    """Passes and failures."""
+    return sum(counts.get(status, 0) for status in PASSES), sum(counts.get(status, 0) for status in FAILURES)
 
 
 def tally(run: RunView) -> str:
@@ -60,7 +61,8 @@ def tally(run: RunView) -> str:
 
 
 def headline(run: RunView) -> str:
-    return one_line(f"{ini_name(run)} {'is ' * (run.verdict in ('running', 'unstable'))}{run.verdict} ({tally(run)})")
+    verdict = f"is {run.verdict}" if run.verdict in ("running", "unstable") else run.verdict
+    return one_line(f"{ini_name(run)} {verdict} ({tally(run)})")
 
 
 def elapsed(run: RunView) -> float:
@@ -112,8 +114,10 @@ def blocks(report: Report) -> list[Block]:
 
 
 def _block(title: str, things: Sequence[object], texts: Iterable[str]) -> Block:
-    items = [one_line(text) for _, text in zip(range(_LISTED), texts, strict=False)]
-    return Block(title, items + [f"and {len(things) - _LISTED:,} more"] * (len(things) > _LISTED))
+    items = [one_line(text) for text in islice(texts, _LISTED)]
+    if len(things) > _LISTED:
+        items.append(f"and {len(things) - _LISTED:,} more")
+    return Block(title, items)
 
 
 def lead_lines(report: Report) -> list[str]:

@@ -6,6 +6,10 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mttpy.api import one_line, plain
+
+from . import summary
+
 if TYPE_CHECKING:
     import jinja2
 
@@ -21,6 +25,8 @@ def _environment() -> jinja2.Environment:
     import jinja2
 
     loader = jinja2.FileSystemLoader(TEMPLATES)
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.globals.update(summary=summary, plain=plain, one_line=one_line)
+    return environment

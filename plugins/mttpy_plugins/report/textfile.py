@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from mttpy.api import FAILURES, Report, Result, Step, file_name, hookimpl, key, plain
+from mttpy.api import FAILURES, Report, Result, Step, file_name, heading, hookimpl, key, plain
 
 from . import mail
 from .details import details
@@ -75,7 +75,7 @@ def _write(step: Step, keys: TextKeys, report: Report, summary: str) -> list[Pat
         groups.setdefault((result.phase, result.section, result.mpi), []).append(result)
     files: dict[Path, list[Result]] = {}
     for (phase, section, mpi), results in groups.items():
-        own = {"phase": _PHASE_NAMES.get(phase, "Test_Run"), "section": section.partition(":")[2].strip() or section}
+        own = {"phase": _PHASE_NAMES.get(phase, "Test_Run"), "section": heading(section).name}
         own |= {"mpi_name": mpi or "none", "mpi_version": versions.get(mpi) or "none"}
         files.setdefault(path(overall | own), []).extend(results)
     whole = path(overall)

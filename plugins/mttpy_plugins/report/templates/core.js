@@ -36,6 +36,7 @@ const natural = new Intl.Collator("en", { numeric: true }).compare;
 const badge = (status) => h("span", { class: `badge ${status}` }, status);
 
 function duration(seconds) {
+  if (seconds > 0 && seconds < 0.01) return `${Math.ceil(seconds * 1000)} ms`;
   if (seconds < 60) return `${+seconds.toFixed(seconds < 10 ? 2 : 1)} s`;
   const minutes = Math.floor(seconds / 60);
   if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
