@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from .document import Section
 
-# The keys that Perl MTT lacks and that no module's prefix sets apart.
+# The keys that Perl MTT lacks and that no module's prefix sets apart. Those that can fail a test, such as
+# `required_output`, are not here: to take one for a variable would give a false pass.
 NEWER_KEYS = frozenset(
     """
     cache checkpoint_file deadline history jobs keep_builds keep_runs max_log_size maxfail plugin_files restart_file
@@ -15,7 +16,6 @@ NEWER_KEYS = frozenset(
     as_is fail_fast matrix needs requires section_timeout services show_output when wrappers
     archive artifacts capture publish
     baseline command gpus lock nodes ranks_per_node retries run_alone whole_nodes xfail
-    allowed_output forbidden_output max_silence output_count perf_reference required_output
     after_make autogen autogen_arguments autogen_command before_configure before_make_all configure_script
     make_clean make_environment make_install make_install_arguments make_target subdir
     file filename mpi_name password_file

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mttpy.api import Built, Case, Choices, ConfigError, Job, Need, Scope, Test, Variant, digest, parse_duration
+from mttpy.config.binding import without_slip
 from mttpy.config.document import Document
 from mttpy.host.implementation import Implementation
 from mttpy.host.registry import Registry
@@ -214,6 +215,7 @@ class JobPlan:
 
 
 def _process_count(text: str) -> int:
-    if not re.fullmatch(r"\s*0*[1-9][0-9]{0,8}\s*", text):
+    count = re.fullmatch(r"0*([1-9][0-9]{0,8})(\.0*)?", without_slip(text).strip())
+    if not count:
         raise ValueError("expected a number of processes")
-    return int(text)
+    return int(count[1])

@@ -25,7 +25,9 @@ def debian_repository(folder, package):
     """The package's source, with Debian's patches, as a Git repository with the branch `debian`."""
     (folder / "lists/partial").mkdir(parents=True)
     release = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    (folder / "sources.list").write_text(f"deb-src http://deb.debian.org/debian {release} main\n")
+    mirrors = ["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Release: {release}"]
+    mirror = subprocess.check_output(mirrors, text=True).split()[0]
+    (folder / "sources.list").write_text(f"deb-src {mirror} {release} main\n")
     places = {"Etc::sourcelist": "sources.list", "Etc::sourceparts": "none", "State::lists": "lists", "Cache": "."}
     apt = ["apt-get", "-qq", *(f"-oDir::{name}={folder / place}" for name, place in places.items())]
     subprocess.run([*apt, "update"], check=True)
