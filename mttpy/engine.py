@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
-import pwd
 import random
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from mttpy import __version__
-from mttpy.api import ConfigError, RunInfo, RunView, digest
+from mttpy.api import ConfigError, RunInfo, RunView
 from mttpy.check.preflight import preflight
-from mttpy.config.document import PREDEFINED, Document
+from mttpy.config.document import Document
 from mttpy.execute import earlier
-from mttpy.execute.conductor import Conductor, Finished
+from mttpy.execute.conductor import Conductor
+from mttpy.execute.ending import Finished
+from mttpy.execute.header import run_info
 from mttpy.execute.listener import Listener, guarded
 from mttpy.execute.occupancy import occupy
-from mttpy.execute.recorder import masked
 from mttpy.execute.services import Services
 from mttpy.loading import open_project
 from mttpy.plan.allocation import allocate
@@ -31,7 +29,6 @@ from mttpy.plan.preview import PlannedStage, Previewer
 from mttpy.plan.project import Project
 from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.process import supervisor as supervision
-from mttpy.process.secrets import MASK, is_secret_name
 from mttpy.process.stop import Stop
 from mttpy.store import retention
 from mttpy.store.history import History
@@ -130,7 +127,7 @@ def _conduct(
     project: Project, settings: MttKeys, broken: Mapping[str, ConfigError], listener: Listener, leftovers: Sequence[int]
 ) -> Finished:
     options, scratch, ini = project.options, project.scope.context.scratch, project.document.path
-    info = _run_info(project, settings)
+    info = run_info(project, settings)
     folder = earlier.run_to_continue(scratch, ini, info.fingerprint, options, settings.force)
     fold = read_fold(folder) if folder else None
     if fold and fold.info:
@@ -142,12 +139,9 @@ def _conduct(
     fold = fold or Fold(new_run_folder(scratch))
     shard = options.sharding.number if options.sharding and options.sharding.role == "shard" else None
     journal = Journal(fold, info._replace(id=fold.folder.name), shard)
-    try:
-        return Conductor(project, settings, journal, listener, resumed=folder is not None).conduct(
-            nodes, choice, leftovers
-        )
-    finally:
-        journal.close()
+    with contextlib.closing(journal):
+        conductor = Conductor(project, settings, journal, listener, resumed=folder is not None)
+        return conductor.conduct(nodes, choice, leftovers)
 
 
 def _choice(project: Project, settings: MttKeys, nodes: Sequence[Node], resumed: Path | None) -> Choice:
@@ -164,46 +158,3 @@ def graph_nodes(project: Project, settings: MttKeys, seed: int, broken: Mapping[
     if errors and not project.options.keep_going:
         raise ConfigError("\n".join(errors))
     return nodes
-
-
-def _run_info(project: Project, settings: MttKeys) -> RunInfo:
-    options, context, secrets = project.options, project.scope.context, project.supervisor.secrets
-    config = {
-        section.name: {
-            key: MASK if is_secret_name(key) else entry.text
-            for key, entry in section.entries.items()
-            if entry.origin is not PREDEFINED
-        }
-        for section in project.document.values()
-    }
-    config = masked(config, secrets)
-    chosen = (options.sections, options.no_sections, options.phases, options.select, sorted(options.ids or ()))
-    return RunInfo(
-        id="",
-        started=time.time(),
-        ini=str(project.document.path),
-        arguments=masked(options.arguments, secrets),
-        overrides=masked(options.overrides, secrets),
-        cwd=str(options.cwd),
-        scratch=str(context.scratch),
-        history=str(settings.history or context.scratch / "history"),
-        version=__version__,
-        host=os.uname().nodename,
-        user=context.env.get("USER") or _user_name(),
-        description=secrets.redact(settings.description),
-        trial=settings.trial,
-        seed=random.randrange(2**31) if settings.seed is None else settings.seed,
-        sample="" if settings.sample == "all" else settings.sample,
-        config=config,
-        fingerprint=digest(
-            config, chosen, options.only_new, options.only_failed, settings.sample, project.surroundings()
-        ),
-        partial=options.is_partial,
-    )
-
-
-def _user_name() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # containers often run as a user with no name
-        return str(os.getuid())

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mttpy.api import FAILURES, STATUSES, Result, Status
-from mttpy.execute.conductor import Finished
+from mttpy.execute.ending import Finished
 from mttpy.execute.listener import Listener
 
 from .terminal import STATUS_STYLES, Terminal

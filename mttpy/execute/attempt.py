@@ -187,7 +187,7 @@ def _around(fixture: Implementation, launch: Launch, inner: Callable[[Step], Res
 
 @contextlib.contextmanager
 def _noted(step: Step) -> Iterator[None]:
-    """A helper that fails must not change the verdict."""
+    """A backtrace or clean-up that fails must not change the verdict."""
     try:
         yield
     except MttError as error:

@@ -8,20 +8,10 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from mttpy.analysis.report import RunReport
 from mttpy.api import (
-    FAILURES,
     Allocation,
     Failed,
-    MttError,
-    Result,
-    RunView,
-    Stage,
-    Step,
-    digest,
-    file_name,
 )
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
@@ -29,14 +19,13 @@ from mttpy.plan.environment import layered
 from mttpy.plan.graph import Node, written_condition
 from mttpy.plan.keys import MttKeys
 from mttpy.plan.project import Project
-from mttpy.plan.sections import JOB_PHASES, PHASES
 from mttpy.store.checkpoint import write_checkpoint
 from mttpy.store.history import History
-from mttpy.store.journal import Journal, State
+from mttpy.store.journal import Journal
 
-from . import clock, earlier
+from . import clock, earlier, ending
+from .chores import Chores
 from .drivers import ParallelDriver, drive_serially
-from .failures import describe, explain
 from .gate import Gate
 from .ini_hooks import has_hook, run_hook
 from .listener import Listener
@@ -52,16 +41,6 @@ from .state import Run
 _ON_KILL_TIMEOUT = 60.0
 _SYNC_EVERY = 1.0
 _MOST_AT_ONCE = 512  # each running test has a thread and a warden
-
-
-class Finished(NamedTuple):
-    """How a run ended."""
-
-    run: RunView
-    exit_status: int
-    reports: Sequence[Path] = ()
-    summary: Sequence[str] = ()  # causes and news
-    reporter_problems: Sequence[str] = ()
 
 
 class Conductor:
@@ -83,82 +62,97 @@ class Conductor:
         self._role = project.options.sharding.role if project.options.sharding else "whole"
         self._scope = project.scope
         self._began = project.options.began or time.time()
-        self._excuses: list[str] = []
+        self._chores = Chores(project, self._recorder, self._services, listener, self._folder / "logs")
 
-    def conduct(self, nodes: Sequence[Node], choice: Choice, leftovers: Sequence[int]) -> Finished:
+    def conduct(self, nodes: Sequence[Node], choice: Choice, leftovers: Sequence[int]) -> ending.Finished:
         (self._folder / "logs").mkdir(exist_ok=True)
         for name in self._settings.checkpoint_file:  # first, so that the next file never finds last night's run there
             write_checkpoint(self._scope.context.scratch / name, [*self._project.restarts, self._folder])
-        if choice.is_empty and self._project.options.only_failed:
-            self._excuses.append("none had failed")
         with contextlib.ExitStack() as daemons:
-            failure = self._begin(daemons, leftovers)
+            self._run_first_hook(daemons)
+            self._settle(leftovers)
+            if self._chores.failed:
+                obstacle = f"{self._chores.failed[0]} {'did not finish' if self._stop.reason else 'failed'}"
+                nodes = [node._replace(skip=obstacle, error=None) for node in nodes]
+            run = self._state(nodes, choice)
             reporters = Reporters(self._project, self._scope, self._services, self._history, self._folder)
-            self._run_nodes(
-                [node._replace(skip=failure, error=None) for node in nodes] if failure else nodes, choice, reporters
-            )
-            for name, action in reversed(self._services.endings):
-                self._attend(name, lambda _, action=action: action())  # type: ignore[misc]
-            finished = self._finish(nodes, reporters)
+            self._run_nodes(run, nodes, reporters)
+            finished = self._finish(run, nodes, reporters)
             if self._stop.signal or self._stop.out_of_time:  # after the reports, since Slurm's KILL may be near
-                self._run_hook("on_kill", _ON_KILL_TIMEOUT)
+                self._chores.clean_up("on_kill", self._scope, _ON_KILL_TIMEOUT)
             if self._role in ("whole", "merge"):
-                self._run_hook("after_mtt_start_exec")
+                self._chores.clean_up("after_mtt_start_exec", self._scope)
         return finished
 
-    def _begin(self, daemons: contextlib.ExitStack, leftovers: Sequence[int]) -> str:
-        """Run the first hook and settle the environment and hosts. Returns why nothing can run, if so."""
-        project = self._project
+    def _run_first_hook(self, daemons: contextlib.ExitStack) -> None:
+        document, hook = self._project.document, "before_mtt_start_exec"
 
-        def first_hook(step: Step) -> None:
-            end = run_hook(step, project.document, "before_mtt_start_exec", daemons)
+        def work() -> None:
+            end = run_hook(step, document, hook, daemons)
             if end.problem and end.exit:
                 raise Failed(end.problem, end.exit.code)
 
-        def watched(step: Step) -> None:
-            end = clock.deadline(self._began, self._settings.deadline, None)
-            clock.watch(partial(first_hook, step), self._listener.tick, self._stop, end)
+        if self._role in ("whole", "prepare") and has_hook(document, "MTT", hook):
+            self._listener.detail(f"running {hook}")
+            with self._chores.attend(hook, self._scope) as step:
+                clock.watch(work, self._listener.tick, self._stop, self._deadline())
 
-        def settle(step: Step) -> None:
-            scope = layered(self._scope, ["MTT"], [], project.registry)
-            self._scope = scope.replace(allocation=allocate(scope, project.registry))
-            for plugin in project.registry.plugins("mtt_killed") if leftovers else ():
+    def _settle(self, leftovers: Sequence[int]) -> None:
+        """Take on the environment of `[MTT]` and find the hosts, either of which the first hook may have prepared."""
+        registry = self._project.registry
+        with self._chores.attend("environment", self._scope) as step:
+            scope = layered(self._scope, ["MTT"], [], registry)
+            self._scope = scope.replace(allocation=allocate(scope, registry))
+            for plugin in registry.plugins("mtt_killed") if leftovers else ():
                 plugin(step=step._replace(scope=self._scope), keys=plugin.bind(self._scope), pids=leftovers)
 
-        if self._role in ("whole", "prepare") and has_hook(project.document, "MTT", "before_mtt_start_exec"):
-            self._listener.detail("running before_mtt_start_exec")
-            if not self._attend("before_mtt_start_exec", watched):
-                return "before_mtt_start_exec did not finish" if self._stop.reason else "before_mtt_start_exec failed"
-        return "" if self._attend("environment", settle) else "the environment of [MTT] could not be set up"
-
-    def _run_nodes(self, nodes: Sequence[Node], choice: Choice, reporters: Reporters) -> None:
-        project, settings = self._project, self._settings
-        allocation = self._scope.context.allocation or Allocation("local", ())
-        slots = sum(host.slots for host in allocation.hosts)
-        limit = min(settings.jobs or max(slots, 2), _MOST_AT_ONCE) if slots else 1
-        if settings.jobs > slots > 0:
-            self._listener.notice(f"-j {settings.jobs}: there are only {slots} slots, and each test gets its own")
+    def _run_nodes(self, run: Run, nodes: Sequence[Node], reporters: Reporters) -> None:
+        sharding, hosts = self._project.options.sharding, self._allocation.hosts
         if self._role in ("whole", "prepare"):
-            hosts = {host.name: host.slots for host in allocation.hosts}
-            info = self._info._replace(jobs=limit, allocation=allocation.kind, job_id=allocation.job_id, hosts=hosts)
+            where = self._allocation
+            slots = {host.name: host.slots for host in hosts}
+            info = self._info._replace(jobs=run.limit, allocation=where.kind, job_id=where.job_id, hosts=slots)
             self._journal.add_info(info)
-        run = self._state(nodes, choice, limit, allocation)
-        if project.options.sharding:
-            shards = Shards(project.options.sharding, self._folder, run.estimate)
-            run, nodes = run._replace(part=shards), shards.nodes(nodes)
-        stages = partial(stage, run)
-        drive: Callable[[], None] = partial(drive_serially, nodes, stages, allocation.hosts)
-        if limit > 1:
+        shards = Shards(sharding, self._folder, run.estimate) if sharding else None
+        nodes = shards.nodes(nodes) if shards else nodes
+        stages = partial(stage, run._replace(part=shards))
+        drive: Callable[[], None] = partial(drive_serially, nodes, stages, hosts)
+        if run.limit > 1:
             run.private.mkdir(0o700)
-            drive = ParallelDriver(nodes, stages, allocation.hosts, limit).drive
-        end = clock.deadline(self._began, settings.deadline, allocation)
+            drive = ParallelDriver(nodes, stages, hosts, run.limit).drive
         self._tick(reporters)
-        if not self._attend("mttpy", lambda _: clock.watch(drive, partial(self._tick, reporters), self._stop, end)):
+        with self._chores.attend("mttpy", self._scope):
+            clock.watch(drive, partial(self._tick, reporters), self._stop, self._deadline())
+        if "mttpy" in self._chores.failed:
             self._stop.request("mttpy itself failed", now=True)
-        if self._role == "prepare" and not self._stop.reason:
-            shards.save(nodes, run.outcomes, project.supervisor.secrets.redact)
+        if shards and self._role == "prepare" and not self._stop.reason:
+            shards.save(nodes, run.outcomes, self._project.supervisor.secrets.redact)
 
-    def _state(self, nodes: Sequence[Node], choice: Choice, limit: int, allocation: Allocation) -> Run:
+    def _finish(self, run: Run, nodes: Sequence[Node], reporters: Reporters) -> ending.Finished:
+        for name, action in reversed(self._services.endings):
+            with self._chores.attend(name, self._scope):
+                action()
+        if self._role == "shard" or (self._role == "prepare" and not self._stop.reason):
+            return ending.Finished(self._recorder.view(), ending.stop_status(self._stop))  # the run stays open
+        with self._chores.attend("nothing ran", self._scope):
+            ending.check_something_ran(run, nodes)
+        return ending.close(run, self._history, reporters)
+
+    @property
+    def _allocation(self) -> Allocation:
+        return self._scope.context.allocation or Allocation("local", ())
+
+    def _deadline(self) -> clock.Deadline | None:
+        return clock.deadline(self._began, self._settings.deadline, self._scope.context.allocation)
+
+    def _limit(self) -> int:
+        jobs, slots = self._settings.jobs, sum(host.slots for host in self._allocation.hosts)
+        if jobs > slots > 0:
+            self._listener.notice(f"-j {jobs}: there are only {slots} slots, and each test gets its own")
+        # Even on one slot, `auto` lets a get overlap with a build.
+        return min(jobs or max(slots, 2), _MOST_AT_ONCE) if slots else 1
+
+    def _state(self, nodes: Sequence[Node], choice: Choice) -> Run:
         project, context = self._project, self._scope.context
         undone = [node for node in nodes if node.phase == "step" and self._is_clean_up(node)]
         repeated = {each.id for node in undone for each in (*node.ancestors(), node) if each.phase == "step"}
@@ -170,7 +164,7 @@ class Conductor:
             folder=self._folder,
             private=private_folder(project.supervisor.tag),
             seed=self._info.seed,
-            limit=limit,
+            limit=self._limit(),
             recorder=self._recorder,
             listener=self._listener,
             services=self._services,
@@ -180,12 +174,12 @@ class Conductor:
             part=None,
             latest=self._history.latest(self._info.ini),
             already_run=earlier.already_run(context.scratch, self._folder) if project.options.only_new else _never,
-            impossible=Packer[None](allocation.hosts, 1).problem,
+            impossible=Packer[None](self._allocation.hosts, 1).problem,
             surroundings=project.surroundings(),
             resumed=self._resumed,
             repeated=frozenset(repeated),
             outcomes={},
-            excuses=self._excuses,
+            excuses=["none had failed"] if choice.is_empty and project.options.only_failed else [],
             launch_numbers=itertools.count(launched + 1),
         )
 
@@ -198,76 +192,6 @@ class Conductor:
         if self._role == "whole" and not self._stop.reason:
             reporters.progress(self._recorder.view)
 
-    def _finish(self, nodes: Sequence[Node], reporters: Reporters) -> Finished:
-        stop = self._stop
-        status = 128 + stop.signal if stop.signal else 1 if stop.reason else 0
-        if self._role in ("prepare", "shard") and not (self._role == "prepare" and stop.reason):
-            return Finished(self._recorder.view(), status)  # the run stays open
-        self._check_something_ran(nodes)
-        state: State = "interrupted" if stop.resumable else "stopped" if stop.reason else "finished"
-        self._journal.end(state, self._project.supervisor.secrets.redact(stop.reason))
-        self._journal.sync()
-        view = self._recorder.view()
-        try:
-            if self._project.options.remember:
-                self._history.add(view)
-            view = earlier.combined(self._project.restarts, view) if self._project.restarts else view
-        except (OSError, MttError) as error:
-            reporters.problems.append(f"the history is not up to date: {describe(error)}")
-            self._scope.context.warn(reporters.problems[-1])
-        report = RunReport(view, self._history)
-        files = reporters.final(report)
-        by_verdict = {"passed": 0, "unstable": self._settings.unstable_exit_status}.get(view.verdict, 1)
-        status = status or by_verdict or (3 if reporters.problems else 0)
-        return Finished(view, status, files, report.summary_lines(), reporters.problems)
-
-    def _check_something_ran(self, nodes: Sequence[Node]) -> None:
-        """A run that tested nothing has not passed, unless the INI or the command line said that it need not."""
-        results = self._recorder.results.values()
-        if self._stop.reason or (self._project.restarts and not nodes) or any(r.status in FAILURES for r in results):
-            return
-        options = self._project.options
-        wanted = JOB_PHASES if options.select or any(node.phase in JOB_PHASES for node in nodes) else PHASES
-        if any(result.started and result.phase in wanted for result in results):
-            return
-        if self._excuses:
-            self._listener.notice(f"no test ran: {self._excuses[0]}")
-            return
-        reasons = [result.reason for result in results if result.status == "skip"]
-        why = f"no test matches -k {options.select}" if options.select else "".join(reasons[:1])
-        self._attend("nothing ran", partial(_raise, MttError(why or "no section has work to do")))
-
-    def _run_hook(self, key: str, timeout: float | None = None) -> None:
-        step = self._step(key).shielded()
-        try:
-            end = run_hook(step, self._project.document, key, timeout=timeout)
-        except Exception as error:
-            step.context.warn(f"{key}: {describe(error)}")
-        else:
-            if end.problem and end.exit:
-                step.context.warn(f"{end.problem}; see {step.log}")
-
-    def _step(self, name: str) -> Step:
-        return Step(self._scope, self._folder / "logs" / f"{file_name(name)}.log", self._services, [])
-
-    def _attend(self, name: str, work: Callable[[Step], None]) -> bool:
-        """Do work that belongs to no section. It leaves a result only if it fails."""
-        step, identity, started = self._step(name), digest("MTT", name), time.time()
-        try:
-            work(step)
-        except Exception as error:
-            result = Result(identity, "step", "MTT", name, "error", node=identity, started=started)
-            result = explain(result, error, step.log, self._project.supervisor)
-            self._recorder.stage(Stage(identity, "MTT"))
-            self._listener.planned(1, 0)
-            self._recorder.result(result._replace(duration=time.time() - started))
-            return False
-        return True
-
 
 def _never(fingerprint: str, test_id: str) -> str:
     return ""
-
-
-def _raise(error: BaseException, step: Step) -> None:
-    raise error
