@@ -22,8 +22,8 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
     new_failures: list[str] = []
     still_failing: list[str] = []
     fixed, added = [], []
-    for test_id, status in now.statuses().items():
-        was = _last_status(earlier, test_id)
+    for test_id in now.index:
+        status, was = now.status(test_id), _last_status(earlier, test_id)
         if status in FAILURES:
             (still_failing if was in FAILURES else new_failures).append(test_id)
         elif status in PASSES and was in FAILURES:

@@ -38,7 +38,7 @@ class RunReport:
             return None
         from .compare import compare
 
-        news = compare(self._summaries, Summary.of(self.run))
+        news = compare(self._summaries, self._now)
         whole = self.run.state != "running" and not self.run.info.partial
         return news if whole else news._replace(missing=())
 
@@ -72,6 +72,10 @@ class RunReport:
         return [plain(line) for line in lines]
 
     @cached_property
+    def _now(self) -> Summary:
+        return Summary.of(self.run)
+
+    @cached_property
     def _summaries(self) -> Sequence[Summary]:
         return self._history.runs(self.run.info.ini, before=self.run.info.id)
 
@@ -81,8 +85,8 @@ class RunReport:
 
     @cached_property
     def _statuses(self) -> Mapping[str, tuple[Status | None, ...]]:
-        columns = [list(map(run.statuses().get, self._results)) for run in self._summaries]
-        return dict(zip(self._results, zip(*columns, strict=True), strict=True))
+        columns = [run.statuses(self._now.index) for run in self._summaries]
+        return dict(zip(self._now.index, zip(*columns, strict=True), strict=True))
 
     @cached_property
     def _signatures(self) -> Mapping[str, Signature]:

@@ -77,8 +77,11 @@ class Summary:
         place = self.index.get(test_id)
         return None if place is None else _STATUS_OF[self._part("statuses")[place]]
 
-    def statuses(self) -> Mapping[str, Status]:
-        return dict(zip(self.index, map(_STATUS_OF.__getitem__, self._part("statuses")), strict=True))
+    def statuses(self, index: Mapping[str, int]) -> Sequence[Status | None]:
+        """Its statuses for the tests of an `index`, its own or another run's, in that order."""
+        if index is self.index:
+            return list(map(_STATUS_OF.__getitem__, self._part("statuses")))
+        return list(map(dict(zip(self.index, self.statuses(self.index), strict=True)).get, index))
 
     @property
     def measured(self) -> int:

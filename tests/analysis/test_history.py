@@ -64,6 +64,13 @@ def test_the_news(tmp_path):
     assert (news.still_failing, news.added, news.missing) == (("bad", "unrun"), ("new",), ("dodged", "gone"))
 
 
+def test_statuses_line_up_across_runs_with_other_tests(tmp_path):
+    for each in (run("1", b="fail", a="pass"), run("2", c="skip", b="flaky")):
+        History(tmp_path).add(each)
+    report = RunReport(run("3", b="pass", a="pass"), History(tmp_path))
+    assert (report.statuses("a"), report.statuses("b")) == (("pass", None), ("fail", "flaky"))
+
+
 def test_what_a_partial_run_left_out_is_not_news(tmp_path):
     History(tmp_path).add(run("1", a="pass", b="pass"))
     assert RunReport(run_of([result("a")], "2", partial=True), History(tmp_path)).summary_lines() == []

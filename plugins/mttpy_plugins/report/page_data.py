@@ -115,19 +115,19 @@ def _add_figures(pairs: Sequence[tuple[Result, dict[str, Any]]], report: Report)
         row["windows"] = [(w.label, w.start - result.started, w.end - result.started) for w in result.windows]
         if earlier_room > 0:
             curves = any(metric.size is not None for metric in result.metrics)
-            past = [
-                run for run in report.past(result.id, _EARLIER_CURVES if curves else len(report.earlier)) if run.metrics
-            ]
+            runs = _EARLIER_CURVES if curves else len(report.earlier)
+            past = [run for run in report.past(result.id, runs) if run.metrics]
             earlier_room -= sum(len(run.metrics) for run in past)
             row["earlier"] = [{"when": local_time(run.started), "series": _series(run.metrics)} for run in past]
 
 
 def _series(metrics: Iterable[Metric]) -> list[dict[str, Any]]:
-    series: dict[tuple[str, str, str], dict[str, Any]] = {}
-    for metric in metrics:
-        if math.isfinite(metric.value):
-            along = "time" if metric.time is not None else "size" if metric.size is not None else ""
-            about = {"name": metric.name, "unit": metric.unit, "better": metric.better, "along": along}
-            point = (metric.size if metric.time is None else round(metric.time, 2), metric.value)
-            series.setdefault((metric.name, metric.unit, along), {**about, "points": []})["points"].append(point)
-    return list(series.values())
+    series = defaultdict(list)
+    for name, value, unit, size, better, time in metrics:
+        if math.isfinite(value):
+            along = "time" if time is not None else "size" if size is not None else ""
+            series[name, unit, better, along].append((size if time is None else round(time, 2), value))
+    return [
+        {"name": name, "unit": unit, "better": better, "along": along, "points": points}
+        for (name, unit, better, along), points in series.items()
+    ]
