@@ -11,8 +11,13 @@ from .errors import (
     TimedOut as TimedOut,
     did_you_mean as did_you_mean,
 )
-from .files import digest as digest, file_name as file_name, remove_tree as remove_tree, write_atomically as write_atomically
-from .funclets import *  # noqa: F403
+from .files import (
+    digest as digest,
+    file_name as file_name,
+    remove_tree as remove_tree,
+    write_atomically as write_atomically,
+)
+from .funclets import Evaluation as Evaluation, Funclet as Funclet, funclet as funclet
 from .hooks import hookimpl as hookimpl
 from .jobs import (
     Allocation as Allocation,
@@ -39,6 +44,7 @@ from .keys import (
     parse_words as parse_words,
 )
 from .lock import locked as locked
+from .paths import local_path as local_path
 from .products import (
     EMPTY as EMPTY,
     Built as Built,
@@ -47,11 +53,21 @@ from .products import (
     Outcome as Outcome,
     Source as Source,
 )
-from .report import *  # noqa: F403
+from .report import (
+    OUTBOX as OUTBOX,
+    STDOUT as STDOUT,
+    Cause as Cause,
+    Change as Change,
+    Comparison as Comparison,
+    EarlierRun as EarlierRun,
+    Report as Report,
+    keep_unsent as keep_unsent,
+)
 from .results import (
     FAILURES as FAILURES,
     PASSES as PASSES,
     STATUSES as STATUSES,
+    TEST_PHASES as TEST_PHASES,
     Findings as Findings,
     Metric as Metric,
     Past as Past,
@@ -75,4 +91,16 @@ from .text import (
     tail as tail,
 )
 from .tools import call_tool as call_tool
-from .paths import local_path as local_path
+from .values import (
+    Number as Number,
+    Value as Value,
+    Variants as Variants,
+    as_number as as_number,
+    as_text as as_text,
+    check_count as check_count,
+    check_length as check_length,
+    flatten as flatten,
+    is_true as is_true,
+    pieces as pieces,
+    raw_text as raw_text,
+)

@@ -9,35 +9,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 from .commands import Exit
 from .scope import Scope
 from .values import (
-    Number,
     Value,
-    Variants,
-    as_number,
-    as_text,
-    check_count,
-    check_length,
-    flatten,
-    is_true,
-    pieces,
-    raw_text,
 )
-
-__all__ = [
-    "Evaluation",
-    "Funclet",
-    "Number",
-    "Value",
-    "Variants",
-    "as_number",
-    "as_text",
-    "check_count",
-    "check_length",
-    "flatten",
-    "funclet",
-    "is_true",
-    "pieces",
-    "raw_text",
-]
 
 Needs = Literal["config", "build", "job", "exit"]
 

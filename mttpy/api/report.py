@@ -15,21 +15,8 @@ from .results import Past, RunView, Status
 from .step import Step
 from .text import one_line
 
-__all__ = [
-    "OUTBOX",
-    "STDOUT",
-    "TEST_PHASES",
-    "Cause",
-    "Change",
-    "Comparison",
-    "EarlierRun",
-    "Report",
-    "keep_unsent",
-]
-
 OUTBOX = "outbox"  # in the scratch
 STDOUT = Path("-")  # as a `target`
-TEST_PHASES = frozenset({"test_run", "step"})
 
 
 class Cause(NamedTuple):

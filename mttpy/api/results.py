@@ -12,6 +12,7 @@ Status = Literal["pass", "flaky", "fail", "timeout", "error", "skip", "xfail", "
 Phase = Literal["mpi_get", "mpi_install", "test_get", "test_build", "test_run", "step"]
 
 STATUSES: tuple[Status, ...] = ("pass", "flaky", "fail", "timeout", "error", "skip", "xfail", "xpass", "cancelled")
+TEST_PHASES: tuple[Phase, ...] = ("test_run", "step")
 FAILURES: frozenset[Status] = frozenset({"fail", "timeout", "error"})
 PASSES: frozenset[Status] = frozenset({"pass", "flaky", "xpass"})
 

@@ -55,7 +55,6 @@ class Context(NamedTuple):
     sections: Mapping[str, str] = EMPTY  # the full names in play, by `Phase` and `mpi_details`
     source: Source | None = None
     install: Install | None = None  # during an install, only its prefix
-    install_link: Path | None = None  # the prefix by a readable name
     workdir: Path | None = None  # during an install or build, the private copy of the source
     built: Built | None = None
     test: Test | None = None

@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mttpy.api import ConfigError, Duration, Keys, MttError, Names, Scope, hooks, key
+from mttpy.api import TEST_PHASES, ConfigError, Duration, Heading, Keys, MttError, Names, Scope, hooks, key
 from mttpy.api.funclets import Needs
 from mttpy.config.binding import KeyInfo, describe
 from mttpy.host.entry_points import FEATURES, EntryPoint
 from mttpy.host.implementation import Implementation, hook_options
 from mttpy.host.registry import Registry
 from mttpy.plan import keys as core
-from mttpy.plan.sections import JOB_PHASES, MODULE_HOOKS, Heading
+from mttpy.plan.sections import MODULE_HOOKS
 
 from . import retired
 from .problem import Problem
@@ -30,7 +30,7 @@ INI_HOOKS["mtt"] = (*INI_HOOKS["mpi_details"], *core.RunHookKeys.declared())
 _HOOKS_OF_PLUGINS = ("mtt_allocation", "mtt_confine", "mtt_killed", "mtt_timeout", "mtt_report")
 # The keys that are read earlier or later than the rest of their section.
 _OWN_MOMENTS: dict[tuple[str, str], Needs] = {
-    **{(kind, name): "exit" for kind in JOB_PHASES for name in ("pass", "skipped")},
+    **{(kind, name): "exit" for kind in TEST_PHASES for name in ("pass", "skipped")},
     **{("mpi_details", name): "build" for name in ("before_any_exec", "after_all_exec")},
 }
 _DEFAULT_MODULES = {"service": "Process"}
@@ -100,7 +100,7 @@ class Declarations:
     def _section_moment(self) -> Needs:
         if self._kind in ("service", "wrapper"):
             return "exit"  # they serve any kind of section
-        if self._kind in (*JOB_PHASES, "mpi_details"):
+        if self._kind in (*TEST_PHASES, "mpi_details"):
             return "job"
         return "build" if self._kind in ("mpi_install", "test_build") or self._scope.has("needs") else "config"
 
@@ -117,7 +117,7 @@ class Declarations:
             self._add_module(name, "mtt_test_specify", "build", "Simple")
         elif self._kind in MODULE_HOOKS:
             self._add_module("module", MODULE_HOOKS[self._kind], self._moment, _DEFAULT_MODULES.get(self._kind, ""))
-        if self._kind in (*JOB_PHASES, "service"):
+        if self._kind in (*TEST_PHASES, "service"):
             for name in [name for name in scope.keys() if name.rpartition(":")[2] == "analyze_module"]:  # noqa: SIM118
                 self._add_module(name, "mtt_test_analyze", "exit")
 

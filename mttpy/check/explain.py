@@ -6,14 +6,13 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from mttpy.api import ConfigError, Value, Variants, as_text, did_you_mean
+from mttpy.api import ConfigError, Value, Variants, as_text, did_you_mean, heading
 from mttpy.api.values import LIST, reveal
 from mttpy.config.document import Entry
 from mttpy.config.evaluation import SectionScope, ValueEvaluation
 from mttpy.config.expansion import Expansion
 from mttpy.config.library import Library, Paster
 from mttpy.config.scope import IniScope
-from mttpy.plan.sections import heading
 from mttpy.process.secrets import MASK, is_secret_name
 
 _MOST_STEPS = 400

@@ -7,12 +7,12 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from mttpy.api import ConfigError, parse_words
+from mttpy.api import ConfigError, Heading, heading, parse_words
 from mttpy.config.document import PREDEFINED
 from mttpy.config.library import SITE_KEYS
 from mttpy.config.scope import IniScope
 from mttpy.plan.project import Project
-from mttpy.plan.sections import PHASES, Heading, heading
+from mttpy.plan.sections import PHASES
 
 from .problem import Problem as Problem
 from .rehearsal import StaticEvaluator

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Funclet, Keys
+from mttpy.api import TITLES, Funclet, Keys
 from mttpy.config.binding import KeyInfo, describe
 from mttpy.config.invocation import Signature
 from mttpy.host.entry_points import FEATURES, FUNCLETS, MODULES
 from mttpy.plan.keys import CORE_KEYS
-from mttpy.plan.sections import TITLES
 
 from . import retired
 from .catalog import USES, Catalog, Plugin

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from mttpy.api import ConfigError, did_you_mean, parse_names, parse_switch
+from mttpy.api import TITLES, ConfigError, Heading, did_you_mean, heading, parse_names, parse_switch
 from mttpy.api.funclets import Needs
 from mttpy.api.values import reveal
 from mttpy.config import binding
@@ -17,7 +17,7 @@ from mttpy.config.scope import IniScope
 from mttpy.config.template import is_final
 from mttpy.host.registry import Registry
 from mttpy.plan.keys import CONDITIONS
-from mttpy.plan.sections import PHASES, TITLES, Heading, heading
+from mttpy.plan.sections import PHASES
 
 from .declarations import Declarations, Declared
 from .problem import Problem, slip_for, warning

@@ -7,14 +7,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from mttpy.api import Origin, did_you_mean, parse_names
+from mttpy.api import TITLES, Origin, did_you_mean, heading, parse_names
 from mttpy.config.binding import describe
 from mttpy.config.document import Override
 from mttpy.config.library import SITE_KEYS
 from mttpy.config.own_variables import CALL_BY_NAME
 from mttpy.host.entry_points import FEATURES
 from mttpy.plan.project import Project
-from mttpy.plan.sections import TITLES, heading
 
 from . import retired
 from .problem import Problem, slip_for, warning

@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from mttpy.api import ConfigError, MttError, Scope, parse_names
+from mttpy.api import ConfigError, MttError, Scope, find_section, parse_names
 from mttpy.plan.environment import edited
 from mttpy.plan.graph import Graph, Node
 from mttpy.plan.project import Project
 from mttpy.plan.scopes import details_section
-from mttpy.plan.sections import find_section
-from mttpy.plan.values import is_true
+from mttpy.plan.values import means_yes
 
 from .problem import Problem
 from .rehearsal import UNKNOWN
@@ -72,7 +71,7 @@ class Usage:
     def _is_skipped(self, scope: Scope) -> bool:
         with contextlib.suppress(ConfigError):  # the key's own check reports it
             if not (first := scope.variants("skip_section")[0]).volatile:
-                return is_true(first.text)
+                return means_yes(first.text)
             self.uncertain.add(scope.section)
         return False
 

@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from mttpy.api import ConfigError, did_you_mean, parse_duration
+from mttpy.api import TITLES, ConfigError, did_you_mean, parse_duration
 from mttpy.plan.keys import parse_jobs
 from mttpy.plan.options import Options
-from mttpy.plan.sections import PHASES, TITLES
+from mttpy.plan.sections import PHASES
 from mttpy.store.scratch import DEFAULT_SCRATCH
 
 from .main import COMMANDS

@@ -7,9 +7,8 @@ import json
 from collections.abc import Sequence
 
 from mttpy import engine
-from mttpy.api import Result
+from mttpy.api import TEST_PHASES, Result
 from mttpy.plan.preview import PlannedJob, PlannedStage
-from mttpy.plan.sections import JOB_PHASES
 
 from . import arguments
 from .progress import Progress
@@ -59,7 +58,7 @@ def _print_text(stages: Sequence[PlannedStage], terminal: Terminal, whole: bool)
             terminal.print(f"   not run: {stage.note}", "yellow")
         for key, text in ({"module": stage.module, **stage.settings} if stage.module else {}).items():
             terminal.print(f"   {key} = {_indented(text)}")
-        if stage.phase in JOB_PHASES and not stage.note:
+        if stage.phase in TEST_PHASES and not stage.note:
             _print_jobs(stage, terminal, whole)
     total = sum(len(stage.jobs) for stage in stages)
     waiting = sum(stage.deferred for stage in stages)

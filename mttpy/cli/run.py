@@ -12,9 +12,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from mttpy import __version__
-from mttpy.api import Cancelled, ConfigError, RunView, human_duration
+from mttpy.api import TITLES, Cancelled, ConfigError, RunView, human_duration
 from mttpy.plan.options import Sharding
-from mttpy.plan.sections import TITLES
 from mttpy.process.stop import Stop
 
 from . import arguments

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from mttpy.api import FAILURES, STATUSES, Result, RunView, Status, human_duration
-from mttpy.plan.sections import JOB_PHASES, TITLES
+from mttpy.api import FAILURES, STATUSES, TEST_PHASES, TITLES, Result, RunView, Status, human_duration
 
 
 def title(result: Result) -> str:
@@ -25,7 +24,7 @@ def line(result: Result) -> str:
     if result.status in FAILURES:
         text += (
             f" ({result.id})"
-            if result.phase in JOB_PHASES and result.command
+            if result.phase in TEST_PHASES and result.command
             else f" ({result.log})" * bool(result.log)
         )
     return text
@@ -33,8 +32,8 @@ def line(result: Result) -> str:
 
 def tally(run: RunView) -> str:
     """Tests are counted apart from the gets and builds behind them."""
-    tests = Counter(result.status for result in run.results if result.phase in JOB_PHASES)
-    others = Counter(result.status for result in run.results if result.phase not in JOB_PHASES)
+    tests = Counter(result.status for result in run.results if result.phase in TEST_PHASES)
+    others = Counter(result.status for result in run.results if result.phase not in TEST_PHASES)
     parts = [f"{_count(tests, 'test', 'tests')}"] if tests else []
     if others.keys() - {"pass"} or (others and not tests):
         parts.append(_count(others, "get or build", "gets and builds"))

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from mttpy.api import Cancelled, Outcome, Scope, Skip, parse_lines
 from mttpy.plan.graph import Node
 from mttpy.plan.keys import CONDITIONS
-from mttpy.plan.values import condition, is_true
+from mttpy.plan.values import condition, means_yes
 
 _ENDINGS = {"fail": "failed", "unstable": "is unstable", "skip": "was skipped", "cancelled": "was cancelled"}
 
@@ -25,7 +25,7 @@ def admit(scope: Scope, node: Node, outcomes: Mapping[str, Outcome], written_whe
         raise Skip(f"not run: {node.skip}")
     when = scope.get("when").strip().lower() if written_when.strip() else "success"
     _require_parents(node, outcomes, regardless=when in ("always", "failure"))
-    if is_true(scope.get("skip_section")):
+    if means_yes(scope.get("skip_section")):
         raise NotWanted("skip_section is set")
     if when == "failure" and not any(outcomes[each.id].status in ("fail", "unstable") for each in node.ancestors()):
         raise NotWanted("nothing failed")
@@ -38,7 +38,7 @@ def admit(scope: Scope, node: Node, outcomes: Mapping[str, Outcome], written_whe
 def check_requirements(scope: Scope) -> None:
     for line in parse_lines(scope.get("requires")):
         reason, colon, value = line.rpartition(": ") if ": " in line else line.partition(":")
-        if colon and not is_true(value):
+        if colon and not means_yes(value):
             raise NotWanted(f"requires {reason.strip()}")
         if not colon and not shutil.which(line, path=scope.context.env.get("PATH")):
             raise NotWanted(f"requires {line}, which is not on PATH")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mttpy.api import ConfigError, Origin, Result, Scope, did_you_mean
-from mttpy.plan.values import is_true
+from mttpy.plan.values import means_yes
 
 _STATES = ("PASS", "FAIL", "SKIP", "INTERMITTENT")
 
@@ -34,10 +34,10 @@ def read_baseline(scope: Scope, ini: Path) -> dict[str, str]:
 
 def with_expectation(result: Result, xfail: str, baseline: Mapping[str, str]) -> Result:
     """A known failure becomes `xfail`, or `xpass` if it passes. Nothing excuses an `error`: the test did not run."""
-    state = "FAIL" if is_true(xfail) else "PASS"
+    state = "FAIL" if means_yes(xfail) else "PASS"
     if baseline and state == "PASS":
         state = next((baseline[name] for name in (result.id, result.label, result.name) if name in baseline), state)
-    why = xfail if is_true(xfail) else f"{state} in the baseline"
+    why = xfail if means_yes(xfail) else f"{state} in the baseline"
     if state != "PASS" and result.status in ("fail", "timeout"):
         return result._replace(status="xfail", reason=f"{why} ({result.reason})" if result.reason else why)
     if state == "FAIL" and result.status == "pass":

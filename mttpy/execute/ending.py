@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mttpy.analysis.report import RunReport
-from mttpy.api import FAILURES, MttError, RunView
+from mttpy.api import FAILURES, TEST_PHASES, MttError, RunView
 from mttpy.plan.graph import Node
-from mttpy.plan.sections import JOB_PHASES, PHASES
+from mttpy.plan.sections import PHASES
 from mttpy.process.stop import Stop
 from mttpy.store.history import History
 
@@ -39,7 +39,7 @@ def check_something_ran(run: Run, nodes: Sequence[Node]) -> None:
     only_reports = project.restarts and not nodes
     if only_reports or project.supervisor.stop.reason or any(result.status in FAILURES for result in results):
         return
-    wanted = JOB_PHASES if project.options.select or any(node.phase in JOB_PHASES for node in nodes) else PHASES
+    wanted = TEST_PHASES if project.options.select or any(node.phase in TEST_PHASES for node in nodes) else PHASES
     if any(result.started and result.phase in wanted for result in results):
         return
     if run.excuses:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mttpy.api import Cancelled, Exit, Step, parse_duration
 from mttpy.config.document import Document
-from mttpy.plan.values import convert, is_true
+from mttpy.plan.values import convert, means_yes
 
 
 class HookEnd(NamedTuple):
@@ -28,7 +28,7 @@ def run_hook(
         return HookEnd()
     text = scope.get(key).strip()
     if document[scope.section][key].lstrip().startswith("&"):
-        return HookEnd("" if is_true(text) else f"{key} is false")
+        return HookEnd("" if means_yes(text) else f"{key} is false")
     if not text:
         return HookEnd()
     # `[MTT]` gives defaults for these two.
@@ -38,7 +38,7 @@ def run_hook(
     ended = _execute(step, key, text, daemons, timeout if timeout and timeout > 0 else None)
     passed = ended.ok
     if passing.has(f"{key}_pass") and not (ended.timed_out or ended.problem):
-        passed = is_true(passing.replace(exit=ended, log=step.log).get(f"{key}_pass"))
+        passed = means_yes(passing.replace(exit=ended, log=step.log).get(f"{key}_pass"))
     return HookEnd("" if passed else f"{key}: {ended.describe()}", ended)
 
 

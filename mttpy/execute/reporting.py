@@ -12,7 +12,7 @@ from mttpy.api import Cancelled, RunView, Scope, Step, file_name
 from mttpy.host.implementation import Implementation
 from mttpy.plan.keys import ModuleKeys
 from mttpy.plan.project import Project
-from mttpy.plan.values import is_true, names_in
+from mttpy.plan.values import means_yes, names_in
 from mttpy.store.history import History
 
 from .failures import describe
@@ -65,7 +65,7 @@ class Reporters:
 
     def _module(self, section: str, hook: str) -> Implementation | None:
         scope, registry = self._scope.at(section), self._project.registry
-        if is_true(scope.get("skip_section")):
+        if means_yes(scope.get("skip_section")):
             return None
         find = registry.module if hook == "mtt_report" else registry.optional_module
         return find(scope.bind(ModuleKeys).module, hook, scope.origin("module"))

@@ -6,11 +6,22 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-from mttpy.api import Command, ConfigError, Past, Result, RunInfo, Scope, Step, did_you_mean, parse_names
+from mttpy.api import (
+    Command,
+    ConfigError,
+    Past,
+    Result,
+    RunInfo,
+    Scope,
+    Step,
+    did_you_mean,
+    find_section,
+    heading,
+    parse_names,
+)
 from mttpy.host.registry import Registry
 from mttpy.plan.environment import layered
 from mttpy.plan.keys import JobKeys
-from mttpy.plan.sections import find_section, heading
 from mttpy.store.history import History
 
 from .verdict import analyzed, summed_up

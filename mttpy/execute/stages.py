@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import contextlib
 
-from mttpy.api import Cancelled, MttError, Outcome, Stage
+from mttpy.api import TEST_PHASES, Cancelled, MttError, Outcome, Stage, find_section
 from mttpy.plan.graph import Node, written_condition
 from mttpy.plan.keys import ConductKeys
 from mttpy.plan.scopes import node_scope
-from mttpy.plan.sections import JOB_PHASES, find_section
 from mttpy.store.shelf import Shelved
 
 from .admission import NotWanted, admit, check_requirements
@@ -29,7 +28,7 @@ def stage(run: Run, node: Node) -> Batches:
     except Exception as error:
         _record(run, node, error)
     outcome = run.outcomes[node.id]
-    if node.phase not in JOB_PHASES and outcome.status != "cancelled" and not node.known:
+    if node.phase not in TEST_PHASES and outcome.status != "cancelled" and not node.known:
         with contextlib.suppress(OSError):  # the journal will say that the disk is full
             run.shelf.put(node.id, _about(run, node), outcome, run.scope.context.runner.redact)
     if outcome.status == "fail":
@@ -64,7 +63,7 @@ def _record(run: Run, node: Node, error: Exception) -> None:
 def _about(run: Run, node: Node) -> Shelved:
     """The unevaluated text of the sections that a later INI needs in order to build on this product."""
     document = run.project.document
-    sections = [each.section for each in (*node.ancestors(), node) if each.phase not in JOB_PHASES]
+    sections = [each.section for each in (*node.ancestors(), node) if each.phase not in TEST_PHASES]
     details = (find_section(list(document), "mpi_details", document[each].get("mpi_details", "")) for each in sections)
     texts = {section: dict(document[section]) for section in (*sections, *filter(None, list(details)))}
     return Shelved(node.phase, node.name, texts)
@@ -84,7 +83,7 @@ def _work(run: Run, node: Node) -> Batches:
         if node.phase != "test_run" or stop.hurry.is_set:  # a run section goes on, to name each test that it cancels
             raise
     check_requirements(scope)
-    if node.phase in JOB_PHASES:
+    if node.phase in TEST_PHASES:
         yield from JobStage(run, node, scope, always).batches()
     else:
         from .producing import Producer
@@ -93,7 +92,7 @@ def _work(run: Run, node: Node) -> Batches:
 
 
 def _fail_fast(run: Run, node: Node) -> None:
-    run.gate.count(failures=int(node.phase not in JOB_PHASES))
+    run.gate.count(failures=int(node.phase not in TEST_PHASES))
     try:
         if run.scope.at(node.section).replace(dry=True).bind(ConductKeys).fail_fast:
             run.project.supervisor.stop.request(f"fail_fast: [{node.section}] failed", now=True)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from mttpy.api import Origin, parse_names
+from mttpy.api import Origin, heading, parse_names
 from mttpy.config.document import Document, Entry, Section
 from mttpy.store.shelf import Shelf
 
-from .sections import PHASES, heading
+from .sections import PHASES
 
 
 def borrowed_sections(document: Document, shelf: Shelf, every_install: bool) -> list[Section]:

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from mttpy.api import Case, Context, Install, Outcome, Scope, Source, digest
+from mttpy.api import Case, Context, Install, Outcome, Scope, Source, digest, find_section
 from mttpy.config.document import Document
 from mttpy.host.implementation import Implementation
 from mttpy.host.registry import Registry
@@ -16,7 +16,6 @@ from mttpy.host.registry import Registry
 from .environment import difference
 from .graph import Node
 from .scopes import with_environment
-from .sections import find_section
 from .values import names_in
 
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "F77", "F90", "OMPI_CC", "OMPI_CXX", "OMPI_FC", "MPICH_CC")

@@ -6,12 +6,25 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
-from mttpy.api import EMPTY, Choices, ConfigError, Outcome, Phase, Scope, did_you_mean, digest, parse_names
+from mttpy.api import (
+    EMPTY,
+    TITLES,
+    Choices,
+    ConfigError,
+    Heading,
+    Outcome,
+    Phase,
+    Scope,
+    did_you_mean,
+    digest,
+    heading,
+    parse_names,
+)
 
 from .keys import LinkKeys
 from .matrix import cells
-from .sections import PHASES, TITLES, Heading, Selection, heading
-from .values import is_true
+from .sections import PHASES, Selection
+from .values import means_yes
 
 _RUNS_AFTER_TROUBLE = ("always", "failure")
 
@@ -238,7 +251,7 @@ def written_condition(scope: Scope) -> str:
 def _skipped_for_certain(scope: Scope) -> bool:
     """A `skip_section` that looks at files or runs commands is left until the section's turn."""
     first = scope.replace(dry=True).variants("skip_section")[0]
-    return not first.volatile and is_true(first.text)
+    return not first.volatile and means_yes(first.text)
 
 
 def _wanted(pairing: Mapping[str, Node], links: LinkKeys) -> bool:

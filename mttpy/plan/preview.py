@@ -8,7 +8,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import EMPTY, Built, ConfigError, Install, Job, Outcome, Scope, Source, Step, Test, file_name
+from mttpy.api import (
+    EMPTY,
+    TEST_PHASES,
+    Built,
+    ConfigError,
+    Install,
+    Job,
+    Outcome,
+    Scope,
+    Source,
+    Step,
+    Test,
+    file_name,
+)
 from mttpy.api.step import Engine
 
 from .choice import Choice
@@ -17,7 +30,7 @@ from .jobs import JobPlan, Launch
 from .keys import MttKeys
 from .project import Project
 from .scopes import node_scope, with_environment
-from .sections import JOB_PHASES, MODULE_HOOKS
+from .sections import MODULE_HOOKS
 
 
 class PlannedJob(NamedTuple):
@@ -71,7 +84,7 @@ class Previewer:
             return stage._replace(note="from an earlier run" if node.known else node.skip or str(node.error))
         scope = node_scope(self._scope, node, self._outcomes)
         scope = with_environment(scope, node, self._outcomes, self._project.registry)
-        if node.phase not in JOB_PHASES:
+        if node.phase not in TEST_PHASES:
             return self._with_module(stage, scope)
         deferred = any(parent.id in self._made_up for parent in node.inputs.values())
         try:
@@ -110,4 +123,4 @@ class Previewer:
         self._made_up.add(node.id)
         path = Path(f"/{{{node.phase}:{file_name(node.name)}}}")
         products: dict[str, Source | Install | Built] = {"mpi_install": Install(path), "test_build": Built(path)}
-        return Outcome("pass", None if node.phase in JOB_PHASES else products.get(node.phase, Source(path, "")), path)
+        return Outcome("pass", None if node.phase in TEST_PHASES else products.get(node.phase, Source(path, "")), path)

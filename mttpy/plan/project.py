@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import ConfigError, Scope, did_you_mean
+from mttpy.api import ConfigError, Scope, did_you_mean, heading
 from mttpy.config.binding import convert, describe
 from mttpy.config.document import Document
 from mttpy.host.registry import Registry
@@ -16,7 +16,7 @@ from mttpy.store.shelf import Shelf
 from .fingerprint import environment_fingerprint
 from .keys import MttKeys
 from .options import Options
-from .sections import Selection, heading
+from .sections import Selection
 
 
 class Project(NamedTuple):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from mttpy.api import Built, ConfigError, Install, Outcome, Scope, Source, did_you_mean
+from mttpy.api import Built, ConfigError, Install, Outcome, Scope, Source, did_you_mean, find_section, heading
 from mttpy.host.registry import Registry
 
 from .environment import layered
 from .graph import Node, agree
-from .sections import PHASES, find_section, heading
+from .sections import PHASES
 
 
 def node_scope(base: Scope, node: Node, outcomes: Mapping[str, Outcome]) -> Scope:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import re
 
-from mttpy.api import MttError, Scope
+from mttpy.api import MttError, Scope, heading
 from mttpy.config.document import Document
 from mttpy.process.secrets import Secrets, is_secret_name
 
 from .project import Project
-from .sections import MODULE_HOOKS, heading
+from .sections import MODULE_HOOKS
 
 # `NAME=value` in any text, and the `NAME value` lines of setenv.
 _ASSIGNMENT = re.compile(r"""\b(\w+)=(?:"([^"\n]*)"|'([^'\n]*)'|([^\s;&"']+))""")

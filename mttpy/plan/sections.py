@@ -6,17 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mttpy.api import (
-    TITLES as TITLES,
-    ConfigError,
-    Heading as Heading,
-    Phase,
-    find_section as find_section,
-    heading as heading,
-)
+from mttpy.api import ConfigError, Heading, Phase
 
 PHASES: tuple[Phase, ...] = ("mpi_get", "mpi_install", "test_get", "test_build", "test_run")
-JOB_PHASES = ("test_run", "step")
 
 # The hook that `module` must implement, by the kind of section.
 MODULE_HOOKS = {

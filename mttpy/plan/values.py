@@ -28,7 +28,7 @@ def switch(scope: Scope, key: str, text: str | None = None) -> bool:
     return convert(scope, key, scope.get(key) if text is None else text, parse_switch)
 
 
-def is_true(text: str) -> bool:
+def means_yes(text: str) -> bool:
     """A condition's answer. Stray spaces, one `)` too many or a comment do not make a false answer true."""
     return not _FALSE.fullmatch(text.strip())
 
@@ -37,10 +37,10 @@ def condition(scope: Scope, key: str, written: str) -> bool:
     """The answer of a key such as `pass`, whose unevaluated text is `written`. Any text that a funclet gives is true,
     but not text beside the calls: `&test_wexitstatus() == 0` would pass everything."""
     answer = scope.get(key).strip()
-    if is_true(answer) and not _TRUE.fullmatch(answer) and _beside_calls(written):
+    if means_yes(answer) and not _TRUE.fullmatch(answer) and _beside_calls(written):
         message = f"{key} gives {answer[:60]!r}, which is neither true nor false; write it with &eq, &and and the like"
         raise ConfigError(message, scope.origin(key))
-    return is_true(answer)
+    return means_yes(answer)
 
 
 def _beside_calls(text: str) -> str:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import pytest
 
 from mttpy import engine
-from mttpy.api import FAILURES, MttError, plain
-from mttpy.plan.sections import JOB_PHASES, PHASES, heading
+from mttpy.api import FAILURES, TEST_PHASES, MttError, heading, plain
+from mttpy.plan.sections import PHASES
 
 from .background import BackgroundRun
 
@@ -48,7 +48,7 @@ class Suite:
         """The tests, by the name of their section. This fetches and builds."""
         stages = engine.plan(self.path, self._options)
         ancestors = _ancestors(stages)
-        jobs = {stage.id for stage in stages if stage.phase in JOB_PHASES}
+        jobs = {stage.id for stage in stages if stage.phase in TEST_PHASES}
         builds = [stage for stage in stages if stage.id not in jobs]
         late = {stage.id: stage.section for stage in builds if jobs.intersection(ancestors[stage.id])}
         if len(builds) > len(late):  # a build that needs a step or a test has to wait for the real run
@@ -57,7 +57,7 @@ class Suite:
         document = engine.load(self.path, self._options)
         several_mpis = len({stage.mpi for stage in stages if stage.mpi}) > 1
         sections: dict[str, list[Entry]] = defaultdict(list)
-        for stage in (stage for stage in stages if stage.phase in JOB_PHASES):
+        for stage in (stage for stage in stages if stage.phase in TEST_PHASES):
             section = document[stage.section]
             known = not stage.deferred and late.keys().isdisjoint(ancestors[stage.id])
             if stage.phase == "test_run" and jobs.intersection(ancestors[stage.id]):
@@ -82,7 +82,7 @@ class Suite:
             return pytest.ExitCode.TESTS_FAILED if self._build_failed() else pytest.ExitCode.OK
         if not self.run.end or self.run.end.exit_status:
             return pytest.ExitCode.TESTS_FAILED
-        tested = any(each.phase in JOB_PHASES and each.status != "skip" for each in self.run.end.run.results)
+        tested = any(each.phase in TEST_PHASES and each.status != "skip" for each in self.run.end.run.results)
         return pytest.ExitCode.OK if tested else pytest.ExitCode.NO_TESTS_COLLECTED
 
     def summary(self) -> list[str]:

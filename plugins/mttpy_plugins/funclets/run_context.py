@@ -105,16 +105,10 @@ def test_build_dir(scope: Scope) -> str:
     return str(context.built.root if context.built else (context.phase == "test_build" and context.workdir) or "")
 
 
-@funclet(aliases=["get_mpi_install_dir"], needs="build", outside=True)
+@funclet(aliases=["test_prefix_pretty", "get_mpi_install_dir"], needs="build", outside=True)
 def test_prefix(scope: Scope) -> str:
     """The prefix of the MPI that is being installed or used."""
     return str((scope.context.install and scope.context.install.prefix) or "")
-
-
-@funclet(needs="build", outside=True)
-def test_prefix_pretty(scope: Scope) -> str:
-    """The same prefix by its readable link, if it has one."""
-    return str(scope.context.install_link or test_prefix.function(scope))
 
 
 @funclet(aliases=["get_mpi_builddir"], needs="build", outside=True)
