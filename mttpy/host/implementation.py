@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import pluggy
@@ -63,6 +62,16 @@ def hook_options(plugin: object, hook: str) -> dict[str, Any] | None:
     return options if isinstance(options, dict) else None
 
 
+class _Only:
+    """One hook of a module. pluggy inspects every name that `dir` gives, which is slow."""
+
+    def __init__(self, module: object, hook: str) -> None:
+        setattr(self, hook, getattr(module, hook))
+
+    def __dir__(self) -> list[str]:
+        return list(vars(self))
+
+
 class Implementation:
     """Each has a plugin manager to itself, because each is called with its own `keys`. `wrappers` surround it."""
 
@@ -71,10 +80,10 @@ class Implementation:
         self.plugin = plugin
         self.hook = hook
         manager = pluggy.PluginManager("mttpy")
-        manager.add_hookspecs(SimpleNamespace(**{hook: getattr(hooks, hook)}))  # type: ignore[arg-type]
+        manager.add_hookspecs(_Only(hooks, hook))  # type: ignore[arg-type]
         try:
             for number, each in enumerate((plugin, *wrappers)):
-                manager.register(SimpleNamespace(**{hook: getattr(each, hook)}), name=f"{entry.target}#{number}")
+                manager.register(_Only(each, hook), name=f"{entry.target}#{number}")
             self.keys = _key_class(getattr(plugin, hook))
         except Exception as error:
             raise PluginError(f"plugin {entry} declares {hook} wrongly: {error}") from error
