@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-
-import psutil
+from typing import TYPE_CHECKING
 
 from .wire import TAG_VARIABLE
+
+if TYPE_CHECKING:
+    import psutil
 
 _TERM_GRACE = 0.5  # lets srun and mpirun end their remote halves
 _GIVE_UP = 10.0
@@ -19,6 +21,8 @@ def kill_tagged(tag: str) -> tuple[int, ...]:
     killed: dict[int, None] = {}
     started = time.monotonic()
     while (found := _tagged(tag)) and (waited := time.monotonic() - started) < _GIVE_UP:
+        import psutil
+
         for process in found:
             with contextlib.suppress(psutil.Error):
                 if waited > _TERM_GRACE:
@@ -31,9 +35,18 @@ def kill_tagged(tag: str) -> tuple[int, ...]:
 
 
 def _tagged(tag: str) -> list[psutil.Process]:
+    """Reads the environments itself: it runs after every launch under Slurm, and psutil would parse each."""
+    marks = [f"{TAG_VARIABLE}={tag}{end}".encode() for end in ("\0", ".")]
     found = []
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            if process.pid != os.getpid() and f"{process.environ().get(TAG_VARIABLE)}.".startswith(f"{tag}."):
-                found.append(process)
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+                environment = file.read()
+        except OSError:
+            continue
+        if int(pid) != os.getpid() and any(mark in environment for mark in marks):
+            import psutil
+
+            with contextlib.suppress(psutil.Error):
+                found.append(psutil.Process(int(pid)))
     return found
