@@ -133,7 +133,8 @@ def _conduct(
     if fold and fold.info:
         info = fold.info
         if not options.sharding:
-            listener.notice(f"resuming run {info.id}, keeping {len(fold.results)} result(s); --force starts afresh")
+            done = sum(result.status != "cancelled" for result in fold.results.values())
+            listener.notice(f"resuming run {info.id}, keeping {done} result(s); --force starts afresh")
     nodes = graph_nodes(project, settings, info.seed, broken)
     choice = _choice(project, settings, nodes, folder)
     fold = fold or Fold(new_run_folder(scratch))
