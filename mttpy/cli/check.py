@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from mttpy.api import ConfigError, Origin, plain
 from mttpy.check.preflight import Problem, check
 from mttpy.check.rehearsal import StaticEvaluator
-from mttpy.execute.listener import Listener
+from mttpy.execute.listener import WarningsTo
 from mttpy.loading import open_project
 
 from . import arguments
@@ -46,8 +46,7 @@ def _problems(name: str, args: argparse.Namespace) -> Sequence[Problem]:
         located = Problem(Origin(file, int(line)), message) if line.isdecimal() else Problem(Origin(name), text)
         problems.append(located._replace(is_error=False))
 
-    listener = Listener()
-    listener.warning = warn  # type: ignore[method-assign]
+    listener = WarningsTo(warn)
     options = arguments.options(args)
     try:
         with open_project(name, options, listener, dry=True, report=report, evaluator=StaticEvaluator) as project:

@@ -8,7 +8,7 @@ import contextlib
 from mttpy.api import ConfigError
 from mttpy.check.explain import explain
 from mttpy.config.scope import IniScope
-from mttpy.execute.listener import Listener
+from mttpy.execute.listener import WarningsTo
 from mttpy.loading import open_project
 from mttpy.plan.environment import edited
 from mttpy.plan.secrets import learn_computed_secrets
@@ -27,8 +27,7 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     if not targets:
         raise ConfigError("say what to explain as SECTION,KEY, such as: mttpy explain -f FILE 'Test run: ring,np'")
     args.words = [word for word in args.words if word not in targets]
-    listener = Listener()
-    listener.warning = terminal.warning  # type: ignore[method-assign]
+    listener = WarningsTo(terminal.warning)
     for name in arguments.files(args):
         with open_project(name, arguments.options(args), listener, dry=True) as project:
             learn_computed_secrets(project)

@@ -130,15 +130,14 @@ def _shard(text: str) -> Sharding:
 
 def _print_value(args: argparse.Namespace, terminal: Terminal) -> int:
     """The value is the output, byte for byte, so it does not go through the terminal's filter."""
-    from mttpy.execute.listener import Listener
+    from mttpy.execute.listener import WarningsTo
     from mttpy.loading import open_project
     from mttpy.plan.environment import edited
 
     section, comma, key = args.get_value.rpartition(",")
     if not comma:
         raise ConfigError(f"--get-value {args.get_value}: expected SECTION,KEY")
-    listener = Listener()
-    listener.warning = terminal.warning  # type: ignore[method-assign]
+    listener = WarningsTo(terminal.warning)
     for name in arguments.files(args):
         with open_project(name, arguments.options(args), listener) as project:
             scope = (

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mttpy.api import ConfigError
 from mttpy.check.preflight import preflight
-from mttpy.execute.listener import Listener
+from mttpy.execute.listener import WarningsTo
 from mttpy.loading import STDIN, open_project
 from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.process.secrets import is_secret_name
@@ -89,8 +89,7 @@ def _submission(args: argparse.Namespace, terminal: Terminal) -> Submission:
     names = arguments.files(args.run)
     if STDIN in names or (args.shards and len(names) > 1):
         raise ConfigError("a batch job cannot read its INI from stdin, and --shards takes one file")
-    listener = Listener()
-    listener.warning = terminal.warning  # type: ignore[method-assign]
+    listener = WarningsTo(terminal.warning)
     words, env = list(args.run_words), dict(os.environ)
     for name in reversed(names):  # the first file decides the scratch
         with open_project(name, arguments.options(args.run), listener, dry=True) as project:

@@ -39,6 +39,16 @@ class Listener:
         """Called several times a second."""
 
 
+class WarningsTo(Listener):
+    """Hands on the warnings, and ignores the rest."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+
+    def warning(self, text: str) -> None:
+        self._warn(text)
+
+
 def guarded(listener: Listener) -> Listener:
     """The same listener, except that a method which raises is reported once and never ends the run."""
     safe = Listener()
