@@ -53,7 +53,7 @@ def plan(ini: str | Path, options: Options | None = None, listener: Listener | N
     """The stages of a run, in order, with their tests and commands. Changes nothing and sends nothing."""
     with open_project(ini, options or Options(), listener or Listener(), dry=True) as project:
         broken, settings = _checked(project), project.settings()
-        nodes = graph_nodes(project, settings, settings.seed or 0, broken)
+        nodes = _nodes(project, settings, settings.seed or 0, broken)
         scope = layered(project.scope, ["MTT"], [], project.registry)
         scope = scope.replace(allocation=allocate(scope, project.registry))
         choice = _choice(project, settings, nodes, None)
@@ -135,7 +135,7 @@ def _conduct(
         if not options.sharding:
             done = sum(result.status != "cancelled" for result in fold.results.values())
             listener.notice(f"resuming run {info.id}, keeping {done} result(s); --force starts afresh")
-    nodes = graph_nodes(project, settings, info.seed, broken)
+    nodes = _nodes(project, settings, info.seed, broken)
     choice = _choice(project, settings, nodes, folder)
     fold = fold or Fold(new_run_folder(scratch))
     shard = options.sharding.number if options.sharding and options.sharding.role == "shard" else None
@@ -151,7 +151,7 @@ def _choice(project: Project, settings: MttKeys, nodes: Sequence[Node], resumed:
     return Choice(nodes, options, settings, ids)
 
 
-def graph_nodes(project: Project, settings: MttKeys, seed: int, broken: Mapping[str, ConfigError]) -> list[Node]:
+def _nodes(project: Project, settings: MttKeys, seed: int, broken: Mapping[str, ConfigError]) -> list[Node]:
     scope = project.scope.replace(env=edited(project.scope))
     shuffle = random.Random(seed) if "sections" in settings.shuffle_tests else None
     nodes = Graph(scope, project.selection, project.shelf.get, broken).nodes(shuffle)

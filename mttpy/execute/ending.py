@@ -26,7 +26,6 @@ class Finished(NamedTuple):
     exit_status: int
     reports: Sequence[Path] = ()
     summary: Sequence[str] = ()  # causes and news
-    reporter_problems: Sequence[str] = ()
 
 
 def stop_status(stop: Stop) -> int:
@@ -67,4 +66,4 @@ def close(run: Run, history: History, reporters: Reporters) -> Finished:
     files = reporters.final(report)
     by_verdict = {"passed": 0, "unstable": run.settings.unstable_exit_status}.get(view.verdict, 1)
     status = stop_status(stop) or by_verdict or (3 if reporters.problems else 0)
-    return Finished(view, status, files, report.summary_lines(), reporters.problems)
+    return Finished(view, status, files, report.summary_lines())

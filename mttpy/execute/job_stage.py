@@ -10,6 +10,7 @@ from mttpy.api import (
     Case,
     ConfigError,
     MttError,
+    Result,
     Scope,
     Skip,
     Stage,
@@ -29,6 +30,8 @@ from .exec_hooks import ExecHooks
 from .job_runner import JobRunner, may_retry
 from .state import Batches, Run, unstarted_job
 from .tally import Tally
+
+_Pending = list[tuple[Launch, Result | None]]  # each with the failure that it retries, if any
 
 
 class JobStage:
@@ -62,18 +65,14 @@ class JobStage:
             run.recorder.stage(stage._replace(unstable=True))
         run.outcomes[node.id] = tally.outcome(plan.scope.context.cwd, stage.fingerprint)
 
-    def _run_jobs(self, launches: Sequence[Launch], tally: Tally) -> Batches:
+    def _run_jobs(self, pending: _Pending, tally: Tally) -> Batches:
         run, plan = self._run, self._plan
         if plan.is_step:
             remove(plan.scope.context.cwd)
             plan.scope.context.cwd.mkdir()
         hooks = ExecHooks(run, plan, self._step)
         jobs = JobRunner(run, self._node, plan, self._step, self._attempts, hooks, tally, self._always)
-        earlier = (run.recorder.results.get(launch.job.id) for launch in launches)
-        tasks = [
-            jobs.task(each, done if done and may_retry(run, each, done) else None)
-            for each, done in zip(launches, earlier, strict=True)
-        ]
+        tasks = [jobs.task(launch, failed) for launch, failed in pending]
         run.listener.planned(len(tasks), sum(task.estimate for task in tasks))
         with contextlib.ExitStack() as daemons:
             yield hooks.before_any(daemons)
@@ -106,13 +105,13 @@ class JobStage:
         env = difference(context.env, context.host_env)
         return Stage(node.id, node.section, parents, planned, str(context.cwd), env, False, fingerprint)
 
-    def _pending(self, launches: Sequence[Launch], fingerprint: str, tally: Tally) -> list[Launch]:
+    def _pending(self, launches: Sequence[Launch], fingerprint: str, tally: Tally) -> _Pending:
         """Those that are still to run. The others have a result from before a kill, or get one now."""
-        run, pending = self._run, []
+        run, pending = self._run, _Pending()
         for launch in launches:
             done = run.recorder.results.get(launch.job.id)
             if done and may_retry(run, launch, done):
-                pending.append(launch)
+                pending.append((launch, done))
             elif done and done.status != "cancelled" and (done.started or not run.part):
                 tally.add(done, fresh=False)
             elif reason := run.already_run(fingerprint, launch.job.id):
@@ -122,7 +121,7 @@ class JobStage:
                 )
                 run.excuses.append("--only-new: every test has run before")
             else:
-                pending.append(launch)
+                pending.append((launch, None))
         return pending
 
     def _source_age(self) -> str:

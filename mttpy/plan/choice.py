@@ -25,10 +25,10 @@ class Choice:
 
             self._matches = keyword_matcher(options.select)
         self.is_empty = ids is not None and not ids
-        self.is_partial = ids is not None or self._matches is not None
+        self._filters = ids is not None or self._matches is not None
 
     def __call__(self, node: Node, plan: JobPlan, launches: list[Launch], seed: int) -> list[Launch]:
-        if self.is_partial and not self._is_scaffolding(node, plan):
+        if self._filters and not self._is_scaffolding(node, plan):
             if self._ids is not None and node.id not in self._ids:
                 launches = [launch for launch in launches if launch.job.id in self._ids]
             if matches := self._matches:

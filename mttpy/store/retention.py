@@ -11,8 +11,8 @@ from .scratch import MARK, WORK_AREAS, owned, remove
 
 def expired(scratch: Path, keep_runs: int, keep_builds: int) -> list[Path]:
     """All but the last runs of each INI, and the last used installs and builds of each section. 0 keeps all."""
-    by_ini = defaultdict(list)
-    for folder in owned(scratch / "runs") if 0 < keep_runs < len(owned(scratch / "runs")) else ():
+    by_ini, every_run = defaultdict(list), owned(scratch / "runs")
+    for folder in every_run if 0 < keep_runs < len(every_run) else ():
         by_ini[(info := read_info(folder)) and info.ini].append(folder)
     folders = [folder for runs in by_ini.values() for folder in runs[:-keep_runs]]
     for area in ("installs", "builds") if keep_builds else ():
