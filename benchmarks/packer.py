@@ -8,7 +8,7 @@ import random
 import time
 
 from mttpy.api import Host, Need
-from mttpy.execute.packer import Packer
+from mttpy.schedule.packer import Packer
 
 SIZES = {2: 40, 4: 20, 16: 20, 64: 14, 256: 5, 4096: 1}  # ranks, to their share of the jobs
 

@@ -10,14 +10,7 @@ from pathlib import Path
 
 from mttpy.api import ConfigError, RunInfo, RunView
 from mttpy.check.preflight import preflight
-from mttpy.config.document import Document
-from mttpy.execute import earlier
-from mttpy.execute.conductor import Conductor
-from mttpy.execute.ending import Finished
-from mttpy.execute.header import run_info
-from mttpy.execute.listener import Listener, guarded
-from mttpy.execute.occupancy import occupy
-from mttpy.execute.services import Services
+from mttpy.config.ini.document import Document
 from mttpy.loading import open_project
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
@@ -30,6 +23,13 @@ from mttpy.plan.project import Project
 from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.process import supervisor as supervision
 from mttpy.process.stop import Stop
+from mttpy.run import earlier
+from mttpy.run.conductor import Conductor
+from mttpy.run.ending import Finished
+from mttpy.run.header import run_info
+from mttpy.run.listener import Listener, guarded
+from mttpy.run.occupancy import occupy
+from mttpy.run.services import Services
 from mttpy.store import retention
 from mttpy.store.history import History
 from mttpy.store.journal import Fold, Journal, read_fold, read_run

@@ -9,13 +9,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from mttpy.api import ConfigError, Context, MttError, did_you_mean
-from mttpy.config import loader
-from mttpy.config.document import Document, Report, refuse
-from mttpy.config.overrides import parse_overrides
-from mttpy.config.scope import Evaluator
-from mttpy.execute.listener import Listener
-from mttpy.host.registry import Registry
+from mttpy.api import ConfigError, Context, MttError, OnMistake, did_you_mean, read_ini_text
+from mttpy.config.ini import loader
+from mttpy.config.ini.document import Document, refuse
+from mttpy.config.ini.overrides import parse_overrides
+from mttpy.config.language.scope import Evaluator
+from mttpy.extensions.registry import Registry
 from mttpy.plan.borrowing import borrowed_sections
 from mttpy.plan.keys import StartKeys
 from mttpy.plan.options import Options
@@ -25,10 +24,11 @@ from mttpy.plan.sections import Selection
 from mttpy.process.secrets import Secrets
 from mttpy.process.stop import Stop
 from mttpy.process.supervisor import Supervisor
-from mttpy.pymtt.dialect import is_pymtt
+from mttpy.run.listener import Listener
 from mttpy.store.checkpoint import read_checkpoint
+from mttpy.store.products import ProductStore
 from mttpy.store.scratch import DEFAULT_SCRATCH
-from mttpy.store.shelf import Shelf
+from mttpy_plugins.dialects.pymtt.dialect import is_pymtt
 
 STDIN = "-"
 
@@ -55,7 +55,7 @@ def open_project(
     stop: Stop | None = None,
     text: str | None = None,
     dry: bool = False,
-    report: Report = refuse,
+    report: OnMistake = refuse,
     evaluator: type[Evaluator] = Evaluator,
 ) -> Iterator[Project]:
     """`text` stands in for the file's content. A `report` that does not raise hears of every syntax error.
@@ -71,7 +71,7 @@ def open_project(
         supervisor.secrets.add_environment(options.env or {})
         path = cwd / "stdin.ini" if str(ini) == STDIN else cwd / ini if text is not None else find_ini(ini, cwd)
         if text is None:
-            text = loader.read_text(Path("/dev/stdin") if str(ini) == STDIN else path)
+            text = read_ini_text(Path("/dev/stdin") if str(ini) == STDIN else path)
         supervisor.secrets.add_urls(" ".join((text, *options.overrides)))
         yield _project(_parse(text, path, options, report), options, supervisor, listener, dry, evaluator)
     except MttError as error:
@@ -81,11 +81,11 @@ def open_project(
         supervisor.close()
 
 
-def _parse(text: str, path: Path, options: Options, report: Report) -> Document:
+def _parse(text: str, path: Path, options: Options, report: OnMistake) -> Document:
     env = options.env or {}
     overrides, program = parse_overrides(options.overrides, env), Path(sys.argv[0])
     if is_pymtt(text):
-        from mttpy.pymtt import translate
+        from mttpy_plugins.dialects.pymtt import translate
 
         return translate.load(text, path, overrides, program, env, report)
     return loader.load(text, path, overrides, program, report)
@@ -131,13 +131,13 @@ def _project(
     restarts = []
     if start.restart_file and (not dry or start.restart_file.exists()):
         restarts = read_checkpoint(start.restart_file, document["MTT"].entries["restart_file"].origin)
-    shelf = Shelf(scratch, [folder.parents[1] for folder in restarts])
+    shelf = ProductStore(scratch, [folder.parents[1] for folder in restarts])
     borrowed = borrowed_sections(document, shelf, options.inherit_installs)
     if borrowed:
         document = Document([*borrowed, *document.values()], document.path, document.overrides)
         evaluator = evaluator_class(document, registry.funclets)
     cwd = scratch if scratch.is_dir() or not dry else options.cwd
-    scope = evaluator.scope("MTT", context._replace(scratch=scratch, cwd=cwd, shelf=shelf.names))
+    scope = evaluator.scope("MTT", context._replace(scratch=scratch, cwd=cwd, product_names=shelf.names))
     selection = Selection(options.sections, options.no_sections, options.phases, frozenset(s.name for s in borrowed))
     selection = selection._replace(awaits_restart=bool(start.restart_file and not restarts))
     return Project(document, registry, supervisor, scope, options, selection, shelf, restarts)

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mttpy.api import RunInfo, Step
-from mttpy.execute.listener import Listener
-from mttpy.execute.services import Services
 from mttpy.loading import open_project
 from mttpy.plan.environment import edited
 from mttpy.plan.options import Options
 from mttpy.plan.project import Project
 from mttpy.plan.secrets import learn_computed_secrets
+from mttpy.run.listener import Listener
+from mttpy.run.services import Services
 from mttpy.store.history import History
 
 

@@ -1,5 +1,6 @@
 """What the tests of the core share."""
 
+import platform
 import subprocess
 import time
 from pathlib import Path
@@ -89,3 +90,21 @@ def commit(repository, title, **files):
     for words in (["init", "-q"], ["add", "-A"], ["commit", "-q", "--allow-empty", "-m", title]):
         subprocess.run([*git, *words], check=True, capture_output=True)
     return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+
+
+def debian_repository(folder, package):
+    """The package's source, with Debian's patches, as a Git repository with the branch `debian`."""
+    (folder / "lists/partial").mkdir(parents=True)
+    release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    mirrors = ["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Release: {release}"]
+    mirror = subprocess.check_output(mirrors, text=True).split()[0]
+    (folder / "sources.list").write_text(f"deb-src {mirror} {release} main\n")
+    places = {"Etc::sourcelist": "sources.list", "Etc::sourceparts": "none", "State::lists": "lists", "Cache": "."}
+    apt = ["apt-get", "-qq", *(f"-oDir::{name}={folder / place}" for name, place in places.items())]
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run([*apt, "source", package], cwd=folder, check=True)
+    (tree,) = folder.glob(f"{package}-*/")
+    git = ["git", "-C", tree, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for words in ("init -q -b debian", "add -A -f", "commit -q -m source"):
+        subprocess.run([*git, *words.split()], check=True)
+    return tree

@@ -1,5 +1,7 @@
 """Everything that a plugin may import from mttpy."""
 
+from mttpy.procfs import ProcessStat as ProcessStat
+
 from .commands import Command as Command, Exit as Exit, Process as Process, Runner as Runner
 from .errors import (
     Cancelled as Cancelled,
@@ -19,6 +21,16 @@ from .files import (
 )
 from .funclets import Evaluation as Evaluation, Funclet as Funclet, funclet as funclet
 from .hooks import hookimpl as hookimpl
+from .ini import (
+    Entry as Entry,
+    IniFile as IniFile,
+    OnMistake as OnMistake,
+    Override as Override,
+    Section as Section,
+    Translated as Translated,
+    join_entries as join_entries,
+    read_ini_text as read_ini_text,
+)
 from .jobs import (
     Allocation as Allocation,
     Host as Host,

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from mttpy.procfs import ProcessStat
+
 _HEARTBEAT = 10.0
 _SILENT_MEANS_DEAD = 120.0  # for a holder on another host, whose process cannot be looked at
 
@@ -42,22 +44,22 @@ def _take(path: Path) -> str | None:
             holder = os.readlink(path)
             if _alive(holder, path):
                 return holder
-            # Two may find the same corpse; only the holder of this second lock removes it.
-            undertaker = path.with_name(path.name + "~")
-            if (other := _take(undertaker)) is not None:
+            # Two may find the same dead holder; only the holder of this second lock removes its lock.
+            removal_lock = path.with_name(path.name + "~")
+            if (other := _take(removal_lock)) is not None:
                 return other
             try:
                 if os.readlink(path) == holder:
                     path.unlink()
             finally:
-                undertaker.unlink()
+                removal_lock.unlink()
 
 
 def _identity(pid: int) -> str:
     """Host, process table, process and its start time; the start time is empty for a process that has ended."""
     try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
-        started = "" if fields[0] == "Z" else fields[19]
+        process = ProcessStat(pid)
+        started = "" if process.is_zombie else str(process.start_ticks)
     except OSError:
         started = ""
     return f"{os.uname().nodename} {os.stat('/proc/self/ns/pid').st_ino} {pid} {started}"

@@ -62,7 +62,7 @@ class Context(NamedTuple):
     log: Path | None = None  # the output of the command that `exit` describes
     variables: Mapping[str, str] = EMPTY  # matrix values and captured output: `@name@` gives these first, as plain text
     needed: Mapping[str, Outcome] = EMPTY  # every section that this one waited for, by full name in lower case
-    shelf: Callable[[str], Sequence[str]] | None = None  # names with a product on record in the scratch, by `Phase`
+    product_names: Callable[[str], Sequence[str]] | None = None  # those on record in the scratch, by `Phase`
 
 
 class Scope(Protocol):

@@ -32,8 +32,8 @@ class Service(Protocol):
         """The same after its teardown. Called once, however the test ended."""
 
 
-class Engine(Protocol):
-    """What only the engine can do for a step."""
+class Core(Protocol):
+    """What only mttpy's core can do for a step."""
 
     def prepare(self, scope: Scope) -> Scope:
         """The scope with its section's environment keys applied."""
@@ -65,7 +65,7 @@ class Step(NamedTuple):
 
     scope: Scope
     log: Path
-    services: Engine
+    core: Core
     notes: list[str]  # added lines are shown with the result
     timeout: float | None = None  # for each command
     timestamps: bool = False
@@ -131,7 +131,7 @@ class Step(NamedTuple):
     def _execute(self, command: Command, shown: str, check: bool) -> Exit:
         self.write("$ " + shown.replace("\n", "\n> "))
         command = command._replace(timeout=self.time_limit(self.timeout), timestamps=self.timestamps)
-        ended = self.context.runner.run(self.services.wrap(self, command))
+        ended = self.context.runner.run(self.core.wrap(self, command))
         if ended.cancelled:
             raise Cancelled("the run was stopped")
         if check and not ended.ok:

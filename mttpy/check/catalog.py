@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from mttpy.api import Funclet, Keys, MttError
 from mttpy.config.binding import describe
-from mttpy.host.entry_points import FEATURES, FUNCLETS, MODULES, EntryPoint
-from mttpy.host.implementation import Implementation
-from mttpy.host.registry import Registry, funclets_of
+from mttpy.extensions.entry_points import FEATURES, FUNCLETS, MODULES, EntryPoint
+from mttpy.extensions.implementation import Implementation
+from mttpy.extensions.registry import Registry, funclets_of
 from mttpy.plan.keys import CORE_KEYS
 
 from .declarations import implementations, loaded_key_classes, mtt_key_classes

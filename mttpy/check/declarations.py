@@ -10,9 +10,9 @@ from typing import NamedTuple
 from mttpy.api import TEST_PHASES, ConfigError, Duration, Heading, Keys, MttError, Names, Scope, hooks, key
 from mttpy.api.funclets import Needs
 from mttpy.config.binding import KeyInfo, describe
-from mttpy.host.entry_points import FEATURES, EntryPoint
-from mttpy.host.implementation import Implementation, hook_options
-from mttpy.host.registry import Registry
+from mttpy.extensions.entry_points import FEATURES, EntryPoint
+from mttpy.extensions.implementation import Implementation, hook_options
+from mttpy.extensions.registry import Registry
 from mttpy.plan import keys as core
 from mttpy.plan.sections import MODULE_HOOKS
 

@@ -6,13 +6,12 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from mttpy.api import ConfigError, Value, Variants, as_text, did_you_mean, heading
+from mttpy.api import ConfigError, Entry, Value, Variants, as_text, did_you_mean, heading
 from mttpy.api.values import LIST, reveal
-from mttpy.config.document import Entry
-from mttpy.config.evaluation import SectionScope, ValueEvaluation
-from mttpy.config.expansion import Expansion
-from mttpy.config.library import Library, Paster
-from mttpy.config.scope import IniScope
+from mttpy.config.language.evaluation import SectionScope, ValueEvaluation
+from mttpy.config.language.expansion import Expansion
+from mttpy.config.language.library import Library, Paster
+from mttpy.config.language.scope import IniScope
 from mttpy.process.secrets import MASK, is_secret_name
 
 _MOST_STEPS = 400

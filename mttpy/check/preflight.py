@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mttpy.api import ConfigError, Heading, heading, parse_words
-from mttpy.config.document import PREDEFINED
-from mttpy.config.library import SITE_KEYS
-from mttpy.config.scope import IniScope
+from mttpy.config.ini.document import PREDEFINED
+from mttpy.config.language.library import SITE_KEYS
+from mttpy.config.language.scope import IniScope
 from mttpy.plan.project import Project
 from mttpy.plan.sections import PHASES
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from mttpy.api import TITLES, Funclet, Keys
 from mttpy.config.binding import KeyInfo, describe
-from mttpy.config.invocation import Signature
-from mttpy.host.entry_points import FEATURES, FUNCLETS, MODULES
+from mttpy.config.language.invocation import Signature
+from mttpy.extensions.entry_points import FEATURES, FUNCLETS, MODULES
 from mttpy.plan.keys import CORE_KEYS
 
 from . import retired

@@ -7,16 +7,15 @@ import re
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from mttpy.api import ConfigError, Funclet, Origin, Scope, Value, did_you_mean, flatten
+from mttpy.api import ConfigError, Entry, Funclet, Origin, Scope, Value, did_you_mean, flatten
 from mttpy.api.funclets import Needs
 from mttpy.api.values import LIST, protect, reveal
-from mttpy.config.document import Entry
-from mttpy.config.evaluation import SectionScope, ValueEvaluation
-from mttpy.config.expressions import Call, Node
-from mttpy.config.invocation import Signature
-from mttpy.config.library import Library
-from mttpy.config.scope import Evaluator, IniScope
-from mttpy.config.template import Segment
+from mttpy.config.language.evaluation import SectionScope, ValueEvaluation
+from mttpy.config.language.expressions import Call, Node
+from mttpy.config.language.invocation import Signature
+from mttpy.config.language.library import Library
+from mttpy.config.language.scope import Evaluator, IniScope
+from mttpy.config.language.template import Segment
 
 from .problem import Problem, slip_for
 

@@ -7,8 +7,7 @@ import re
 import shutil
 from pathlib import Path
 
-from mttpy.api import Command, Origin, Runner
-from mttpy.config.document import Entry
+from mttpy.api import Command, Entry, Origin, Runner
 from mttpy.process.scripts import default_shell, is_script, prepare_script
 
 from .problem import Problem

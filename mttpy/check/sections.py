@@ -11,11 +11,10 @@ from mttpy.api import TITLES, ConfigError, Heading, did_you_mean, heading, parse
 from mttpy.api.funclets import Needs
 from mttpy.api.values import reveal
 from mttpy.config import binding
-from mttpy.config.document import PREDEFINED, Document
-from mttpy.config.own_variables import REFERENCE
-from mttpy.config.scope import IniScope
-from mttpy.config.template import is_final
-from mttpy.host.registry import Registry
+from mttpy.config.ini.document import PREDEFINED, REFERENCE, Document
+from mttpy.config.language.scope import IniScope
+from mttpy.config.language.template import is_final
+from mttpy.extensions.registry import Registry
 from mttpy.plan.keys import CONDITIONS
 from mttpy.plan.sections import PHASES
 

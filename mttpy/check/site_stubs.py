@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from types import FunctionType
 
 from mttpy.api import Funclet, Scope, funclet
-from mttpy.config.document import Document
-from mttpy.config.site import read_code
+from mttpy.config.ini.document import Document
+from mttpy.config.language.site import read_code
 
 
 def stubs(scope: Scope, document: Document) -> dict[str, Funclet]:

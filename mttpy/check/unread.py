@@ -7,12 +7,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from mttpy.api import TITLES, Origin, did_you_mean, heading, parse_names
+from mttpy.api import TITLES, Origin, Override, did_you_mean, heading, parse_names
 from mttpy.config.binding import describe
-from mttpy.config.document import Override
-from mttpy.config.library import SITE_KEYS
-from mttpy.config.own_variables import CALL_BY_NAME
-from mttpy.host.entry_points import FEATURES
+from mttpy.config.ini.document import CALL_BY_NAME
+from mttpy.config.language.library import SITE_KEYS
+from mttpy.extensions.entry_points import FEATURES
 from mttpy.plan.project import Project
 
 from . import retired

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from mttpy.api import ConfigError, Origin, plain
 from mttpy.check.preflight import Problem, check
 from mttpy.check.rehearsal import StaticEvaluator
-from mttpy.execute.listener import WarningsTo
 from mttpy.loading import open_project
+from mttpy.run.listener import WarningsTo
 
 from . import arguments
 from .terminal import Terminal

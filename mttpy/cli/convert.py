@@ -8,12 +8,10 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from mttpy.api import ConfigError, write_atomically
-from mttpy.config.document import Section
-from mttpy.config.loader import read_text
-from mttpy.config.overrides import parse_overrides
-from mttpy.pymtt.dialect import is_pymtt
-from mttpy.pymtt.translate import translate
+from mttpy.api import ConfigError, Section, read_ini_text, write_atomically
+from mttpy.config.ini.overrides import parse_overrides
+from mttpy_plugins.dialects.pymtt.dialect import is_pymtt
+from mttpy_plugins.dialects.pymtt.translate import translate
 
 from .terminal import Terminal
 
@@ -25,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
-    text = read_text(args.file)
+    text = read_ini_text(args.file)
     if not is_pymtt(text):
         raise ConfigError(f"{args.file} is not a pymtt file; mttpy reads it as it is")
     if args.output and args.output.exists() and args.output.samefile(args.file):

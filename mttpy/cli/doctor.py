@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mttpy.api import MttError, Scope
-from mttpy.execute.listener import Listener
 from mttpy.loading import open_project
 from mttpy.plan.options import Options
+from mttpy.run.listener import Listener
 
 from .terminal import STATUS_STYLES, Terminal
 

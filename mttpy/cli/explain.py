@@ -7,11 +7,11 @@ import contextlib
 
 from mttpy.api import ConfigError
 from mttpy.check.explain import explain
-from mttpy.config.scope import IniScope
-from mttpy.execute.listener import WarningsTo
+from mttpy.config.language.scope import IniScope
 from mttpy.loading import open_project
 from mttpy.plan.environment import edited
 from mttpy.plan.secrets import learn_computed_secrets
+from mttpy.run.listener import WarningsTo
 
 from . import arguments
 from .terminal import Terminal

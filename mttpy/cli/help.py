@@ -12,9 +12,9 @@ from mttpy.api import ConfigError, Funclet, did_you_mean, write_atomically
 from mttpy.check import reference, retired
 from mttpy.check.catalog import Catalog
 from mttpy.config.binding import KeyInfo
-from mttpy.config.invocation import Signature
-from mttpy.host.entry_points import FUNCLETS
-from mttpy.host.registry import Registry
+from mttpy.config.language.invocation import Signature
+from mttpy.extensions.entry_points import FUNCLETS
+from mttpy.extensions.registry import Registry
 
 from .main import COMMANDS, overview
 from .run import all_flags

@@ -52,7 +52,7 @@ def main(argv: Sequence[str]) -> int:
         print(overview())
         return 0 if argv else 2
     from mttpy.api import ConfigError, MttError
-    from mttpy.pymtt import flags
+    from mttpy_plugins.dialects.pymtt import flags
 
     from .terminal import Terminal
 

@@ -6,8 +6,8 @@ import argparse
 import textwrap
 
 from mttpy.check.catalog import Catalog
-from mttpy.host.entry_points import FEATURES, FUNCLETS, MODULES, PLUGINS
-from mttpy.host.registry import Registry
+from mttpy.extensions.entry_points import FEATURES, FUNCLETS, MODULES, PLUGINS
+from mttpy.extensions.registry import Registry
 
 from .terminal import Terminal
 

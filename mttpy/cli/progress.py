@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mttpy.api import FAILURES, STATUSES, Result, Status
-from mttpy.execute.ending import Finished
-from mttpy.execute.listener import Listener
+from mttpy.run.ending import Finished
+from mttpy.run.listener import Listener
 
 from .terminal import STATUS_STYLES, Terminal
 from .wording import line, tally, title

@@ -9,9 +9,9 @@ from pathlib import Path
 from mttpy.analysis.lookup import history_of
 from mttpy.analysis.report import RunReport
 from mttpy.api import OUTBOX, STDOUT, ConfigError, MttError, locked, write_atomically
-from mttpy.execute.listener import Listener
 from mttpy.plan.options import Options
 from mttpy.process.secrets import MASK
+from mttpy.run.listener import Listener
 from mttpy.standalone import standalone
 from mttpy.store.journal import read_run
 from mttpy.store.scratch import find_run

@@ -130,9 +130,9 @@ def _shard(text: str) -> Sharding:
 
 def _print_value(args: argparse.Namespace, terminal: Terminal) -> int:
     """The value is the output, byte for byte, so it does not go through the terminal's filter."""
-    from mttpy.execute.listener import WarningsTo
     from mttpy.loading import open_project
     from mttpy.plan.environment import edited
+    from mttpy.run.listener import WarningsTo
 
     section, comma, key = args.get_value.rpartition(",")
     if not comma:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from mttpy.api import ConfigError
 from mttpy.check.preflight import preflight
-from mttpy.execute.listener import WarningsTo
 from mttpy.loading import STDIN, open_project
 from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.process.secrets import is_secret_name
+from mttpy.run.listener import WarningsTo
 from mttpy.store.scratch import check_work_path, make_scratch
 
 from . import arguments, run

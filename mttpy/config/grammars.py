@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 
 @functools.cache
 def parser(name: str) -> Lark:
-    """The LALR parser for `NAME.lark`."""
+    """The LALR parser of the package `ini` or `language`."""
     import lark
 
-    grammar = Path(__file__).with_name(f"{name}.lark").read_text(encoding="utf-8")
+    grammar = (Path(__file__).parent / name / "grammar.lark").read_text(encoding="utf-8")
     folder = _private_cache()
     cache = str(folder / f"{name}-{zlib.crc32((grammar + lark.__version__).encode()):08x}.lark") if folder else False
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from mttpy.api import Allocation, Host, Scope
-from mttpy.host.registry import Registry
+from mttpy.extensions.registry import Registry
 
 
 def allocate(scope: Scope, registry: Registry) -> Allocation:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from mttpy.api import Origin, heading, parse_names
-from mttpy.config.document import Document, Entry, Section
-from mttpy.store.shelf import Shelf
+from mttpy.api import Entry, Origin, Section, heading, parse_names
+from mttpy.config.ini.document import Document
+from mttpy.store.products import ProductStore
 
 from .sections import PHASES
 
 
-def borrowed_sections(document: Document, shelf: Shelf, every_install: bool) -> list[Section]:
+def borrowed_sections(document: Document, shelf: ProductStore, every_install: bool) -> list[Section]:
     headings = [found for found in map(heading, document) if found.kind in (*PHASES, "step")]
     wanted: set[tuple[str, str]] = set()
     for section in (document[found.section] for found in headings if not found.disabled):

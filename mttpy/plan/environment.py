@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from mttpy.api import Install, Outcome, Scope
-from mttpy.host.registry import Registry
+from mttpy.extensions.registry import Registry
 from mttpy.process.secrets import is_secret_name
 
 from .keys import EnvironmentKeys

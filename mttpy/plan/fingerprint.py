@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mttpy.api import Case, Context, Install, Outcome, Scope, Source, digest, find_section
-from mttpy.config.document import Document
-from mttpy.host.implementation import Implementation
-from mttpy.host.registry import Registry
+from mttpy.config.ini.document import Document
+from mttpy.extensions.implementation import Implementation
+from mttpy.extensions.registry import Registry
 
 from .environment import difference
 from .graph import Node

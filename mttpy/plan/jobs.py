@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from mttpy.api import Built, Case, Choices, ConfigError, Job, Need, Scope, Test, Variant, digest, parse_duration
 from mttpy.config.binding import without_slip
-from mttpy.config.document import Document
-from mttpy.host.implementation import Implementation
-from mttpy.host.registry import Registry
+from mttpy.config.ini.document import Document
+from mttpy.extensions.implementation import Implementation
+from mttpy.extensions.registry import Registry
 
 from .graph import Node
 from .keys import JobKeys, JobSectionKeys, MttKeys

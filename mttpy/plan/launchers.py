@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from mttpy.api import Command, ConfigError, Job, Placement, Scope, Step, Variant, parse_words
-from mttpy.host.implementation import Implementation
-from mttpy.host.registry import Registry
+from mttpy.extensions.implementation import Implementation
+from mttpy.extensions.registry import Registry
 
 from .values import convert
 

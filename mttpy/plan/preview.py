@@ -22,7 +22,7 @@ from mttpy.api import (
     Test,
     file_name,
 )
-from mttpy.api.step import Engine
+from mttpy.api.step import Core
 
 from .choice import Choice
 from .graph import Node
@@ -66,7 +66,7 @@ class PlannedStage(NamedTuple):
 class Previewer:
     """`scope` is dry, and has the allocation."""
 
-    def __init__(self, project: Project, settings: MttKeys, scope: Scope, choice: Choice, services: Engine) -> None:
+    def __init__(self, project: Project, settings: MttKeys, scope: Scope, choice: Choice, services: Core) -> None:
         self._project = project
         self._settings = settings
         self._scope = scope

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from mttpy.api import ConfigError, Scope, did_you_mean, heading
 from mttpy.config.binding import convert, describe
-from mttpy.config.document import Document
-from mttpy.host.registry import Registry
+from mttpy.config.ini.document import Document
+from mttpy.extensions.registry import Registry
 from mttpy.process.supervisor import Supervisor
-from mttpy.store.shelf import Shelf
+from mttpy.store.products import ProductStore
 
 from .fingerprint import environment_fingerprint
 from .keys import MttKeys
@@ -26,7 +26,7 @@ class Project(NamedTuple):
     scope: Scope  # at `[MTT]`, in the scratch folder, with mttpy's own environment
     options: Options
     selection: Selection
-    shelf: Shelf
+    shelf: ProductStore
     restarts: Sequence[Path]  # the folders of the runs in `restart_file`
 
     def settings(self) -> MttKeys:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from mttpy.api import Built, ConfigError, Install, Outcome, Scope, Source, did_you_mean, find_section, heading
-from mttpy.host.registry import Registry
+from mttpy.extensions.registry import Registry
 
 from .environment import layered
 from .graph import Node, agree

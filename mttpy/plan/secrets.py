@@ -6,7 +6,7 @@ import contextlib
 import re
 
 from mttpy.api import MttError, Scope, heading
-from mttpy.config.document import Document
+from mttpy.config.ini.document import Document
 from mttpy.process.secrets import Secrets, is_secret_name
 
 from .project import Project

@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from mttpy.api import Exit
+from mttpy.procfs import descendants
 
 from .stop import Latch
-from .wire import TAG_VARIABLE, descendants, receive, send
+from .wire import TAG_VARIABLE, receive, send
 
 # -I -S: nothing of the user's Python set-up can break or slow the warden.
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from mttpy.process.warden import serve; serve()"

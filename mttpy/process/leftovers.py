@@ -7,6 +7,8 @@ import os
 import time
 from typing import TYPE_CHECKING
 
+from mttpy.procfs import all_pids
+
 from .wire import TAG_VARIABLE
 
 if TYPE_CHECKING:
@@ -38,15 +40,15 @@ def _tagged(tag: str) -> list[psutil.Process]:
     """Reads the environments itself: it runs after every launch under Slurm, and psutil would parse each."""
     marks = [f"{TAG_VARIABLE}={tag}{end}".encode() for end in ("\0", ".")]
     found = []
-    for pid in filter(str.isdigit, os.listdir("/proc")):
+    for pid in all_pids():
         try:
             with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
                 environment = file.read()
         except OSError:
             continue
-        if int(pid) != os.getpid() and any(mark in environment for mark in marks):
+        if pid != os.getpid() and any(mark in environment for mark in marks):
             import psutil
 
             with contextlib.suppress(psutil.Error):
-                found.append(psutil.Process(int(pid)))
+                found.append(psutil.Process(pid))
     return found

@@ -18,8 +18,10 @@ import signal
 import subprocess
 import time
 
+from mttpy.procfs import descendants
+
 from .sink import Sink
-from .wire import descendants, receive, send
+from .wire import receive, send
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -27,19 +27,3 @@ def receive(fd: int) -> Any:
         parts.append(part)
         size -= len(part)
     return marshal.loads(b"".join(parts)) if parts and not size else None
-
-
-def descendants(ancestor: int) -> list[int]:
-    """The live processes below one, parents first."""
-    children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{name}/stat", "rb") as stat:
-                parent = stat.read().rpartition(b")")[2].split(None, 2)[1]
-        except (OSError, IndexError):
-            continue
-        children.setdefault(int(parent), []).append(int(name))
-    found = list(children.get(ancestor, ()))
-    for pid in found:
-        found.extend(children.get(pid, ()))
-    return found

@@ -9,10 +9,10 @@ import pytest
 from mttpy.api import ConfigError
 from mttpy.check.preflight import check, preflight
 from mttpy.check.rehearsal import StaticEvaluator
-from mttpy.config.scope import Evaluator
-from mttpy.execute.listener import Listener
+from mttpy.config.language.scope import Evaluator
 from mttpy.loading import open_project
 from mttpy.plan.options import Options
+from mttpy.run.listener import Listener
 
 GOOD = """\
 [MTT]

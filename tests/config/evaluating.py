@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from mttpy.api import Context
-from mttpy.config.loader import load
-from mttpy.config.overrides import parse_overrides
-from mttpy.config.scope import Evaluator
-from mttpy.host.registry import Registry
+from mttpy.config.ini.loader import load
+from mttpy.config.ini.overrides import parse_overrides
+from mttpy.config.language.scope import Evaluator
+from mttpy.extensions.registry import Registry
 from mttpy.process.secrets import Secrets
 from mttpy.process.stop import Stop
 from mttpy.process.supervisor import Supervisor

@@ -4,10 +4,9 @@ import codecs
 
 import pytest
 
-from mttpy.api import ConfigError, Origin
-from mttpy.config import loader
-from mttpy.config.document import Entry, Section
-from mttpy.config.overrides import parse_overrides
+from mttpy.api import ConfigError, Entry, Origin, Section, read_ini_text
+from mttpy.config.ini import loader
+from mttpy.config.ini.overrides import parse_overrides
 
 CLEAN = "# caf\n[Base]\nx = 1\n[Test run: a]\ninclude_section = Base\nlong = a \\\n b\nscript = <<E\none\ntwo\nE\n"
 
@@ -31,14 +30,14 @@ def texts(document):
 def test_a_file_reads_the_same_however_it_was_saved(ini, saved):
     path = ini.folder / "saved.ini"
     path.write_bytes(saved)
-    assert texts(ini.load(loader.read_text(path))) == texts(ini.load(CLEAN))
+    assert texts(ini.load(read_ini_text(path))) == texts(ini.load(CLEAN))
 
 
 def test_utf_16_is_named_as_the_cause(ini):
     path = ini.folder / "wide.ini"
     path.write_bytes(CLEAN.encode("utf-16"))
     with pytest.raises(ConfigError, match="save the file as UTF-8"):
-        ini.load(loader.read_text(path))
+        ini.load(read_ini_text(path))
 
 
 def test_each_line_of_a_value_knows_its_file_and_line(ini):
@@ -95,7 +94,7 @@ def test_include_loops_and_floods_are_refused(ini):
 def test_an_oversized_file_is_refused(ini):
     path = ini.write("big.ini", "#" * (loader.MAX_FILE_SIZE + 1))
     with pytest.raises(ConfigError, match="larger than the limit"):
-        loader.read_text(path)
+        read_ini_text(path)
 
 
 def test_a_grammar_cache_that_others_can_write_is_not_used(mtt):

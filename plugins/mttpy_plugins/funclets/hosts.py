@@ -7,7 +7,7 @@ from collections import Counter
 
 from mttpy.api import ConfigError, Funclet, Host, Scope, funclet, write_atomically
 
-from .host_sources import SOURCES, Hosts, expand_hostlist, first_source, setting
+from ..schedulers.host_sources import SOURCES, Hosts, expand_hostlist, first_source, setting
 
 
 def _own_share(scope: Scope, hosts: Hosts | None) -> Hosts | None:

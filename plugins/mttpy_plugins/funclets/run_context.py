@@ -245,7 +245,7 @@ def _names(phase: str) -> tuple[Funclet, Funclet]:
         return _short(scope.context.sections.get(phase, ""))
 
     def on_record(scope: Scope, pattern: str = "") -> str:
-        names = map(_short, scope.context.shelf(phase)) if scope.context.shelf else ()
+        names = map(_short, scope.context.product_names(phase)) if scope.context.product_names else ()
         return ",".join(dict.fromkeys(filter(perl_regex(pattern).search, names)))
 
     in_play.__doc__ = f"The short name of the [{_PHASES[phase]}] section in play, in lower case."

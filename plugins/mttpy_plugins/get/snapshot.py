@@ -42,7 +42,7 @@ def mtt_mpi_get(step: Step, keys: SnapshotKeys) -> Source:
         step.notes.append(f"the server publishes no checksum for {name}")
     source = downloaded(step, folder.at(name), keys.limits(), checksums, name, version)
     if record:
-        step.services.at_end("ompi_snapshot_version_file", lambda: _mark_tested(step, record, version))
+        step.core.at_end("ompi_snapshot_version_file", lambda: _mark_tested(step, record, version))
     return source._replace(info={**source.info, **({"mpi_name": keys.mpi_name} if keys.mpi_name else {})})
 
 

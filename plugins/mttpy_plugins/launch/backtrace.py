@@ -15,7 +15,7 @@ import psutil
 
 from mttpy.api import Command, Duration, Keys, Script, Step, hookimpl, key
 
-from ..slurm.steps import job_id, steps_of
+from ..schedulers.slurm.steps import job_id, steps_of
 from .cores import local_host
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mttpy.api import Allocation, Command, Job, Placement, Share, Step, write_atomically
 
-from ..slurm.shares import OVERLAPPING_STEPS, exact_steps, share_as_allocation
+from ..schedulers.slurm.shares import OVERLAPPING_STEPS, exact_steps, share_as_allocation
 from .cores import cpus_by_core, cpus_of, gpus_of, local_host
 
 _MPIRUN = re.compile(r"\b(mpirun|mpiexec|oshrun|shmemrun|orterun|prterun)\b")
@@ -35,7 +35,7 @@ def confined(step: Step, job: Job, placement: Placement, command: Command) -> Co
         env.setdefault("PRTE_MCA_prte_tmpdir_base", folder)
     if not placement or allocation is None:
         return command._replace(env=env)
-    site = step.services.once("confinement", lambda: _survey(step, allocation))
+    site = step.core.once("confinement", lambda: _survey(step, allocation))
     has_neighbours = bool(folder) and not (job.need.whole_nodes or job.need.alone)
     if allocation.kind == "SLURM":
         env = share_as_allocation(env, placement, _write(step, folder, _one_line_per_rank(placement)))

@@ -40,7 +40,7 @@ def launch(step: Step, keys: LaunchKeys, job: Job, placement: Placement, names: 
 def _needs_hyperthreads(step: Step, job: Job) -> bool:
     """mttpy has a slot for each CPU of a workstation, and Open MPI for each core."""
     allocation = step.context.allocation
-    return allocation is not None and allocation.kind == "local" and job.np > step.services.once("cores", core_count)
+    return allocation is not None and allocation.kind == "local" and job.np > step.core.once("cores", core_count)
 
 
 def _hosts(step: Step, job: Job, placement: Placement) -> Mapping[str, int]:

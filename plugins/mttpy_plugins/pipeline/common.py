@@ -47,7 +47,7 @@ def draft_of(path: Path) -> Path:
 def script(step: Step, text: str) -> Command:
     """A script inside the section's wrappers, with its output in the step's log."""
     command = step.context.runner.command(text, step.workdir, step.env, script=True)
-    return step.services.wrap(step, command._replace(log=step.log, timeout=step.timeout, timestamps=step.timestamps))
+    return step.core.wrap(step, command._replace(log=step.log, timeout=step.timeout, timestamps=step.timestamps))
 
 
 def last_words(log: Path) -> str:

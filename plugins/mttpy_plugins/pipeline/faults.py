@@ -28,7 +28,7 @@ class FaultsKeys(ServiceKeys):
 
 @hookimpl
 def mtt_service(step: Step, keys: FaultsKeys) -> Service:
-    step = step._replace(scope=step.services.prepare(step.scope), timeout=keys.timeout, timestamps=True)
+    step = step._replace(scope=step.core.prepare(step.scope), timeout=keys.timeout, timestamps=True)
     injector = Injector(step, keys)
     injector.start()
     return injector

@@ -50,7 +50,7 @@ class InstanceKeys(LoginKeys):
 def step_for(step: Step, keys: InstanceKeys) -> Step:
     """The step with the section's folder, environment and limit."""
     step = step.replace(cwd=step.workdir / keys.wdir) if keys.wdir else step
-    return step._replace(scope=step.services.prepare(step.scope), timeout=keys.timeout, timestamps=keys.timestamp)
+    return step._replace(scope=step.core.prepare(step.scope), timeout=keys.timeout, timestamps=keys.timestamp)
 
 
 class Instance:
@@ -142,4 +142,4 @@ class Instance:
         step = self.step.replace(exit=ended, log=self.step.log)
         result = Result("", "step", step.scope.section, self.label, "pass", command=self.keys.command)
         result = result._replace(started=self.started, duration=ended.duration, log=str(step.log))
-        return step.services.analyze(step, result)
+        return step.core.analyze(step, result)

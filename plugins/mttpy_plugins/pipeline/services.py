@@ -70,13 +70,13 @@ def _section(step: Step, name: str) -> str:
 def _start(test: Step, section: str) -> tuple[Service, bool]:
     """The service, and whether it outlasts the test."""
     log = test.log.with_name(f"{test.log.stem}.{file_name(heading(section).name)}.log")
-    step = Step(test.scope.at(section), log, test.services, test.notes, deadline=test.deadline)
+    step = Step(test.scope.at(section), log, test.core, test.notes, deadline=test.deadline)
 
     def start() -> Service:
         for old in logs():  # of a run that was killed
             old.unlink()
         try:
-            service: Service = step.services.call("mtt_service", step)
+            service: Service = step.core.call("mtt_service", step)
         except MttError:
             for each in logs():
                 test.write(f"{each}:\n{tail(each)}")
@@ -88,11 +88,11 @@ def _start(test: Step, section: str) -> tuple[Service, bool]:
 
     def start_for_the_run() -> Service:
         service = start()
-        step.services.at_end(section, lambda: _stop_at_end(service))
+        step.core.at_end(section, lambda: _stop_at_end(service))
         return service
 
     if step.scope.bind(ServiceKeys).lifetime == "run":
-        return step.services.once(section, start_for_the_run), True
+        return step.core.once(section, start_for_the_run), True
     return start(), False
 
 

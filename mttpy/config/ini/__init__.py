@@ -1,0 +1,1 @@
+"""Reading an INI file into a document of unevaluated text."""

@@ -1,0 +1,1 @@
+"""Evaluating values: variables, funclets and the lists that multiply them."""

@@ -1,0 +1,117 @@
+"""Sections as scopes: the way in to evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from mttpy.api import Choices, ConfigError, Context, Keys, Origin, Section, parse_names
+from mttpy.api.values import reveal
+
+from .. import binding
+from ..ini.document import PREDEFINED
+from .evaluation import ValueEvaluation
+from .expansion import Expansion, unlabel
+from .library import Library
+from .template import is_final
+
+K = TypeVar("K", bound=Keys)
+
+_NO_CHOICES: Sequence[Choices] = ((),)
+_FIELDS = {name: index for index, name in enumerate(Context._fields)}
+
+
+class Evaluator(Library):
+    """Makes scopes for one document. They may be used from any thread."""
+
+    def scope(self, section: str, context: Context) -> IniScope:
+        found = self.document.get(section)
+        return IniScope(
+            self, Section(section, Origin(str(self.document.path)), {}) if found is None else found, context
+        )
+
+    def evaluation(self, scope: IniScope) -> ValueEvaluation:
+        return ValueEvaluation(self, scope)
+
+
+class IniScope:
+    """Implements `mttpy.api.Scope`."""
+
+    __slots__ = ("context", "evaluator", "raw", "section")
+
+    def __init__(self, evaluator: Evaluator, raw: Section, context: Context) -> None:
+        self.evaluator = evaluator
+        self.raw = raw
+        self.section = raw.name
+        self.context = context
+
+    def keys(self) -> Sequence[str]:
+        return list(self.raw.entries)
+
+    def has(self, key: str) -> bool:
+        return key.lower() in self.raw.entries
+
+    def origin(self, key: str | None = None) -> Origin:
+        entry = self.raw.entries.get(key.lower()) if key else None
+        return self.raw.origin if entry is None else entry.origin
+
+    def get(self, key: str, default: str = "") -> str:
+        entry = self.raw.entries.get(key.lower())
+        if entry is None:
+            return default
+        if is_final(entry.text) and not self.context.variables:
+            return entry.text
+        texts = self.variants(key).texts
+        if len(texts) > 1:
+            raise ConfigError(f"[{self.section}] {key} takes one value, but is a list of {len(texts)}", entry.origin)
+        return texts[0]
+
+    def variants(self, key: str, *, paste: bool = False, pinned: Choices = ()) -> Expansion:
+        key = key.lower()
+        entry = self.raw.entries.get(key)
+        if entry is None or entry.origin is PREDEFINED:
+            return Expansion([entry.text if entry else ""], _NO_CHOICES, False)
+        if self.context.variables and (chosen := self.cell_value(key)) is not None:
+            return Expansion([chosen], _NO_CHOICES, False)
+        text = entry.text
+        if paste and "@" in text:
+            try:
+                text = self.evaluator.pasted(self.raw, key, self.context.variables)
+            except ConfigError as error:
+                raise ConfigError(f"[{self.section}] {key}: {error.message}", entry.origin) from None
+        return self._expand(key, text, entry.origin, pinned)
+
+    def cell_value(self, key: str) -> str | None:
+        """What this cell has for a key that the section's own `matrix` names."""
+        if key in self.context.variables and key != "matrix" and key in parse_names(self.get("matrix").lower()):
+            return self.context.variables[key]
+        return None
+
+    def evaluate(self, text: str, axis: str = "value") -> Expansion:
+        return self._expand(axis, text, self.origin(axis), ())
+
+    def _expand(self, key: str, text: str, origin: Origin, pinned: Choices) -> Expansion:
+        if is_final(text):
+            return Expansion([text], _NO_CHOICES, False)
+        evaluation = self.evaluator.evaluation(self)
+        texts, rows = evaluation.run(key, text, origin, unlabel(pinned) if pinned else ())
+        revealed = [text if text.isascii() else reveal(text) for text in texts]
+        return Expansion(revealed, _NO_CHOICES if rows is None else rows, evaluation.volatile_calls > 0)
+
+    def bind(self, keys: type[K], prefix: str = "") -> K:
+        return binding.bind(self, keys, prefix)
+
+    def bind_variants(self, keys: type[K], pinned: Choices = ()) -> Sequence[tuple[K, Choices]]:
+        return binding.bind_variants(self, keys, pinned)
+
+    def sections(self) -> Sequence[str]:
+        return list(self.evaluator.document)
+
+    def at(self, section: str) -> IniScope:
+        return self.evaluator.scope(section, self.context)
+
+    def replace(self, **changes: Any) -> IniScope:
+        fields = list(self.context)  # several times quicker than _replace, and this runs for every test
+        for name, value in changes.items():
+            fields[_FIELDS[name]] = value
+        return IniScope(self.evaluator, self.raw, tuple.__new__(Context, fields))

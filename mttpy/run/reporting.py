@@ -1,0 +1,96 @@
+"""Calling the reporters. One that fails is named, and stops no other."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from mttpy.analysis.report import RunReport
+from mttpy.api import Cancelled, RunView, Scope, Step, file_name
+from mttpy.extensions.implementation import Implementation
+from mttpy.plan.keys import ModuleKeys
+from mttpy.plan.project import Project
+from mttpy.plan.values import means_yes, names_in
+from mttpy.store.history import History
+
+from .failures import describe
+from .services import Services
+
+_SHORTEST_PAUSE = 2.0
+_PAUSE_PER_SECOND_SPENT = 30  # keeps progress reports to 3% of one core, however large the run
+
+
+class Reporters:
+    def __init__(self, project: Project, scope: Scope, services: Services, history: History, folder: Path) -> None:
+        self.problems: list[str] = []
+        self._project = project
+        self._scope = scope.replace(runner=scope.context.runner.shielded())
+        self._services = services
+        self._history = history
+        self._folder = folder
+        self._due = 0.0
+        self._silenced: set[str] = set()
+
+    def progress(self, view: Callable[[], RunView]) -> None:
+        """Does nothing until it is due."""
+        started = time.monotonic()
+        if started < self._due:
+            return
+        report = None
+        for section in self._project.reporters():
+            if section in self._silenced:
+                continue
+            try:
+                if module := self._module(section, "mtt_report_progress"):
+                    report = report or RunReport(view(), self._history)
+                    self._call(module, section, report)
+            except Exception as error:
+                self._silenced.add(section)  # the final report will say if it is still broken
+                self._scope.context.say(f"[{section}] {describe(error)}")
+        self._due = time.monotonic() + max(_SHORTEST_PAUSE, (time.monotonic() - started) * _PAUSE_PER_SECOND_SPENT)
+
+    def final(self, report: RunReport) -> list[Path]:
+        """The files that they wrote."""
+        files: list[Path] = []
+        for section in self._project.reporters():
+            with self._guard(section):
+                if module := self._module(section, "mtt_report"):
+                    files += self._call(module, section, report)
+        for plugin in self._project.registry.plugins("mtt_report") if self._project.options.reporters else ():
+            with self._guard("MTT"):
+                files += self._call(plugin, "MTT", report)
+        return files
+
+    def _module(self, section: str, hook: str) -> Implementation | None:
+        scope, registry = self._scope.at(section), self._project.registry
+        if means_yes(scope.get("skip_section")):
+            return None
+        find = registry.module if hook == "mtt_report" else registry.optional_module
+        return find(scope.bind(ModuleKeys).module, hook, scope.origin("module"))
+
+    def _call(self, module: Implementation, section: str, report: RunReport) -> Sequence[Path]:
+        scope = self._scope.at(section).replace(section=section)
+        if section != "MTT" and (scope.has("skip_mpi_get") or scope.has("skip_mpi_install")):
+            report = RunReport(_without_mpis(report.run, scope), self._history)
+        step = Step(scope, self._folder / "logs" / f"reporter-{file_name(section)}.log", self._services, [])
+        return module(step=step, keys=module.bind(scope), report=report) or ()
+
+    @contextlib.contextmanager
+    def _guard(self, section: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            problem = "cut short by a second Ctrl-C" if isinstance(error, Cancelled) else describe(error)
+            self.problems.append(self._scope.context.runner.redact(f"[{section}] {problem}"))
+            self._scope.context.warn(self.problems[-1])
+
+
+def _without_mpis(run: RunView, scope: Scope) -> RunView:
+    unwanted = {
+        (phase, name.lower()) for phase in ("mpi_get", "mpi_install") for name in names_in(scope, f"skip_{phase}")
+    }
+    roots = {result.id for result in run.results if (result.phase, result.name.lower()) in unwanted}
+    dropped = {stage.id for stage in run.stages.values() if roots.intersection((stage.id, *stage.parents))}
+    return run._replace(results=[result for result in run.results if result.node not in dropped])

@@ -1,0 +1,85 @@
+"""The `Engine` behind every `Step`."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+from mttpy.api import (
+    Command,
+    ConfigError,
+    Past,
+    Result,
+    RunInfo,
+    Scope,
+    Step,
+    did_you_mean,
+    find_section,
+    heading,
+    parse_names,
+)
+from mttpy.extensions.registry import Registry
+from mttpy.plan.environment import layered
+from mttpy.plan.keys import JobKeys
+from mttpy.store.history import History
+
+from .verdict import analyzed, summed_up
+
+T = TypeVar("T")
+
+DEFAULT_MODULES = {"mtt_service": "Process"}
+
+
+class Services:
+    def __init__(self, registry: Registry, history: History, info: RunInfo) -> None:
+        self.endings: list[tuple[str, Callable[[], None]]] = []
+        self._registry = registry
+        self._history = history
+        self._info = info
+        self._made: dict[str, object] = {}
+        self._making: dict[str, threading.Lock] = {}
+
+    def prepare(self, scope: Scope) -> Scope:
+        return layered(scope, [scope.section], [], self._registry)
+
+    def wrap(self, step: Step, command: Command) -> Command:
+        scope = step.scope
+        for name in reversed(parse_names(scope.get("wrappers"))) if scope.has("wrappers") else ():
+            section = find_section(scope.sections(), "wrapper", name)
+            if section is None:
+                known = [each.name for each in map(heading, scope.sections()) if each.kind == "wrapper"]
+                message = f"wrappers: there is no section [Wrapper: {name}]{did_you_mean(name, known)}"
+                raise ConfigError(message, scope.origin("wrappers"))
+            command = self.call("mtt_wrap", step._replace(scope=scope.at(section)), command=command)
+        return command
+
+    def call(self, hook: str, step: Step, **arguments: Any) -> Any:
+        scope = step.scope
+        name = scope.get("module").strip() or DEFAULT_MODULES.get(hook)
+        if not name:
+            raise ConfigError(f"[{scope.section}] needs the key 'module'", scope.origin())
+        module = self._registry.module(name, hook, scope.origin("module"))
+        return module(step=step, keys=module.bind(scope), **arguments)
+
+    def at_end(self, name: str, action: Callable[[], None]) -> None:
+        self.endings.append((name, action))
+
+    def once(self, name: str, make: Callable[[], T]) -> T:
+        with self._making.setdefault(name, threading.Lock()):
+            if name not in self._made:
+                self._made[name] = make()
+            return cast(T, self._made[name])
+
+    def analyze(self, step: Step, result: Result) -> Result:
+        scope = step.scope
+        analyzers = self._registry.features(scope.keys(), "mtt_test_analyze")
+        if name := scope.bind(JobKeys).analyze_module:
+            analyzers.insert(0, self._registry.module(name, "mtt_test_analyze", scope.origin("analyze_module")))
+        return summed_up(*analyzed(step, result, analyzers))
+
+    def measured(self) -> int:
+        return self._history.measured(self._info.ini, before=self._info.id)
+
+    def past(self, test_id: str) -> Sequence[Past]:
+        return self._history.past(test_id, self._info.ini, before=self._info.id)

@@ -1,0 +1,1 @@
+"""Deciding what runs when, and on which slots."""

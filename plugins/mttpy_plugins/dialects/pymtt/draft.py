@@ -1,0 +1,110 @@
+"""The native sections as they take shape, and the links between them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from mttpy.api import ConfigError, Entry, Origin, Section, did_you_mean, join_entries
+
+from .dialect import STAGES, Title, title
+from .values import Options, Value
+
+# They trim what pymtt keeps of the output; mttpy keeps it all.
+OUTPUT_KEYS = ("merge_stdout_stderr", "stdout_save_lines", "stderr_save_lines")
+MODULE_KEYS = ("modules", "modules_unload", "modules_swap")
+_MOST_COMPARED = 100  # titles, for one suggestion: a file may have thousands, each with a mistake
+
+
+class Draft:
+    def __init__(self, name: str, origin: Origin) -> None:
+        self.name = name
+        self.origin = origin
+        self.entries: dict[str, Entry] = {}
+        self.errors: Sequence[ConfigError] = ()
+
+    def set(self, key: str, value: Value | str | None) -> None:
+        """Plain text is native already. Nothing leaves the key as it is."""
+        if value:
+            self.entries[key] = Entry(value, self.origin) if isinstance(value, str) else Entry(*value[1:])
+
+    def add(self, key: str, value: Value | str | None) -> None:
+        """One more line for the key."""
+        earlier = self.entries.get(key)
+        self.set(key, value)
+        if earlier and value:
+            self.entries[key] = join_entries([earlier, self.entries[key]])
+
+    def copy(self, options: Options, **keys: str) -> None:
+        """Set each native key from the pymtt key given for it."""
+        for native, key in keys.items():
+            self.set(native, options.get(key))
+
+    def load_modules(self, options: Options) -> None:
+        self.add("env_module", options.get("modules"))
+        self.add("env_module_unload", options.get("modules_unload"))
+        if swaps := options.get("modules_swap"):
+            if len(swaps.names()) % 2:
+                raise ConfigError("modules_swap takes pairs: the old module, then the new", swaps.origin)
+            self.add("env_module_unload", swaps.replaced(" ".join(swaps.names()[::2])))
+            self.add("env_module", swaps.replaced(" ".join(swaps.names()[1::2])))
+
+    def section(self) -> Section:
+        return Section(self.name, self.origin, self.entries, errors=self.errors)
+
+
+class Translation:
+    def __init__(self, sections: Sequence[Options], origin: Origin) -> None:
+        self.mtt = Draft("MTT", origin)
+        self.drafts = {"mtt": self.mtt}
+        self.warnings: list[str] = []
+        self.restarts = False  # a section that is not here may be one of an earlier run
+        self.platform: Value | None = None
+        self.exported: list[Value] = []  # `setenv` lines for the sections from here on
+        self.launcher_defaults: dict[str, Options] = {}
+        self.harassers: list[str] = []
+        self.subdirs: dict[tuple[str, str], Value] = {}
+        self.plugins: dict[tuple[str, str], str] = {}  # of the sections translated so far, in lower case
+        self.skipped: set[tuple[str, str]] = set()
+        self._sections = {options.title.key: options for options in sections if "SKIP" in options.title.marks}
+        self._sections |= {options.title.key: options for options in sections if "SKIP" not in options.title.marks}
+
+    def draft(self, name: str, origin: Origin) -> Draft:
+        return self.drafts.setdefault(name.lower(), Draft(name, origin))
+
+    def start(self, options: Options, module: str) -> Draft:
+        """The native section for a get, build or run."""
+        draft = self.draft(options.title.native, options.origin)
+        draft.set("specify_module" if options.title.stage == "TestRun" else "module", module)
+        for line in self.exported:
+            draft.add("setenv", line)
+        return draft
+
+    def section(self, link: Title) -> Options | None:
+        """Nothing for one that is skipped, or belongs to an earlier run."""
+        return None if link.key in self.skipped else self._sections.get(link.key)
+
+    def parent(self, options: Options) -> Title | None:
+        """A parent that only sets defaults cannot fail, and has no folder."""
+        value = options.get("parent")
+        link = self._link("parent", value.text, value.origin) if value else None
+        return link if link and STAGES[link.stage] else None
+
+    def links(self, options: Options, key: str) -> list[Title]:
+        value = options.get(key)
+        if value is None:
+            return []
+        names = [value.text] if title(value.text).key in self._sections else value.names()
+        links = [self._link(key, name, value.origin) for name in names]
+        for link in links:
+            if link.stage not in ("MiddlewareGet", "MiddlewareBuild"):
+                raise ConfigError(f"{key}: expected a MiddlewareBuild or MiddlewareGet section", value.origin)
+        return links
+
+    def _link(self, key: str, text: str, origin: Origin) -> Title:
+        link = title(text)
+        if link.stage and (link.key in self._sections or self.restarts):
+            return self._sections[link.key].title if link.key in self._sections else link
+        titles = (f"{each.title.stage}:{each.title.name}" for each in self._sections.values())
+        hint = did_you_mean(text, itertools.islice(titles, _MOST_COMPARED))
+        raise ConfigError(f"{key}: there is no section [{text[:80]}]{hint}", origin)

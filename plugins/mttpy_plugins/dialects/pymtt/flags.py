@@ -1,0 +1,131 @@
+"""pymtt's command line, rewritten as mttpy's."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+
+from mttpy.api import ConfigError, did_you_mean
+
+from .dialect import AS_FETCHED, STAGES, is_pymtt, title
+
+# Overrides that only the translation reads.
+MERGE_KEY = "pymtt_merge"
+LEFT_OUT_KEY = "pymtt_left_out"
+HARASS_KEYS = {
+    "harass_trigger": "trigger_scripts",
+    "harass_stop": "stop_scripts",
+    "harass_join_timeout": "join_timeout",
+}
+
+_SWITCHES = {
+    "--dryrun": ["-n"],
+    "--extraverbose": ["-v"],
+    "--stop-on-fail": ["--maxfail", "1"],
+    "--print-section-time": ["--print-phases-time"],
+    "--timestamp": ["--print-phases-time", "--print-cmd-time"],
+    "--ignore-loadpath-errors": [],
+}
+_RENAMED = {"--scratch-dir": "--scratch", "--duration": "--deadline"}
+_OVERRIDES = {"--description": "description", "--log": "logfile", "-l": "logfile", **{f"--{k}": k for k in HARASS_KEYS}}
+_NO_EFFECT = ("--base-dir", "--group-results", "--default-make-options", "--env-module-wrapper")
+_WITH_VALUE = (*_RENAMED, *_OVERRIDES, *_NO_EFFECT, "-e", "--executor", "-s", "--sections", "--skip-sections")
+_REFUSED = {
+    "--cleanup": "it would delete the results; see `mttpy clean`",
+    "-c": "it would delete the results; see `mttpy clean`",
+    "--loop": "call mttpy in a loop, or set repeat=N",
+    "--plugin-dir": "see plugin_files",
+    "--list-": "see `mttpy plugins`",
+    "--elk_": "see the JSON reporter",
+}
+_COMMANDS = ("run", "check", "plan", "convert", "explain")
+_HEAD = 2**16  # enough of a file to tell its dialect
+
+
+def native(argv: Sequence[str], environ: Mapping[str, str]) -> list[str]:
+    """The arguments unchanged, unless one of them is a pymtt file."""
+    files = [word for word in (word.removeprefix("--file=") for word in argv) if _is_pymtt_file(word)]
+    if not files or (argv[0].isalpha() and argv[0] not in (*_COMMANDS, *files)):
+        return list(argv)
+    more = shlex.split(environ.get("MTT_ARGS", "")) if argv[0] not in _COMMANDS[1:] else []
+    words, rewritten, bare = iter([*argv, *more]), [], 0
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if word in ("-f", "--file", "-o", "--output"):
+            rewritten += [word, next(words, "")]
+        elif word in files:
+            rewritten += [_override(MERGE_KEY, os.path.abspath(word))] if bare else ["-f", word]
+            bare += 1
+        elif flag in _WITH_VALUE:
+            rewritten += _with_value(flag, value if equals else _next(words, flag), files)
+        else:
+            for start, advice in _REFUSED.items():
+                if word.startswith(start):
+                    raise ConfigError(f"pymtt's {flag} is not supported: {advice}")
+            rewritten += _SWITCHES.get(word, [word])
+    return rewritten
+
+
+def _is_pymtt_file(word: str) -> bool:
+    if word.startswith("-") or not os.path.isfile(word) or not os.access(word, os.R_OK):
+        return False
+    with open(word, encoding="utf-8-sig", errors="replace") as file:
+        return is_pymtt(file.read(_HEAD))
+
+
+def _next(words: Iterator[str], flag: str) -> str:
+    for word in words:
+        return word
+    raise ConfigError(f"{flag} needs a value")
+
+
+def _override(key: str, value: str) -> str:
+    return f"{key}={shlex.quote(value)}"
+
+
+def _with_value(flag: str, value: str, files: Sequence[str]) -> list[str]:
+    if flag in _RENAMED:
+        return [_RENAMED[flag], value]
+    if flag in _OVERRIDES:
+        return [_override(_OVERRIDES[flag], os.path.abspath(value) if _OVERRIDES[flag] == "logfile" else value)]
+    if flag in ("-e", "--executor") and value.lower() != "sequential":
+        raise ConfigError(f"pymtt's executor '{value}' is not supported; a native file has `matrix` for combinations")
+    # `-s` is the scratch folder in mttpy and the sections in pymtt.
+    if flag == "-s" and not ("*" in value or (title(value.partition(",")[0]).stage and "/" not in value)):
+        return [flag, value]
+    if flag in ("-s", "--sections", "--skip-sections"):
+        return _selection(value, files, keep=flag != "--skip-sections")
+    return []
+
+
+def _selection(listed: str, files: Sequence[str], keep: bool) -> list[str]:
+    """Choose the native sections that the listed titles, which may hold `*`, become."""
+    from pathlib import Path
+
+    from mttpy.api import read_ini_text
+
+    from .reader import read
+
+    titles = [each.title for file in files for each in read(read_ini_text(Path(file)), file, lambda _: None)]
+    named = []
+    for wanted in map(str.strip, listed.split(",")):
+        glob = ".*".join(map(re.escape, re.split(r"\*+", wanted)))
+        found = [each for each in titles if re.fullmatch(glob, each) or title(each).key == title(wanted).key]
+        if keep and not found:
+            raise ConfigError(f"--sections: there is no section [{wanted}]{did_you_mean(wanted, titles)}")
+        named += found
+    patterns = ["^$"]
+    for each in (each for each in map(title, named) if STAGES.get(each.stage)):
+        patterns.append(f"^{_escaped(each.native)}$")
+        if each.stage.endswith("Get"):
+            patterns.append(f":.{_escaped(each.name + AS_FETCHED)}$")
+    others = [each for each in titles if each not in named and not title(each).stage.endswith("Defaults")]
+    left_out = [_override(LEFT_OUT_KEY, each) for each in (others if keep else named)]
+    return ["--section" if keep else "--no-section", " ".join(patterns), *left_out]
+
+
+def _escaped(name: str) -> str:
+    """Spaces and `;` part the patterns of `--section`."""
+    return re.sub(r"\W", ".", name)

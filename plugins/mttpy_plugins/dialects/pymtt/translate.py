@@ -1,0 +1,153 @@
+"""From a pymtt file to the native document. Every key keeps the line that the user wrote it on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from mttpy.api import ConfigError, OnMistake, Origin, Override, Section, did_you_mean, read_ini_text
+from mttpy.config.ini.document import Document, refuse
+from mttpy.config.ini.loader import assemble
+
+from . import builds, gets, runs, settings
+from .dialect import STAGES
+from .draft import Translation
+from .flags import HARASS_KEYS, LEFT_OUT_KEY, MERGE_KEY
+from .reader import Raw, RawSection, read
+from .values import Book, Options, literal
+
+# By stage, what translates each plugin. `Default` and the stage's name is the one for a section without `plugin`.
+_PLUGINS: dict[str, Mapping[str, Callable[[Translation, Options], None]]] = {
+    "MTTDefaults": {"DefaultMTTDefaults": settings.defaults},
+    "Profile": {"DefaultProfile": settings.profile},
+    "MiddlewareGet": gets.PLUGINS,
+    "MiddlewareBuild": builds.PLUGINS,
+    "TestGet": gets.PLUGINS,
+    "TestBuild": {**builds.PLUGINS, "DefaultTestBuild": builds.default},
+    "LauncherDefaults": runs.DEFAULTS,
+    "TestRun": runs.PLUGINS,
+    "Reporter": settings.REPORTERS,
+}
+
+
+def load(
+    text: str,
+    path: Path,
+    overrides: Sequence[Override],
+    program: Path,
+    environ: Mapping[str, str],
+    report: OnMistake = refuse,
+) -> Document:
+    """An override may name a pymtt key or a native one.
+
+    The mistakes in a get, build or run stay with its section, so that a run can keep going without it.
+    """
+    sections, unused, warnings = translate(text, path, overrides, environ, report)
+    return assemble(sections, path, unused, program, warnings, report)
+
+
+def translate(
+    text: str, path: Path, overrides: Sequence[Override], environ: Mapping[str, str], report: OnMistake = refuse
+) -> tuple[list[Section], list[Override], list[str]]:
+    """The native sections, the overrides that are left for them, and warnings."""
+    book = Book(_merged(text, path, overrides, report), overrides, environ)
+    stages = sorted(_stages(book, report), key=lambda options: list(STAGES).index(options.title.stage))
+    translation = Translation(stages, Origin(str(path)))
+    translation.mtt.set("scratch", literal(os.path.abspath("mttscratch")))
+    left_out = {override.value for override in overrides if override.key == LEFT_OUT_KEY}
+    stopped = False
+    for options in stages:
+        stopped |= "STOP" in options.title.marks and "SKIP" not in options.title.marks
+        # A get or build that the command line leaves out is still translated, so that its last product is found.
+        is_left_out = options.raw.title in left_out
+        if stopped or "SKIP" in options.title.marks or (is_left_out and not STAGES[options.title.stage]):
+            _skip(translation, options)
+            continue
+        try:
+            _translate(translation, options)
+            problems = options.unsupported()
+        except ConfigError as error:
+            problems = [error]
+            translation.drafts.pop(options.title.native.lower(), None)
+            if is_left_out:
+                _skip(translation, options)
+        if problems and not is_left_out:
+            _fail(translation, options, problems, report)
+    unused = [
+        each for each in overrides if each not in book.used and each.key not in (MERGE_KEY, LEFT_OUT_KEY, *HARASS_KEYS)
+    ]
+    return [draft.section() for draft in translation.drafts.values()], unused, translation.warnings
+
+
+def _merged(text: str, path: Path, overrides: Sequence[Override], report: OnMistake) -> list[RawSection]:
+    """pymtt reads the files of one command line as one, and a later key beats an earlier."""
+    more = [Path(override.value) for override in overrides if override.key == MERGE_KEY]
+    merged: dict[str, RawSection] = {}
+    if harassment := {
+        HARASS_KEYS[o.key]: Raw(HARASS_KEYS[o.key], o.value, o.origin) for o in overrides if o.key in HARASS_KEYS
+    }:
+        origin = Origin("--harass_trigger")
+        harassment["plugin"] = Raw("plugin", "Harasser", origin)
+        merged[""] = RawSection("LauncherDefaults:harasser from the command line", origin, harassment)
+    for file, content in [(path, text), *((file, read_ini_text(file)) for file in more)]:
+        for section in read(content, str(file), report):
+            merged.setdefault(section.title, section).options.update(section.options)
+    return list(merged.values())
+
+
+def _stages(book: Book, report: OnMistake) -> list[Options]:
+    """The sections that are steps. Others only hold values for `${...}`."""
+    stages = []
+    seen: dict[tuple[str, str], Options] = {}
+    for options in book.sections.values():
+        title, head = options.title, options.raw.title.partition(":")[0].strip()
+        if "SKIP" in title.marks:
+            stages += [options] if title.stage else []
+        elif title.stage and title.marks <= {"ASIS", "STOP"}:
+            if (first := seen.setdefault(title.key, options)) is options:
+                stages.append(options)
+            else:
+                report(ConfigError(f"{options} has the same name as {first} at {first.origin}", options.origin))
+        elif title.stage or ":" in options.raw.title or "plugin" in options.raw.options:
+            hint = "; a title may start with ASIS, SKIP or STOP" if title.stage else did_you_mean(head, STAGES)
+            report(ConfigError(f"'{head[:60]}' is not a stage{hint}", options.origin))
+    return stages
+
+
+def _fail(translation: Translation, options: Options, problems: Sequence[ConfigError], report: OnMistake) -> None:
+    if _is_step(options):
+        translation.draft(options.title.native, options.origin).errors = problems
+    else:  # defaults concern every section, and a run must not go unreported
+        translation.skipped.add(options.title.key)
+        for problem in problems:
+            report(problem)
+
+
+def _is_step(options: Options) -> bool:
+    return STAGES[options.title.stage] not in ("", "Reporter")
+
+
+def _skip(translation: Translation, options: Options) -> None:
+    title = options.title
+    if title.key not in translation.plugins:
+        translation.skipped.add(title.key)
+    if _is_step(options):
+        translation.draft(f"SKIP {title.native}", options.origin)
+
+
+def _translate(translation: Translation, options: Options) -> None:
+    stage, named = options.title.stage, options.get("plugin")
+    plugins = {**_PLUGINS.get(stage, {}), "Environ": settings.environ}
+    if stage not in _PLUGINS:
+        raise ConfigError(f"the stage {stage} is not supported", options.origin)
+    plugin = named.text if named else f"Default{stage}"
+    function = next((function for name, function in plugins.items() if name.lower() == plugin.lower()), None)
+    if function is None:
+        origin = options.require("plugin").origin
+        hint = did_you_mean(plugin, plugins) or f"; {stage} has {', '.join(plugins)}"
+        raise ConfigError(f"the plugin {plugin[:60]!r} is not supported{hint}", origin)
+    options.accept("parent")
+    translation.skipped.discard(options.title.key)
+    function(translation, options)
+    translation.plugins[options.title.key] = plugin.lower()

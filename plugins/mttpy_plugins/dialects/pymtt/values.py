@@ -1,0 +1,166 @@
+"""The options of pymtt sections: overrides, `${...}`, and how a value is written in the native language."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from mttpy.api import ConfigError, Origin, Override, did_you_mean
+
+from .dialect import STAGES, title
+from .reader import Raw, RawSection
+
+MAX_DEPTH = 10  # of `${...}`, as in configparser
+MAX_LENGTH = 2**20
+TRUE, FALSE = ("true", "1", "t", "y", "yes"), ("false", "0", "f", "n", "no")
+
+
+def literal(text: str) -> str:
+    """Native text that evaluates to exactly this."""
+    if not re.search(r"\\|@[!\w:.-]*(@|$)|&\s*[\w:]*\s*(\(|$)|^<<", text):
+        return text
+    return '&verbatim("{}")'.format(re.sub(r"""[\\"'$@&\n]""", lambda match: f"\\x{ord(match[0]):02x}", text))
+
+
+class Value(NamedTuple):
+    text: str
+    native: str  # reads variables of the environment anew, so that none is copied into a journal or a converted file
+    origin: Origin
+
+    def changed(self, change: Callable[[str], str]) -> Value:
+        try:
+            return self.replaced(change(self.text))
+        except ValueError as error:
+            raise ConfigError(str(error).lower(), self.origin) from None
+
+    def replaced(self, text: str) -> Value:
+        return self if text == self.text else Value(text, literal(text), self.origin)
+
+    def path(self) -> Value:
+        """pymtt's relative paths start where it was called."""
+        return self if self.text.startswith("~") else self.changed(lambda text: os.path.join(os.getcwd(), text))
+
+    def script(self) -> Value:
+        """A script that runs the words as they are, as pymtt does without a shell."""
+        return self.changed(lambda text: shlex.join(shlex.split(text)))
+
+    def names(self) -> list[str]:
+        return re.findall(r'[^\s,"]+', self.text)
+
+    def number(self) -> int:
+        if not re.fullmatch(r"-?[0-9]{1,9}", self.text):
+            raise ConfigError(f"expected a whole number, not {self.text[:60]!r}", self.origin)
+        return int(self.text)
+
+
+class Book:
+    """All sections of the files, with what their values can refer to."""
+
+    def __init__(self, raw: Sequence[RawSection], overrides: Sequence[Override], environ: Mapping[str, str]) -> None:
+        self.environ = dict(environ)
+        self.overrides = overrides
+        self.used: set[Override] = set()
+        self.inherited = {key.lower(): o for each in raw if each.title == "DEFAULT" for key, o in each.options.items()}
+        self.sections = {each.title: Options(each, self) for each in raw}
+
+
+class Options:
+    """One section. It remembers which keys were asked for: any other is not supported."""
+
+    def __init__(self, raw: RawSection, book: Book) -> None:
+        self.raw = raw
+        self.title = title(raw.title)
+        self.origin = raw.origin
+        self.fallback: Options | None = None  # its LauncherDefaults
+        self._book = book
+        self._own = {key.lower(): option for key, option in raw.options.items()}
+        self._asked: set[str] = set()
+        self._known: dict[str, Value] = {}
+
+    def __str__(self) -> str:
+        return f"[{self.raw.title}]"
+
+    def get(self, key: str) -> Value | None:
+        """Nothing if it is missing or empty."""
+        self._asked.add(key)
+        value = self._value(key, 0)
+        if value is None and self.fallback:
+            return self.fallback.get(key)
+        return value if value and value.text else None
+
+    def require(self, key: str) -> Value:
+        if value := self.get(key):
+            return value
+        if option := self._own.get(key):
+            raise ConfigError(f"{self} {key} is empty, and needs a value", option.origin)
+        hint = next((f", and has '{own}'" for own in self._own if did_you_mean(own, [key])), "")
+        raise ConfigError(f"{self} needs the key '{key}'{hint}", self.origin)
+
+    def switch(self, key: str, default: bool = False) -> bool:
+        value = self.get(key)
+        if value and value.text.lower() not in TRUE + FALSE:
+            raise ConfigError(f"{self} {key}: expected true or false, not {value.text[:60]!r}", value.origin)
+        return value.text.lower() in TRUE if value else default
+
+    def accept(self, *keys: str) -> None:
+        """These are allowed, and have no effect or are read later."""
+        self._asked.update(keys)
+
+    def exactly(self, option: Raw) -> Value:
+        """The value of an option whose name has a letter case of its own."""
+        self._asked.add(option.key.lower())
+        return self._interpolated(option, 0)
+
+    def unsupported(self) -> list[ConfigError]:
+        return [
+            ConfigError(f"{self}: '{option.key}' is not supported here{did_you_mean(key, self._asked)}", option.origin)
+            for key, option in self._own.items()
+            if key not in self._asked
+        ]
+
+    def _value(self, key: str, depth: int) -> Value | None:
+        names = [self.raw.title, *([self.title.native] if STAGES.get(self.title.stage) else [])]
+        for override in reversed(self._book.overrides):
+            if override.key == key and any(map(override.matches, names)):
+                self._book.used.add(override)
+                return Value(override.value, literal(override.value), override.origin)
+        if key not in self._known and (option := self._own.get(key) or self._book.inherited.get(key)):
+            self._known[key] = self._interpolated(option, depth)
+        return self._known.get(key)
+
+    def _interpolated(self, option: Raw, depth: int) -> Value:
+        if depth > MAX_DEPTH:
+            raise ConfigError(f"${{{option.key}}} is defined in a circle, or over {MAX_DEPTH} deep", option.origin)
+        texts, natives, length = [], [], 0
+        for index, part in enumerate(re.split(r"(\$\$|\$\{[^${}]*\})", option.text)):
+            text = "$" if part == "$$" else part
+            value = self._reference(part[2:-1], option.origin, depth) if index % 2 and part != "$$" else None
+            texts.append(value.text if value else text)
+            natives.append(value.native if value else literal(text))
+            if (length := length + len(natives[-1]) + len(texts[-1])) > 2 * MAX_LENGTH:
+                raise ConfigError(f"{option.key} is longer than the limit of {MAX_LENGTH:,} characters", option.origin)
+        whole = "".join(texts)
+        uses_environment = any("&getenv(" in native for native in natives)
+        return Value(whole, "".join(natives) if uses_environment else literal(whole), option.origin)
+
+    def _reference(self, reference: str, origin: Origin, depth: int) -> Value:
+        place, _, key = reference.rpartition(":")
+        book = self._book
+        if place == "ENV":
+            if key not in book.environ or not re.fullmatch(r"[\w.-]+", key):
+                raise ConfigError(f"the environment variable {key} is not set", origin)
+            return Value(book.environ[key], f'&getenv("{key}")', origin)
+        if place == "LOG":
+            raise ConfigError(
+                "${LOG:...} is not supported; `mttpy convert` the rest, and use &install_prefix()", origin
+            )
+        section = book.sections.get(place) if place else self
+        if section is None:
+            raise ConfigError(f"there is no section [{place}]{did_you_mean(place, [*book.sections, 'ENV'])}", origin)
+        value = section._value(key.lower(), depth + 1)
+        if value is None:
+            raise ConfigError(f"{section} has no key '{key}'{did_you_mean(key, section._own)}", origin)
+        return value

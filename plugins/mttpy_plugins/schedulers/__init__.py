@@ -1,0 +1,1 @@
+"""Batch systems, and other sources of hosts."""

@@ -1,0 +1,174 @@
+"""Where hosts come from: a batch system's environment, `[MTT] hostfile` or `[MTT] hostlist`."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from mttpy.api import Allocation, ConfigError, Host, Keys, Scope, check_count, key
+
+
+class HostKeys(Keys):
+    """`[MTT]`."""
+
+    hostfile: str = key("A file with a host on each line, and `:N` or `slots=N` for its slots.", default="")
+    hostlist: str = key("Hosts between commas or spaces; `host:N` has N slots.", default="")
+    max_np: int = key("What `&env_max_procs()` gives, whatever the hosts.", default=0)
+
+
+class Hosts(NamedTuple):
+    """What one source says."""
+
+    kind: str
+    entries: tuple[Host, ...]  # in the source's order; a host may come again
+    processes: int  # as `&env_max_procs()` has it
+    job_id: str = ""
+
+    def names(self) -> list[str]:
+        """As `&env_hosts()` lists them, which differs by source."""
+        names = [host.name for host in self.entries]
+        if self.kind == "LSF":
+            return [name for name, _ in itertools.groupby(names)]
+        if self.kind in ("TM", "SGE", "hostfile"):
+            return sorted(set(names))
+        check_count(sum(host.slots for host in self.entries))
+        return [host.name for host in self.entries for _ in range(host.slots)]
+
+    def allocation(self) -> Allocation:
+        slots: Counter[str] = Counter()
+        for host in self.entries:
+            slots[host.name] += host.slots
+        return Allocation(self.kind, tuple(Host(name, count) for name, count in slots.items() if count), self.job_id)
+
+
+def setting(scope: Scope, name: str) -> str:
+    """One of the `HostKeys`. They are read singly, because one may be defined by another."""
+    return scope.at("MTT").get(name).strip()
+
+
+def expand_hostlist(text: str) -> list[str]:
+    """`n[08-10,15],b` as `n08`, `n09`, `n10`, `n15`, `b`: in the order written, with zero padding kept."""
+    names: list[str] = []
+    for pattern in re.findall(r"(?:[^,\s\[]|\[[^\]]*\])+", text):
+        parts = re.split(r"\[([^\]]*)\]", pattern)
+        options = [_numbers(part) if index % 2 else [part] for index, part in enumerate(parts)]
+        check_count(len(names) + math.prod(map(len, options)))
+        names += map("".join, itertools.product(*options))
+    return names
+
+
+def _numbers(ranges: str) -> list[str]:
+    numbers: list[str] = []
+    for span in ranges.split(","):
+        match = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", span)
+        if not match:
+            raise ConfigError(f"[{ranges}] is not a range of hosts such as [1-4,7]")
+        first, last = int(match[1]), int(match[2] or match[1])
+        check_count(len(numbers) + last - first)
+        numbers += (str(number).zfill(len(match[1])) for number in range(first, last + 1))
+    return numbers
+
+
+def expand_counts(text: str) -> list[int]:
+    """Slurm's `4(x2),3` as 4, 4, 3."""
+    counts: list[int] = []
+    for count, times in re.findall(r"(\d+)(?:\(x(\d+)\))?", text):
+        check_count(len(counts) + int(times or 1))
+        counts += [int(count)] * int(times or 1)
+    return counts
+
+
+def slurm(env: Mapping[str, str]) -> Hosts | None:
+    """The job's nodes in Slurm's order, each with its number of tasks."""
+    if "SLURM_JOBID" not in env or "SLURM_TASKS_PER_NODE" not in env:
+        return None
+    nodes = env.get("SLURM_NODELIST") or env.get("SLURM_JOB_NODELIST", "")
+    return _slurm(env["SLURM_JOBID"], nodes, env["SLURM_TASKS_PER_NODE"])
+
+
+@functools.lru_cache(maxsize=4)
+def _slurm(job: str, nodes: str, tasks: str) -> Hosts:
+    counts = expand_counts(tasks)
+    return Hosts("SLURM", tuple(map(Host, expand_hostlist(nodes), counts)), sum(counts), job)
+
+
+def _rows(scope: Scope, file: str) -> list[list[str]] | None:
+    """The words of each line that is neither blank nor a comment; None if there is no such file."""
+    from ..funclets.files import read_file
+
+    text = read_file(scope, file) if file else None
+    return None if text is None else [words for line in text.split("\n") if (words := line.partition("#")[0].split())]
+
+
+def _one_slot_each(rows: Iterable[list[str]] | None) -> tuple[Host, ...]:
+    return tuple(Host(row[0], 1) for row in rows or ())
+
+
+def pbs(scope: Scope) -> Hosts | None:
+    env = scope.context.env
+    if "PBS_JOBID" not in env or "PBS_ENVIRONMENT" not in env:
+        return None
+    entries = _one_slot_each(_rows(scope, env.get("PBS_NODEFILE", "")))
+    return Hosts("TM", entries, len(entries), env["PBS_JOBID"])
+
+
+def sge(scope: Scope) -> Hosts | None:
+    env = scope.context.env
+    if "JOB_ID" not in env:
+        return None
+    rows = _rows(scope, env.get("PE_HOSTFILE", "")) or []
+    entries = tuple(Host(row[0], int(row[1]) if row[1:] and row[1].isdecimal() else 1) for row in rows)
+    return Hosts("SGE", entries, len(entries), env["JOB_ID"])
+
+
+def lsf(scope: Scope) -> Hosts | None:
+    env = scope.context.env
+    if "LSB_JOBID" not in env or "LSB_DJOB_HOSTFILE" not in env:
+        return None
+    entries = _one_slot_each(_rows(scope, env["LSB_DJOB_HOSTFILE"]))
+    count = env.get("LSB_DJOB_NUMPROC", "")
+    return Hosts("LSF", entries, int(count) if count.isdecimal() else len(entries), env["LSB_JOBID"])
+
+
+def _host(word: str, slots: int = 1) -> Host:
+    name, _, count = word.rpartition(":")
+    return Host(name, int(count)) if name and count.isdecimal() else Host(word, slots)
+
+
+def hostfile(scope: Scope) -> Hosts | None:
+    rows = _rows(scope, setting(scope, "hostfile"))
+    if rows is None:
+        return None
+    entries = []
+    for row in rows:
+        line = " ".join(row)
+        slots = re.search(r"(?<![\w-])slots ?= ?(\d+)", line) or re.search(r"max[_-]slots ?= ?(\d+)", line)
+        entries.append(_host(row[0], int(slots[1]) if slots else 1))
+    return Hosts("hostfile", tuple(entries), sum(host.slots for host in entries))
+
+
+def hostlist(scope: Scope) -> Hosts | None:
+    entries = tuple(map(_host, setting(scope, "hostlist").replace(",", " ").split()))
+    return Hosts("hostlist", entries, sum(host.slots for host in entries)) if entries else None
+
+
+Source = Callable[[Scope], Hosts | None]
+
+# In order of precedence.
+SOURCES: Mapping[str, Source] = {
+    "slurm": lambda scope: slurm(scope.context.env),
+    "pbs": pbs,
+    "sge": sge,
+    "lsf": lsf,
+    "hostfile": hostfile,
+    "hostlist": hostlist,
+}
+
+
+def first_source(scope: Scope) -> Hosts | None:
+    return next(filter(None, (source(scope) for source in SOURCES.values())), None)

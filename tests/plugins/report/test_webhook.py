@@ -1,0 +1,47 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from plugins.report.small_site import HOSTILE, site
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.posts.append((self.path, self.headers["Authorization"], body))
+        self.send_response(self.server.answer)
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+
+
+@pytest.fixture
+def server():
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.posts, server.answer = [], 200
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("refusal", [503, 302])
+def test_a_refused_post_is_kept_without_its_secrets_and_sent_later(mtt, server, refusal):
+    keys = f"Webhook\nwebhook_url = http://127.0.0.1:{server.server_port}/hook/T0PSECRET\nwebhook_token = B3ARERSECRET"
+    server.answer, env = refusal, {"no_proxy": "127.0.0.1"}
+    ran = mtt.run(site(mtt, keys, complaint=HOSTILE), env={"BAD": "rc", **env})
+    assert f"HTTP Error {refusal}" in ran.err
+    assert "SECRET" not in ran.out + ran.err
+    assert not [path for path in mtt.scratch.rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
+
+    server.answer = 204
+    assert mtt.command("report", "-s", mtt.scratch, "--resend", env=env).status == 0
+    first, second = server.posts
+    assert first == second
+    path, authorization, body = second
+    assert (path, authorization, body["verdict"]) == ("/hook/T0PSECRET", "Bearer B3ARERSECRET", "failed")
+    assert ("all 3 tests with `tls=rc` fail" in body["text"], "<!channel>" in body["text"]) == (True, False)
