@@ -9,12 +9,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from mttpy.api import ConfigError, Context, MttError, OnMistake, did_you_mean, read_ini_text
+from mttpy.api import ConfigError, Context, IniFile, MttError, OnMistake, did_you_mean, read_ini_text
 from mttpy.config.ini import loader
 from mttpy.config.ini.document import Document, refuse
 from mttpy.config.ini.overrides import parse_overrides
 from mttpy.config.language.scope import Evaluator
+from mttpy.extensions.funclets import Funclets
+from mttpy.extensions.plugin import Misdeclared
+from mttpy.extensions.plugin_hooks import PluginHooks
 from mttpy.extensions.registry import Registry
+from mttpy.plan.allocation import allocate
 from mttpy.plan.borrowing import borrowed_sections
 from mttpy.plan.keys import StartKeys
 from mttpy.plan.options import Options
@@ -28,7 +32,6 @@ from mttpy.run.listener import Listener
 from mttpy.store.checkpoint import read_checkpoint
 from mttpy.store.products import ProductStore
 from mttpy.store.scratch import DEFAULT_SCRATCH
-from mttpy_plugins.dialects.pymtt.dialect import is_pymtt
 
 STDIN = "-"
 
@@ -63,81 +66,126 @@ def open_project(
     An `MttError` that leaves the block has its secrets masked.
     """
     cwd = options.cwd or Path.cwd()
-    options = options._replace(cwd=cwd, env=dict(os.environ if options.env is None else options.env))
+    env = dict(os.environ if options.env is None else options.env)
+    options = options._replace(cwd=cwd, env=env)
     supervisor = Supervisor(stop or Stop(), Secrets())
     try:
         if not dry:
             supervisor.warm_up()
-        supervisor.secrets.add_environment(options.env or {})
-        path = cwd / "stdin.ini" if str(ini) == STDIN else cwd / ini if text is not None else find_ini(ini, cwd)
-        if text is None:
-            text = read_ini_text(Path("/dev/stdin") if str(ini) == STDIN else path)
+        supervisor.secrets.add_environment(env)
+        path, text = _read(ini, cwd, text)
         supervisor.secrets.add_urls(" ".join((text, *options.overrides)))
-        yield _project(_parse(text, path, options, report), options, supervisor, listener, dry, evaluator)
+        context = _first_context(options, supervisor, listener, dry)
+        registry = _registry(context)
+        file = IniFile(
+            path=path, text=text, overrides=parse_overrides(options.overrides, env), env=env, on_mistake=report
+        )
+        yield _project(_parse(file, registry), registry, options, supervisor, context, evaluator)
     except MttError as error:
-        error.message = supervisor.secrets.redact(error.message)
+        error.message = supervisor.secrets.mask(error.message)
         raise
     finally:
         supervisor.close()
 
 
-def _parse(text: str, path: Path, options: Options, report: OnMistake) -> Document:
-    env = options.env or {}
-    overrides, program = parse_overrides(options.overrides, env), Path(sys.argv[0])
-    if is_pymtt(text):
-        from mttpy_plugins.dialects.pymtt import translate
+def _read(ini: str | Path, cwd: Path, text: str | None) -> tuple[Path, str]:
+    if text is not None:
+        return cwd / ini, text
+    if str(ini) == STDIN:
+        return cwd / "stdin.ini", read_ini_text(Path("/dev/stdin"))
+    path = find_ini(ini, cwd)
+    return path, read_ini_text(path)
 
-        return translate.load(text, path, overrides, program, env, report)
-    return loader.load(text, path, overrides, program, report)
 
-
-def _project(
-    document: Document,
-    options: Options,
-    supervisor: Supervisor,
-    listener: Listener,
-    dry: bool,
-    evaluator_class: type[Evaluator],
-) -> Project:
+def _first_context(options: Options, supervisor: Supervisor, listener: Listener, dry: bool) -> Context:
+    """Every warning and detail passes through here, and is masked."""
     assert options.cwd and options.env is not None
-    redact, warned = supervisor.secrets.redact, set()
+    warned: set[str] = set()
 
     def warn(text: str) -> None:
         if text not in warned:
             warned.add(text)
-            listener.warning(redact(text))
+            listener.warning(supervisor.secrets.mask(text))
 
-    registry = Registry(warn)
-    scratch = Path(os.path.abspath(options.cwd / (options.scratch or DEFAULT_SCRATCH)))
-    context = Context(
-        scratch,
-        options.cwd,
-        options.env,
-        supervisor.runner,
-        warn,
-        lambda text: listener.detail(redact(text)),
-        dry,
+    def say(text: str) -> None:
+        listener.detail(supervisor.secrets.mask(text))
+
+    return Context(
+        scratch=Path(os.path.abspath(options.cwd / (options.scratch or DEFAULT_SCRATCH))),
+        cwd=options.cwd,
+        env=options.env,
+        runner=supervisor.runner,
+        warn=warn,
+        say=say,
+        dry=dry,
         host_env=options.env,
     )
+
+
+def _registry(context: Context) -> Registry:
+    """A plugin that cannot be imported here may be meant for other runs. One with a wrong hook would go unnoticed."""
+    registry = Registry()
+    for problem in registry.broken:
+        if isinstance(problem, Misdeclared):
+            raise ConfigError(problem.message)
+        context.warn(problem.message)
+    return registry
+
+
+def _parse(file: IniFile, registry: Registry) -> Document:
+    program = Path(sys.argv[0])
+    if translated := PluginHooks(registry).dialect(file):
+        sections, overrides, warnings = translated
+        return loader.assemble(sections, file.path, overrides, program, warnings, file.on_mistake)
+    return loader.load(file.text, file.path, file.overrides, program, file.on_mistake)
+
+
+def _project(
+    document: Document,
+    registry: Registry,
+    options: Options,
+    supervisor: Supervisor,
+    context: Context,
+    evaluator_class: type[Evaluator],
+) -> Project:
+    hooks = PluginHooks(registry)
+    funclets = Funclets(registry)
+    context = context._replace(find_allocation=lambda scope: allocate(hooks, scope.replace(dry=True)))
     learn_written_secrets(document, supervisor.secrets)
     for warning in document.warnings:
-        warn(warning)
-    evaluator = evaluator_class(document, registry.funclets)
-    start = evaluator.scope("MTT", context).bind(StartKeys)
+        context.warn(warning)
+    evaluator = evaluator_class(document, funclets)
+    first = evaluator.scope("MTT", context)
+    start = first.bind(StartKeys)
     if start.scratch and not options.scratch:
-        scratch = Path(os.path.abspath(start.scratch))
+        context = context._replace(scratch=Path(os.path.abspath(start.scratch)))
     for name in start.plugin_files:
-        registry.add_file(document.path.parent / name, document["MTT"].entries["plugin_files"].origin)
+        registry.add_file(document.path.parent / name, first.origin("plugin_files"))
     restarts = []
-    if start.restart_file and (not dry or start.restart_file.exists()):
-        restarts = read_checkpoint(start.restart_file, document["MTT"].entries["restart_file"].origin)
-    shelf = ProductStore(scratch, [folder.parents[1] for folder in restarts])
-    borrowed = borrowed_sections(document, shelf, options.inherit_installs)
+    if start.restart_file and (not context.dry or start.restart_file.exists()):
+        restarts = read_checkpoint(start.restart_file, first.origin("restart_file"))
+    products = ProductStore(context.scratch, [folder.parents[1] for folder in restarts], supervisor.secrets.mask)
+    borrowed = borrowed_sections(document, products, options.inherit_installs)
     if borrowed:
         document = Document([*borrowed, *document.values()], document.path, document.overrides)
-        evaluator = evaluator_class(document, registry.funclets)
-    cwd = scratch if scratch.is_dir() or not dry else options.cwd
-    scope = evaluator.scope("MTT", context._replace(scratch=scratch, cwd=cwd, product_names=shelf.names))
-    selection = Selection(options.sections, options.no_sections, options.phases, frozenset(s.name for s in borrowed))
-    selection = selection._replace(awaits_restart=bool(start.restart_file and not restarts))
-    return Project(document, registry, supervisor, scope, options, selection, shelf, restarts)
+        evaluator = evaluator_class(document, funclets)
+    if context.scratch.is_dir() or not context.dry:
+        context = context._replace(cwd=context.scratch)
+    selection = Selection(
+        only=options.sections,
+        without=options.no_sections,
+        phases=options.phases,
+        borrowed=frozenset(section.name for section in borrowed),
+        awaits_restart=bool(start.restart_file and not restarts),
+    )
+    return Project(
+        document=document,
+        registry=registry,
+        funclets=funclets,
+        supervisor=supervisor,
+        scope=evaluator.scope("MTT", context._replace(product_names=products.names)),
+        options=options,
+        selection=selection,
+        products=products,
+        restarts=restarts,
+    )

@@ -14,23 +14,24 @@ from mttpy.plan.environment import edited
 from mttpy.plan.options import Options
 from mttpy.plan.project import Project
 from mttpy.plan.secrets import learn_computed_secrets
+from mttpy.run.core import RunCore
 from mttpy.run.listener import Listener
-from mttpy.run.services import Services
-from mttpy.store.history import History
 
 
 class Standalone(NamedTuple):
     project: Project
-    services: Services
+    core: RunCore
     log: Path  # temporary
 
     def step(self, section: str) -> Step:
         scope = self.project.scope
-        return Step(scope.replace(env=edited(scope), section=section).at(section), self.log, self.services, [])
+        return Step(
+            scope=scope.replace(env=edited(scope), section=section).at(section), log=self.log, core=self.core, notes=[]
+        )
 
     def call(self, hook: str, section: str, **arguments: Any) -> Any:
         """Call a hook of the module that the section names."""
-        return self.services.call(hook, self.step(section), **arguments)
+        return self.core.call(hook, self.step(section), **arguments)
 
 
 @contextlib.contextmanager
@@ -43,8 +44,8 @@ def standalone(
         tempfile.TemporaryDirectory() as logs,
     ):
         learn_computed_secrets(project)
-        history = History(project.scope.context.scratch / "history")
-        services = Services(project.registry, history, RunInfo("~", 0, str(project.document.path)))
-        yield Standalone(project, services, Path(logs, "step.log"))
-        for _, action in reversed(services.endings):
+        info = RunInfo(id="~", started=0, ini=str(project.document.path))  # an id that sorts after every run's
+        core = RunCore(project.registry, project.history(project.settings()), info)
+        yield Standalone(project, core, Path(logs, "step.log"))
+        for _, action in reversed(core.endings):
             action()

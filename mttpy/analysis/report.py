@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mttpy.api import FAILURES, Cause, Comparison, EarlierRun, Past, Result, RunView, Status, plain
+from mttpy.api import FAILURES, Cause, Comparison, EarlierRun, Launcher, Past, Result, RunView, Status, plain
 from mttpy.store.history import History, Summary, full_label
 
 if TYPE_CHECKING:
@@ -19,9 +19,10 @@ _SHOWN_CAUSES = 8
 class RunReport:
     """Implements `Report`. The history may or may not hold this run already."""
 
-    def __init__(self, run: RunView, history: History, target: Path | None = None) -> None:
+    def __init__(self, run: RunView, history: History, launchers: Sequence[Launcher] = ()) -> None:
         self.run = run
-        self.target = target
+        self.target: Path | None = None
+        self._launchers = launchers
         self._history = history
 
     @cached_property
@@ -39,15 +40,21 @@ class RunReport:
         from .compare import compare
 
         news = compare(self._summaries, self._now)
-        whole = self.run.state != "running" and not self.run.info.partial
-        return news if whole else news._replace(missing=())
+        if self.run.state == "running" or self.run.info.partial:
+            return news._replace(missing=())
+        return news
 
     @cached_property
     def earlier(self) -> Sequence[EarlierRun]:
-        return [EarlierRun(run.info.id, run.info.started, run.verdict, run.counts) for run in self._summaries]
+        return [
+            EarlierRun(id=run.info.id, started=run.info.started, verdict=run.verdict, counts=run.counts)
+            for run in self._summaries
+        ]
 
     def statuses(self, test_id: str) -> tuple[Status | None, ...]:
-        return self._statuses[test_id] if self._summaries else ()
+        if not self._summaries:
+            return ()
+        return self._statuses[test_id]
 
     def past(self, test_id: str, runs: int) -> Sequence[Past]:
         return [past for run in self._summaries[-runs:] if (past := run.past(test_id))]
@@ -59,7 +66,9 @@ class RunReport:
 
     def error_line(self, test_id: str) -> str:
         result = self._results[test_id]
-        return self._signatures[test_id].line if result.status in FAILURES else result.reason
+        if result.status in FAILURES:
+            return self._signatures[test_id].line
+        return result.reason
 
     def summary_lines(self) -> Sequence[str]:
         lines = [cause.summary for cause in self.causes[:_SHOWN_CAUSES]]
@@ -92,4 +101,4 @@ class RunReport:
     def _signatures(self) -> Mapping[str, Signature]:
         from .signature import signatures
 
-        return signatures(self.run)
+        return signatures(self.run, self._launchers)

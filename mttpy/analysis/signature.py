@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mttpy.api import FAILURES, Result, RunView, excerpt, one_line, plain
+from mttpy.api import FAILURES, Launcher, Result, RunView, excerpt, one_line, plain
 
 _BYTES_IN_ALL = 24 * 2**20  # shared among the failures, so that a run with thousands is triaged quickly too
 _PASSES_SAMPLED = 40
@@ -21,13 +21,10 @@ _RANKS = (
     ("not available", "no available", "unsupported", "not supported", "not enough", "refused", "wrong", "expected",
      "killed"),
 )  # fmt: skip
-# Traces of a script, stack frames, and what launchers and make say after any failure.
-_NOISE = re.compile(
+# Traces of a script, stack frames, and what make says after any failure. Plugins add what their launchers say.
+_NOISE = (
     r"^(\++|\$|>) |^\[ ?\d+\] |^#?\d+ +(0x|/)|^make(\[\d+\])?: |^checking |^configure: warning|-w(no-)?error"
-    r"|end of error message|primary job|non-zero (exit code|status)|job to be terminated|^process name:|^exit code:"
-    r"|^srun: (error: .*(exited with exit code|terminated)|job step aborted)|more process(es)? ha(s|ve) sent help"
-    r"|help / error messages|\b(0|no) (errors?|fail)|(errors?|fail(ed|ures)?) *[:=] *0\b|^[\W_]*$"
-    r"|^\[\.\.\. "
+    r"|non-zero (exit code|status)|\b(0|no) (errors?|fail)|(errors?|fail(ed|ures)?) *[:=] *0\b|^[\W_]*$|^\[\.\.\. "
 )
 _PREFIX = re.compile(
     r"^(?:\s*(?:\[(?=[^\]]*\d)[^\]\s]*(?:[.:,]|\d{4})[^\]\s]*(?: +:\d[^\]\s]*)?\]"
@@ -42,7 +39,6 @@ _VOLATILE = (
     (re.compile(r"(?i)(?:(?<=\bpid[ =:])|(?<=\bpid: )|(?<===))\d{2,}\b"), "<pid>"),
     (re.compile(r"(?:(?<=\bon node )|(?<=\bon host ))[\w.-]*\w"), "<host>"),
 )
-_HELP_TEXT = re.compile(r"-{74}(?<=\n-{74})\n([A-Za-z].{,4000}?)\n-{74}(?=\n)", re.DOTALL)
 # Decimal or hexadecimal, unless it says which error this is.
 _NUMBER = re.compile(
     r"(?<!\d)(?<!status )(?<!code )(?<!signal )(?<!errno )(?<!\.[ch]:)(?:\b(?:0x|(?=[a-f]*\d))[\da-f]+\b|\d+)"
@@ -54,15 +50,14 @@ class Signature(NamedTuple):
     line: str  # for people
 
 
-def signatures(run: RunView) -> Mapping[str, Signature]:
+def signatures(run: RunView, launchers: Sequence[Launcher]) -> Mapping[str, Signature]:
     """The signature of each failure, by id."""
     failures = [result for result in run.results if result.status in FAILURES]
     limit = max(2048, min(65536, _BYTES_IN_ALL // max(1, len(failures))))
-    clean = _cleaner([*run.info.hosts, run.info.host])
-    harmless = _said_by_passing_tests(run.results, clean)
+    reader = _LogReader(run, launchers)
     found = {}
     for result in failures:
-        line = _telling_line(result, limit, clean, harmless)
+        line = reader.telling_line(result, limit)
         found[result.id] = Signature(f"{result.status} {_key(line, result.name)}", line)
     return found
 
@@ -79,11 +74,15 @@ def _common_word(words: Sequence[str]) -> str:
     if len(set(words)) == 1:
         return words[0]
     shapes = {re.sub(r"\d+(\.\d+)?", "N", word) for word in words}
-    return shapes.pop() if len(shapes) == 1 else "…"
+    if len(shapes) == 1:
+        return shapes.pop()
+    return "…"
 
 
 def _key(line: str, name: str) -> str:
-    return _NUMBER.sub("#", line.replace(name, "<name>") if len(name) > 2 else line)
+    if len(name) > 2:
+        line = line.replace(name, "<name>")
+    return _NUMBER.sub("#", line)
 
 
 def _cleaner(hosts: Sequence[str]) -> Callable[[str], str]:
@@ -100,36 +99,52 @@ def _cleaner(hosts: Sequence[str]) -> Callable[[str], str]:
     return clean
 
 
-def _said_by_passing_tests(results: Sequence[Result], clean: Callable[[str], str]) -> frozenset[str]:
-    """However alarming it sounds, a line that passing tests print too explains nothing."""
-    passed = [r for r in results if r.status == "pass" and r.log and not r.parent]
-    keys = set()
-    for result in passed[:: len(passed) // _PASSES_SAMPLED + 1]:
-        text = _output(result, 8192)
-        keys |= {_key(clean(line), result.name) for line in (*_alarming(text, _RANKS), *_last_lines(text))}
-    return frozenset(keys)
+class _LogReader:
+    def __init__(self, run: RunView, launchers: Sequence[Launcher]) -> None:
+        self._clean = _cleaner([*run.info.hosts, run.info.host])
+        self._noise = re.compile("|".join([_NOISE, *(each.noise for each in launchers if each.noise)]))
+        self._help_texts = [re.compile(each.help_text, re.DOTALL) for each in launchers if each.help_text]
+        self._harmless = self._said_by_passing_tests(run.results)
+
+    def telling_line(self, result: Result, limit: int) -> str:
+        reason = self._clean(result.reason.strip().partition("\n")[0])
+        judged_by_mttpy = result.status != "fail" or not (result.exit_code or result.signal)
+        if result.parent or (reason and judged_by_mttpy):  # a sub-result may share its log with others
+            return reason
+        text = self._output(result, limit)
+        if alarm := self._first_telling(_alarming(text, _RANKS), result):
+            return alarm
+        last = self._first_telling(_last_lines(text), result)
+        if last and reason:
+            return f"{last} ({reason})"
+        return last or reason
+
+    def _first_telling(self, lines: Iterator[str], result: Result) -> str:
+        for line in map(self._clean, lines):
+            if not self._noise.search(line.lower()) and _key(line, result.name) not in self._harmless:
+                return line
+        return ""
+
+    def _said_by_passing_tests(self, results: Sequence[Result]) -> set[str]:
+        """However alarming it sounds, a line that passing tests print too explains nothing."""
+        passed = [result for result in results if result.status == "pass" and result.log and not result.parent]
+        keys = set()
+        for result in passed[:: len(passed) // _PASSES_SAMPLED + 1]:
+            text = self._output(result, 8192)
+            keys |= {_key(self._clean(line), result.name) for line in (*_alarming(text, _RANKS), *_last_lines(text))}
+        return keys
+
+    def _output(self, result: Result, limit: int) -> str:
+        """Each of a launcher's framed help texts is cut to its first sentence, on one line."""
+        text = "".join("\n" + excerpt(path, limit) for path in (result.files.get("stderr"), result.log) if path)
+        for help_text in self._help_texts:
+            text = help_text.sub(_first_sentence, text)
+        return text
 
 
-def _telling_line(result: Result, limit: int, clean: Callable[[str], str], harmless: frozenset[str]) -> str:
-    reason = clean(result.reason.strip().partition("\n")[0])
-    judged_by_mttpy = result.status != "fail" or not (result.exit_code or result.signal)
-    if result.parent or (reason and judged_by_mttpy):  # a sub-result may share its log with others
-        return reason
-
-    def tells(line: str) -> bool:
-        return not _NOISE.search(line.lower()) and _key(line, result.name) not in harmless
-
-    text = _output(result, limit)
-    if alarm := next(filter(tells, map(clean, _alarming(text, _RANKS))), ""):
-        return alarm
-    last = next(filter(tells, map(clean, _last_lines(text))), "")
-    return f"{last} ({reason})" if last and reason else last or reason
-
-
-def _output(result: Result, limit: int) -> str:
-    """Each of Open MPI's framed help texts is cut to its first sentence, on one line."""
-    text = "".join("\n" + excerpt(path, limit) for path in (result.files.get("stderr"), result.log) if path)
-    return _HELP_TEXT.sub(lambda match: " ".join(re.split(r"(?<=[.!])\s|\n\n", match[1], maxsplit=1)[0].split()), text)
+def _first_sentence(help_text: re.Match[str]) -> str:
+    sentence = re.split(r"(?<=[.!])\s|\n\n", help_text[1], maxsplit=1)[0]
+    return " ".join(sentence.split())
 
 
 def _last_lines(text: str) -> Iterator[str]:

@@ -2,6 +2,8 @@
 
 from mttpy.procfs import ProcessStat as ProcessStat
 
+from .batch import BatchJob as BatchJob, JobState as JobState, Queued as Queued, Scheduler as Scheduler
+from .causes import ResultCause as ResultCause
 from .commands import Command as Command, Exit as Exit, Process as Process, Runner as Runner
 from .errors import (
     Cancelled as Cancelled,
@@ -35,6 +37,7 @@ from .jobs import (
     Allocation as Allocation,
     Host as Host,
     Job as Job,
+    Launcher as Launcher,
     Need as Need,
     Placement as Placement,
     Share as Share,
@@ -90,11 +93,13 @@ from .results import (
     Stage as Stage,
     Status as Status,
     Subtest as Subtest,
+    Try as Try,
     Window as Window,
 )
 from .scope import Choices as Choices, Context as Context, Scope as Scope, Test as Test, Variant as Variant
 from .sections import TITLES as TITLES, Heading as Heading, find_section as find_section, heading as heading
 from .step import Service as Service, Step as Step
+from .subcommands import Subcommand as Subcommand, Terminal as Terminal
 from .text import (
     excerpt as excerpt,
     human_duration as human_duration,

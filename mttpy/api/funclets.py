@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .commands import Exit
+from .keys import Needs
 from .scope import Scope
-from .values import (
-    Value,
-)
-
-Needs = Literal["config", "build", "job", "exit"]
+from .values import Value
 
 
 class Funclet(NamedTuple):
@@ -77,6 +74,14 @@ def funclet(
     """
 
     def declare(function: Callable[..., Any]) -> Funclet:
-        return Funclet(name or function.__name__, function, tuple(aliases), needs, outside, volatile, retired)
+        return Funclet(
+            name=name or function.__name__,
+            function=function,
+            aliases=tuple(aliases),
+            needs=needs,
+            outside=outside,
+            volatile=volatile,
+            retired=retired,
+        )
 
     return declare

@@ -1,132 +1,197 @@
 """The hooks. An implementation takes only the arguments that it wants.
 
-`keys` is the section bound to the key class that the implementation annotates it with. To fail, raise one of the
+`keys` is a section bound to the key class that the implementation annotates it with. To fail, raise one of the
 exceptions in `errors`. Hooks of different steps may run at the same time in different threads.
 """
 
 # mypy: disable-error-code="empty-body"
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import pluggy
 
+from .batch import BatchJob, JobState, Queued, Scheduler
 from .commands import Command
-from .jobs import Allocation, Job, Placement
+from .ini import IniFile, Translated
+from .jobs import Allocation, Job, Launcher, Placement
+from .keys import Needs
 from .products import Built, Case, Install, Source
 from .report import Report
 from .results import Findings, Result
 from .scope import Scope
 from .step import Service, Step
+from .subcommands import Subcommand
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 hookimpl = pluggy.HookimplMarker("mttpy")
 hookspec = pluggy.HookspecMarker("mttpy")
 
+
+class Hook(NamedTuple):
+    """What mttpy knows of a hook besides its signature, whose return type each answer is checked against."""
+
+    firstresult: bool = True
+    sections: tuple[str, ...] = ()  # the kinds of section that name a module for it
+    key: str = "module"  # the key that names the module
+    default: str = ""  # the module if that key is not set
+    needs: Needs | None = None  # when its keys are read, if not with the rest of their section
+    for_plugins: bool = False  # the always-loaded plugins are asked, with keys from `[MTT]`
+    counts: Callable[[Any], bool] | None = None  # an answer for which this is false is no answer
+    passes_on: str = ""  # the argument that each answer replaces for the next plugin
+
+    def declare(self, function: F) -> F:
+        vars(function)["hook"] = self
+        return hookspec(function, firstresult=self.firstresult)
+
+
 # Modules: entry points in `mttpy.modules`, named after the word that the INI uses.
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("mpi_get",)).declare
 def mtt_mpi_get(step: Step, keys: Any) -> Source:
-    """`[MPI get] module`: bring the source up to date in `step.workdir`."""
+    """Bring the source up to date in `step.workdir`."""
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("mpi_install",)).declare
 def mtt_mpi_install(step: Step, keys: Any, source: Source, prefix: Path) -> Install:
-    """`[MPI install] module`: build the copy in `step.workdir` and install it under `prefix`."""
+    """Build the copy in `step.workdir` and install it under `prefix`."""
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("test_get",)).declare
 def mtt_test_get(step: Step, keys: Any) -> Source:
-    """`[Test get] module`: as `mtt_mpi_get`."""
+    """As `mtt_mpi_get`."""
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("test_build",)).declare
 def mtt_test_build(step: Step, keys: Any, source: Source, mpi: Install | None) -> Built:
-    """`[Test build] module`: build the copy in `step.workdir`."""
+    """Build the copy in `step.workdir`."""
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("test_run",), key="specify_module", default="Simple", needs="build").declare
 def mtt_test_specify(scope: Scope, keys: Any, built: Built) -> Sequence[Case]:
-    """`[Test run] specify_module`: list the programs to test."""
+    """List the programs to test."""
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("mpi_details",), default="Exec").declare
 def mtt_test_run(step: Step, keys: Any, job: Job, placement: Placement) -> Command:
-    """`[MPI Details] module`: the command that launches a job. Start nothing. A key that is a list makes an axis."""
+    """The command that launches a job. Start nothing. A key that is a list makes an axis."""
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("test_run", "step", "service"), key="analyze_module", needs="exit").declare
 def mtt_test_analyze(step: Step, keys: Any, result: Result) -> Findings | None:
-    """`analyze_module`, or a feature: read the log of a test that passed or failed by its exit status."""
+    """Read the log of a test that passed or failed by its exit status. Features may implement it too."""
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("wrapper",)).declare
 def mtt_wrap(step: Step, keys: Any, command: Command) -> Command:
-    """`[Wrapper] module`: rewrite a command so that it runs elsewhere, such as in a container."""
+    """Rewrite a command so that it runs elsewhere, such as in a container."""
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("service",), default="Process").declare
 def mtt_service(step: Step, keys: Any) -> Service:
-    """`[Service] module`: start something that runs beside a test."""
+    """Start something that runs beside a test."""
 
 
-@hookspec(firstresult=True)
+@Hook(sections=("reporter",), for_plugins=True).declare
 def mtt_report(step: Step, keys: Any, report: Report) -> Sequence[Path] | None:
-    """`[Reporter] module`, or a plugin: write or send the report of a run that has ended. Return the files written."""
+    """Write or send the report of a run that has ended, and return the files written. Called once for each reporter."""
 
 
-@hookspec(firstresult=True)
+@Hook().declare
 def mtt_report_progress(step: Step, keys: Any, report: Report) -> Sequence[Path] | None:
     """The same at the start of a run and now and then during it. The slower it is, the less often it is called."""
 
 
-@hookspec(firstresult=True)
+@Hook().declare
 def mtt_resend(step: Step, keys: Any, payload: Any) -> None:
-    """`[Reporter] module`: send what `keep_unsent` saved, and raise if that still fails."""
+    """Send what this reporter saved with `keep_unsent`, and raise if that still fails."""
 
 
 # Features: entry points in `mttpy.features`, named after a key and loaded for the sections that set it.
 
 
-@hookspec(firstresult=True)
+@Hook(needs="build").declare
 def mtt_environment(scope: Scope, keys: Any) -> Mapping[str, str]:
     """The whole environment after this section's keys, given `scope.context.env`. Runs before `setenv`."""
 
 
-@hookspec(firstresult=True)
+@Hook(needs="exit").declare
 def mtt_around_job(step: Step, keys: Any, job: Job, run: Callable[[Step], Result]) -> Result:
     """Surround each try of a test or step: set up, call `run` once, tear down, and return the result."""
 
 
-@hookspec(firstresult=True)
-def mtt_timeout(step: Step, keys: Any, job: Job, pids: Sequence[int]) -> float | None:
-    """A job's time is up and nothing is signalled yet. Write backtraces to `step.log`, or return seconds to wait more.
+# Plugins: entry points in `mttpy.plugins`, always loaded, so keep them light.
 
-    Also offered to plugins, first. Features are chosen by, and `keys` come from, the `[MTT]` section.
+
+@Hook(for_plugins=True, counts=lambda allocation: bool(allocation.hosts)).declare
+def mtt_allocation(scope: Scope, keys: Any) -> Allocation | None:
+    """The hosts that this run may use. Called before any test starts.
+
+    A value that needs the hosts sooner, such as one in `[MTT]`, asks too; the context is then `dry`.
     """
 
 
-# Plugins: entry points in `mttpy.plugins`, always loaded, so keep them light. `keys` come from `[MTT]`.
-
-
-@hookspec(firstresult=True)
-def mtt_allocation(scope: Scope, keys: Any) -> Allocation | None:
-    """The hosts that this run may use. The first answer wins. Called before any other thread starts."""
-
-
-@hookspec(firstresult=True)
+@Hook(for_plugins=True, firstresult=False, passes_on="command").declare
 def mtt_confine(step: Step, keys: Any, job: Job, placement: Placement, command: Command) -> Command | None:
     """With `-j`: the command, changed to stay on its share of the allocation."""
 
 
-@hookspec(firstresult=True)
+@Hook(for_plugins=True, counts=bool).declare
+def mtt_timeout(step: Step, keys: Any, job: Job, pids: Sequence[int]) -> float | None:
+    """A job's time is up and nothing is signalled yet. Write backtraces to `step.log`, or return seconds to wait more.
+
+    The features that `[MTT]` switches on are asked too.
+    """
+
+
+@Hook(for_plugins=True, firstresult=False).declare
 def mtt_killed(step: Step, keys: Any, pids: Sequence[int]) -> None:
     """mttpy had to end these local processes. End what they started on other hosts, and return when it is gone."""
 
 
-@hookspec(firstresult=True)
+@Hook(for_plugins=True, firstresult=False).declare
 def mtt_result(result: Result) -> None:
     """A result has been journalled."""
+
+
+@Hook(for_plugins=True, firstresult=False).declare
+def mtt_launchers() -> Sequence[Launcher] | None:
+    """The launcher programs that this plugin knows."""
+
+
+@Hook(for_plugins=True, firstresult=False).declare
+def mtt_schedulers() -> Sequence[Scheduler] | None:
+    """The batch systems that this plugin knows."""
+
+
+@Hook(for_plugins=True).declare
+def mtt_submit(job: BatchJob) -> Queued | None:
+    """Submit the job, or return None if `job.scheduler` is another plugin's."""
+
+
+@Hook(for_plugins=True).declare
+def mtt_follow(scheduler: str, job_id: str, env: Mapping[str, str]) -> JobState | None:
+    """How the job is doing, or None for another plugin's scheduler. Raise if the scheduler does not answer."""
+
+
+@Hook(for_plugins=True, firstresult=False).declare
+def mtt_cancel(scheduler: str, job_id: str, env: Mapping[str, str]) -> None:
+    """End the job, if the scheduler is this plugin's."""
+
+
+@Hook(for_plugins=True, firstresult=False).declare
+def mtt_subcommands() -> Sequence[Subcommand] | None:
+    """More commands for the `mttpy` program."""
+
+
+@Hook(for_plugins=True).declare
+def mtt_dialect(file: IniFile) -> Translated | None:
+    """The native sections for a file of this plugin's dialect; None for any other file."""
+
+
+@Hook(for_plugins=True).declare
+def mtt_arguments(arguments: Sequence[str], env: Mapping[str, str]) -> Sequence[str] | None:
+    """mttpy's command line, if this is that of the dialect's own tool; otherwise None."""

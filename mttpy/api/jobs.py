@@ -17,11 +17,12 @@ class Host(NamedTuple):
 class Allocation(NamedTuple):
     """The hosts that a run may use."""
 
-    kind: str  # SLURM, TM, SGE, LSF, hostfile, hostlist or local
+    kind: str  # `local` for this host; otherwise whose they are, such as a `Scheduler`'s name or `hostfile`
     hosts: tuple[Host, ...]
     job_id: str = ""
     ends_at: float | None = None  # seconds since 1970
     launches_per_second: float | None = None  # spares the resource manager
+    assumed: bool = False  # no plugin knew of any hosts, so these are this host's CPUs
 
 
 class Need(NamedTuple):
@@ -54,9 +55,19 @@ class Job(NamedTuple):
     id: str  # the same in every run and scratch folder
     section: str
     name: str
-    executable: str
+    executable: str  # as listed; a launcher gets a path that starts it from `step.workdir`
     np: int
     argv: str
     params: Mapping[str, str] = EMPTY  # axis to value
     need: Need = Need()
     timeout: float | None = None
+
+
+class Launcher(NamedTuple):
+    """A family of programs that start ranks on other hosts. mttpy looks for their names in a test's command."""
+
+    name: str
+    programs: tuple[str, ...]
+    compilers: tuple[str, ...] = ()  # if it is part of an MPI: the compiler wrappers that come with it
+    noise: str = ""  # a regular expression for the lines, in lower case, that it prints after any failure
+    help_text: str = ""  # a regular expression for its framed messages; only the first sentence of group 1 counts

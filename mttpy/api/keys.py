@@ -14,13 +14,17 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple, Self, dataclass_transform
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 REQUIRED: Any = object()
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _BYTES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
+
+
+# What is known when a value is read: only the INI, also the installs and builds, also the test, or also how it ended.
+Needs = Literal["config", "build", "job", "exit"]
 
 
 class Key(NamedTuple):
@@ -30,19 +34,63 @@ class Key(NamedTuple):
     default: Any
     aliases: tuple[str, ...]
     secret: bool
+    needs: Needs | None
+    lists: bool
+    paste: bool
+    may_be_variable: bool
 
 
-def key(help: str, *, default: Any = REQUIRED, aliases: Sequence[str] = (), secret: bool = False) -> Any:
+class Where(NamedTuple):
+    """What a key class says of itself; see `Keys`."""
+
+    sections: tuple[str, ...]
+    needs: Needs | None
+    grouped: bool
+
+
+def key(
+    help: str,
+    *,
+    default: Any = REQUIRED,
+    aliases: Sequence[str] = (),
+    secret: bool = False,
+    needs: Needs | None = None,
+    lists: bool = False,
+    paste: bool = False,
+    may_be_variable: bool = False,
+) -> Any:
     """Declare a key. The first of its name and `aliases` that the section sets is used.
 
     A name that is a Python keyword is written with a final underscore (`pass_`). A `secret` never shows in any output.
+    For `mttpy check`, `needs` says when the key is read, if that differs from the rest of its class, and `lists` that
+    its reader takes a list. With `paste`, a launcher's key has each `@name@` replaced by raw text first. A value that a
+    `may_be_variable` key cannot take is only a warning if the file reads the key as a variable.
     """
-    return Key(help, default, tuple(aliases), secret)
+    return Key(
+        help=help,
+        default=default,
+        aliases=tuple(aliases),
+        secret=secret,
+        needs=needs,
+        lists=lists,
+        paste=paste,
+        may_be_variable=may_be_variable,
+    )
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Keys:
-    """Base of key classes: a read-only record whose fields come from `key()`."""
+    """Base of key classes: a read-only record whose fields come from `key()`.
+
+    A class that annotates a hook's `keys` needs nothing more. One that a plugin binds by itself names the kinds of
+    section that it is read from, as in `class HostKeys(Keys, sections=["mtt"])`, so that `check` and `help` know it.
+    `needs` says when it is read, and `grouped` that its keys are written only after a group's prefix.
+    """
+
+    __where__: ClassVar[Where]
+
+    def __init_subclass__(cls, sections: Sequence[str] = (), needs: Needs | None = None, grouped: bool = False) -> None:
+        cls.__where__ = Where(tuple(sections), needs, grouped)
 
     def __init__(self, **values: Any) -> None:
         defaults = {name: spec.default for name, spec in self.declared().items() if spec.default is not REQUIRED}

@@ -7,6 +7,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
+from .causes import ResultCause
+
 EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -62,3 +64,4 @@ class Outcome(NamedTuple):
     fingerprint: str = ""  # of everything that went into it
     inputs: Mapping[str, str] = EMPTY  # the fingerprints of what it was built on, by stage id
     reason: str = ""  # why it did not pass
+    cause: ResultCause = ""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from .causes import ResultCause
 from .products import EMPTY
 
 Status = Literal["pass", "flaky", "fail", "timeout", "error", "skip", "xfail", "xpass", "cancelled"]
@@ -27,6 +28,9 @@ class Metric(NamedTuple):
     better: Literal["lower", "higher"] | None = None
     time: float | None = None
 
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
 
 class Window(NamedTuple):
     """A span of time worth showing on a test's charts, such as an injected fault. In seconds since 1970."""
@@ -34,6 +38,24 @@ class Window(NamedTuple):
     label: str
     start: float
     end: float
+
+
+class Try(NamedTuple):
+    """One launch of a test that was retried. The fields mean what they do in a `Result`."""
+
+    status: Status
+    cause: ResultCause
+    reason: str
+    started: float
+    duration: float
+    exit_code: int | None
+    signal: int | None
+    hosts: Mapping[str, int]
+    log: str | None
+    metrics: tuple[Metric, ...]  # also if it failed
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self._asdict(), "hosts": dict(self.hosts), "metrics": [each.as_json() for each in self.metrics]}
 
 
 class Result(NamedTuple):
@@ -67,20 +89,30 @@ class Result(NamedTuple):
     env: Mapping[str, str] = EMPTY  # set for this launch, on top of its stage's
     variables: Mapping[str, str] = EMPTY  # `@name@` values for the sections that need this one
     info: Mapping[str, str] = EMPTY  # version, commit, reused, launcher, network, classname, ...
+    cause: ResultCause = ""
+    tries: tuple[Try, ...] = ()  # if it was retried, or is to be: every try so far, this one too
 
     @property
     def label(self) -> str:
         """The name with everything that tells this variant from its siblings."""
-        choices = (f"{axis}={value or '(none)'}" for axis, value in self.params.items() if axis != "np")
-        argv = () if not self.argv or "argv" in self.params else (self.argv,)
-        return " ".join((self.name, *argv, *(() if self.np is None else (f"np={self.np}",)), *choices))
+        words = [self.name]
+        if self.argv and "argv" not in self.params:
+            words.append(self.argv)
+        if self.np is not None:
+            words.append(f"np={self.np}")
+        words += [f"{axis}={value or '(none)'}" for axis, value in self.params.items() if axis != "np"]
+        return " ".join(words)
+
+    def as_try(self) -> Try:
+        return Try(**{field: getattr(self, field) for field in Try._fields})
 
     def as_json(self) -> dict[str, Any]:
         """Every field, as plain lists and dictionaries."""
         record = self._asdict()
         for field in ("params", "hosts", "files", "env", "variables", "info"):
             record[field] = dict(record[field])
-        record["metrics"] = [{k: v for k, v in m._asdict().items() if v is not None} for m in self.metrics]
+        record["metrics"] = [metric.as_json() for metric in self.metrics]
+        record["tries"] = [each.as_json() for each in self.tries]
         record["windows"] = [window._asdict() for window in self.windows]
         return record
 
@@ -176,8 +208,8 @@ class RunView(NamedTuple):
     @property
     def verdict(self) -> Literal["passed", "unstable", "failed", "interrupted", "running"]:
         """The run in one word. It has not passed if it stopped early or ran nothing."""
-        if self.state in ("interrupted", "running"):
-            return "running" if self.state == "running" else "interrupted"
+        if self.state == "running" or self.state == "interrupted":
+            return self.state
         failed = {result.node for result in self.results if result.status in FAILURES}
         if self.state == "stopped" or failed - {stage.id for stage in self.stages.values() if stage.unstable}:
             return "failed"

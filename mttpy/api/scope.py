@@ -47,7 +47,7 @@ class Context(NamedTuple):
     say: Callable[[str], None]  # shown with -v
     dry: bool = False  # change nothing and send nothing: only read-only queries may run
     force: bool = False  # --force: trust nothing that earlier runs left
-    allocation: Allocation | None = None
+    allocation: Allocation | None = None  # None until `before_mtt_start_exec` has run
     cache: Path | None = None
     host_env: Mapping[str, str] = EMPTY  # mttpy's own environment
     phase: str = ""  # a `Phase`, or empty outside them
@@ -63,6 +63,7 @@ class Context(NamedTuple):
     variables: Mapping[str, str] = EMPTY  # matrix values and captured output: `@name@` gives these first, as plain text
     needed: Mapping[str, Outcome] = EMPTY  # every section that this one waited for, by full name in lower case
     product_names: Callable[[str], Sequence[str]] | None = None  # those on record in the scratch, by `Phase`
+    find_allocation: Callable[[Scope], Allocation] | None = None  # for a value that is read before there is one
 
 
 class Scope(Protocol):

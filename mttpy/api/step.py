@@ -97,7 +97,9 @@ class Step(NamedTuple):
         if self.deadline is None:
             return limit
         left = max(0.0, self.deadline - time.monotonic())
-        return left if limit is None else min(limit, left)
+        if limit is None:
+            return left
+        return min(limit, left)
 
     def write(self, line: str) -> None:
         """Add a line to the log."""
@@ -136,5 +138,7 @@ class Step(NamedTuple):
             raise Cancelled("the run was stopped")
         if check and not ended.ok:
             what = "the script" if "\n" in shown else f"`{shown}`"
-            raise (TimedOut if ended.timed_out else Failed)(f"{what}: {ended.describe()}", ended.code)
+            if ended.timed_out:
+                raise TimedOut(f"{what}: {ended.describe()}", ended.code)
+            raise Failed(f"{what}: {ended.describe()}", ended.code)
         return ended

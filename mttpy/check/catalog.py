@@ -10,28 +10,14 @@ from typing import NamedTuple
 from mttpy.api import Funclet, Keys, MttError
 from mttpy.config.binding import describe
 from mttpy.extensions.entry_points import FEATURES, FUNCLETS, MODULES, EntryPoint
-from mttpy.extensions.implementation import Implementation
-from mttpy.extensions.registry import Registry, funclets_of
+from mttpy.extensions.plugin import Implementation
+from mttpy.extensions.registry import Registry
 from mttpy.plan.keys import CORE_KEYS
 
-from .declarations import implementations, loaded_key_classes, mtt_key_classes
-
-# Where a module is named, by its hook.
-USES = {
-    "mtt_mpi_get": "[MPI get]",
-    "mtt_mpi_install": "[MPI install]",
-    "mtt_test_get": "[Test get]",
-    "mtt_test_build": "[Test build]",
-    "mtt_test_specify": "specify_module",
-    "mtt_test_run": "[MPI Details]",
-    "mtt_test_analyze": "analyze_module",
-    "mtt_wrap": "[Wrapper]",
-    "mtt_service": "[Service]",
-    "mtt_report": "[Reporter]",
-}
+from .declarations import plugin_key_classes
 
 
-class Plugin(NamedTuple):
+class Listed(NamedTuple):
     entry: EntryPoint
     doc: str
     hooks: list[Implementation]
@@ -44,7 +30,7 @@ class Plugin(NamedTuple):
 
 class Catalog:
     def __init__(self, registry: Registry) -> None:
-        self.plugins: list[Plugin] = []
+        self.plugins: list[Listed] = []
         self.broken: list[tuple[EntryPoint, str]] = []
         self._registry = registry
         for entry in registry.entries:
@@ -53,23 +39,23 @@ class Catalog:
             except MttError as error:
                 self.broken.append((entry, error.message))
 
-    def group(self, group: str) -> list[Plugin]:
+    def group(self, group: str) -> list[Listed]:
         return [plugin for plugin in self.plugins if plugin.entry.group == group]
 
     def core_classes(self) -> list[type[Keys]]:
         """The keys that do not depend on a section's module or features."""
         classes = [keys for kind in CORE_KEYS.values() for keys in kind]
-        settings = [each.keys for plugin in self.group(FEATURES) for each in plugin.hooks if each.hook == "mtt_timeout"]
-        classes += [keys for keys in (*mtt_key_classes(self._registry), *settings) if keys]
+        classes += plugin_key_classes(self._registry, "mtt")
+        features = [each for plugin in self.group(FEATURES) for each in plugin.hooks]
+        classes += [each.keys for each in features if each.keys and each.spec.facts.for_plugins]
         return list(dict.fromkeys(classes))
 
     def loose_classes(self) -> list[type[Keys]]:
         """Key classes that plugins bind by themselves: no hook of a module says in which section they are read."""
-        attached = [each.keys for plugin in self.plugins for each in plugin.hooks if each.keys and each.hook in USES]
+        attached = [each.keys for plugin in self.plugins for each in plugin.hooks if each.keys and each.spec.use]
         attached += [each.keys for plugin in self.group(FEATURES) for each in plugin.hooks if each.keys]
-        return [
-            keys for keys in loaded_key_classes(self._registry) if not any(issubclass(each, keys) for each in attached)
-        ]
+        classes = [keys for keys in self._registry.key_classes() if not keys.__where__.grouped]
+        return [keys for keys in classes if not any(issubclass(each, keys) for each in attached)]
 
     def owners(self, key: str) -> list[str]:
         """What reads the key: modules, and features by the keys that switch them on."""
@@ -82,10 +68,11 @@ class Catalog:
         return list(found.values())
 
     def clashes(self) -> Iterator[str]:
-        modules, funclets = defaultdict(dict), defaultdict(dict)  # type: ignore[var-annotated]
+        modules: dict[tuple[str, str], dict[object, EntryPoint]] = defaultdict(dict)
+        funclets: dict[str, dict[object, EntryPoint]] = defaultdict(dict)
         for plugin in self.group(MODULES):
             for each in plugin.hooks:
-                modules[plugin.word, USES.get(each.hook)][plugin.entry.target] = plugin.entry
+                modules[plugin.word, each.spec.use][plugin.entry.target] = plugin.entry
         for plugin in self.group(FUNCLETS):
             for funclet in plugin.funclets:
                 for name in (funclet.name, *funclet.aliases):
@@ -98,13 +85,13 @@ class Catalog:
                 yield f"the funclet &{name}() comes from {' and '.join(map(str, rivals.values()))}; the first is used"
 
 
-def _load(registry: Registry, entry: EntryPoint) -> Plugin:
-    module = registry.load(entry)
-    hooks = implementations(registry, entry)
+def _load(registry: Registry, entry: EntryPoint) -> Listed:
+    plugin = registry.load(entry)
+    hooks = [each for each in registry.implementations(entry) if not each.is_wrapper]
     for keys in filter(None, (each.keys for each in hooks)):
         try:
             describe(keys)
         except (TypeError, NameError, KeyError, ValueError) as error:
             raise MttError(f"plugin {entry} declares {keys.__name__} wrongly: {error}") from error
-    funclets = list(funclets_of(module)) if entry.group == FUNCLETS else []
-    return Plugin(entry, inspect.getdoc(module) or "", hooks, funclets)
+    funclets = plugin.funclets() if entry.group == FUNCLETS else []
+    return Listed(entry=entry, doc=inspect.getdoc(plugin.module) or "", hooks=hooks, funclets=funclets)

@@ -2,63 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from mttpy.api import TEST_PHASES, ConfigError, Duration, Heading, Keys, MttError, Names, Scope, hooks, key
-from mttpy.api.funclets import Needs
+from mttpy.api import TEST_PHASES, ConfigError, Heading, Keys, MttError, Scope
+from mttpy.api.keys import Needs
 from mttpy.config.binding import KeyInfo, describe
-from mttpy.extensions.entry_points import FEATURES, EntryPoint
-from mttpy.extensions.implementation import Implementation, hook_options
-from mttpy.extensions.registry import Registry
-from mttpy.plan import keys as core
-from mttpy.plan.sections import MODULE_HOOKS
+from mttpy.extensions.registry import Module, Registry
+from mttpy.extensions.specs import SPECS, Spec
+from mttpy.plan.keys import CORE_KEYS, INI_SCRIPTS, ScriptSettingKeys
 
 from . import retired
 from .problem import Problem
 from .rehearsal import UNKNOWN
-
-HOOKS = [name for name in vars(hooks) if name.startswith("mtt_")]
-INI_HOOKS = {
-    "mpi_details": ("before_any_exec", "before_each_exec", "after_each_exec", "after_all_exec"),
-    "mpi_install": ("before_install", "after_install"),
-}
-INI_HOOKS["mtt"] = (*INI_HOOKS["mpi_details"], *core.RunHookKeys.declared())
-
-_HOOKS_OF_PLUGINS = ("mtt_allocation", "mtt_confine", "mtt_killed", "mtt_timeout", "mtt_report")
-# The keys that are read earlier or later than the rest of their section.
-_OWN_MOMENTS: dict[tuple[str, str], Needs] = {
-    **{(kind, name): "exit" for kind in TEST_PHASES for name in ("pass", "skipped")},
-    **{("mpi_details", name): "build" for name in ("before_any_exec", "after_all_exec")},
-}
-_DEFAULT_MODULES = {"service": "Process"}
-_BEFORE_ANY_TEST = (core.StageKeys, core.ConductKeys, core.EnvironmentKeys, core.JobSectionKeys, core.LinkKeys)
-
-
-class LanguageKeys(Keys):
-    """`[MTT]`. Any section may also have `include_section`."""
-
-    funclet_files: Names = key("Python files, beside the INI, whose functions become funclets.", default=())
-    funclet_inline: str = key("The same, as Python text.", default="")
-
-
-class _HookSettings(Keys):
-    timeout: Duration = key("The hook's time limit.", default=0.0)
-    pass_: str = key("True if the hook succeeded.", default="")
-
-
-class _GroupKeys(Keys):
-    tests: str = key("The group's executables.", default="")
-    exclusive: bool = key("Takes them out of groups with a lower number.", default=False)
-    do_not_run: bool = key("Leaves the group out.", default=False)
-
-
-class _ReporterKeys(Keys):
-    skip_section: str = key("Leave the reporter out.", default="")
-    skip_mpi_get: Names = key("MPI gets whose results it leaves out.", default=())
-    skip_mpi_install: Names = key("Installs whose results it leaves out.", default=())
 
 
 class Declared(NamedTuple):
@@ -73,15 +30,18 @@ class Declarations:
         self.problems: list[Problem] = []
         self.complete = True  # False if a module is not known, so that its keys are not either
         self.required: list[KeyInfo] = []
-        self._kind, self._scope, self._registry = found.kind, scope, registry
-        self._known: dict[str, Declared] = {}
+        self._kind = found.kind
+        self._scope = scope
+        self._registry = registry
+        self._known: dict[str, Declared] = {}  # a key that is only for groups has a colon before its name
         self._moment = self._section_moment()
-        for keys in core.CORE_KEYS.get(found.kind, ()):
-            self._add(keys, "build" if keys in _BEFORE_ANY_TEST and found.kind != "mtt" else self._moment)
-        self._add_modules()
+        self._add_core_keys()
+        for spec in SPECS.values():
+            if found.kind in spec.facts.sections:
+                self._add_modules(spec)
         self._add_features()
-        self._add_hook_settings()
-        self._add_for_kind()
+        for keys in plugin_key_classes(registry, found.kind):
+            self._add(keys, keys.__where__.needs or "exit")
 
     @property
     def names(self) -> Sequence[str]:
@@ -102,97 +62,73 @@ class Declarations:
             return "exit"  # they serve any kind of section
         if self._kind in (*TEST_PHASES, "mpi_details"):
             return "job"
-        return "build" if self._kind in ("mpi_install", "test_build") or self._scope.has("needs") else "config"
+        if self._kind in ("mpi_install", "test_build") or self._scope.has("needs"):
+            return "build"
+        return "config"
 
     def _add(self, keys: type[Keys] | None, moment: Needs) -> None:
-        for info in describe(keys) if keys else ():
-            self.required += [info] if info.required else []
+        if keys is None:
+            return
+        prefix = ":" if keys.__where__.grouped else ""
+        for info in describe(keys):
+            if info.required:
+                self.required.append(info)
             for name in (info.name, *info.aliases):
-                self._known.setdefault(name, Declared(info, _OWN_MOMENTS.get((self._kind, name), moment)))
+                self._known.setdefault(prefix + name, Declared(info, info.needs or moment))
 
-    def _add_modules(self) -> None:
-        scope = self._scope
-        if self._kind == "test_run":
-            name = "specify_module" if scope.has("specify_module") or not scope.has("module") else "module"
-            self._add_module(name, "mtt_test_specify", "build", "Simple")
-        elif self._kind in MODULE_HOOKS:
-            self._add_module("module", MODULE_HOOKS[self._kind], self._moment, _DEFAULT_MODULES.get(self._kind, ""))
-        if self._kind in (*TEST_PHASES, "service"):
-            for name in [name for name in scope.keys() if name.rpartition(":")[2] == "analyze_module"]:  # noqa: SIM118
-                self._add_module(name, "mtt_test_analyze", "exit")
+    def _add_core_keys(self) -> None:
+        for keys in CORE_KEYS.get(self._kind, ()):
+            if self._kind == "mtt":  # it is read before any build
+                self._add(keys, self._moment)
+            else:
+                self._add(keys, keys.__where__.needs or self._moment)
+        self._known.pop("funclet_inline", None)  # Python, not a value
+        scripts = [keys for keys in INI_SCRIPTS if self._kind in ("mtt", *keys.__where__.sections)]
+        for script in (name for keys in scripts for name in keys.declared()):
+            for info in describe(ScriptSettingKeys):
+                self._known.setdefault(f"{script}_{info.name}", Declared(info, info.needs or self._moment))
 
-    def _add_module(self, key: str, hook: str, moment: Needs, default: str = "") -> None:
+    def _add_modules(self, spec: Spec) -> None:
+        """Those that the hook's key names, under any of its names and for any group."""
+        naming = self._known[spec.facts.key].info
+        keys = [key for key in self._scope.keys() if key.endswith(f":{naming.name}")]  # noqa: SIM118 (not a dict)
+        for key in (naming.find(self._scope) or naming.name, *keys):
+            self._add_named(spec, key)
+        if self._kind == "mpi_details":  # `exec:X` is used whatever the module
+            self._add(self._module(spec.facts.default, spec.name).keys, self._moment)
+
+    def _add_named(self, spec: Spec, key: str) -> None:
         try:
-            names = {variant.text.strip() or default for variant in self._scope.variants(key)} - {""}
+            names = {variant.text.strip() or spec.facts.default for variant in self._scope.variants(key)} - {""}
         except ConfigError:  # the key's own check reports it
             names = {UNKNOWN}
         for name in sorted(names):
+            if UNKNOWN in name:
+                self.complete = False
+                continue
             try:
-                module = None if UNKNOWN in name else self._module(name, hook)
+                self._add(self._module(name, spec.name).keys, spec.facts.needs or self._moment)
             except MttError as error:
                 self.problems.append(Problem(self._scope.origin(key), f"{key}: {error.message}"))
-                module = None
-            self.complete &= module is not None
-            self._add(module.keys if module else None, moment)
+                self.complete = False
 
-    def _module(self, name: str, hook: str) -> Implementation:
+    def _module(self, name: str, hook: str) -> Module:
         if name.lower() in retired.MODULES and not self._registry.optional_module(name, hook):
             raise ConfigError(f"{name} is retired; {retired.MODULES[name.lower()]}")
         return self._registry.module(name, hook)
 
     def _add_features(self) -> None:
-        keys = {name.rpartition(":")[2] for name in self._scope.keys()}  # noqa: SIM118
-        for entry in self._registry.group(FEATURES):
-            if entry.word in keys:
-                try:
-                    for feature in implementations(self._registry, entry):
-                        self._add(feature.keys, "build" if feature.hook == "mtt_environment" else "exit")
-                except MttError as error:
-                    self.problems.append(Problem(self._scope.origin(entry.word), error.message))
-
-    def _add_hook_settings(self) -> None:
-        timeout, passing = describe(_HookSettings)
-        for hook in INI_HOOKS.get(self._kind, ()):
-            self._known.setdefault(f"{hook}_timeout", Declared(timeout, self._moment))
-            self._known[f"{hook}_pass"] = Declared(passing, "exit")
-
-    def _add_for_kind(self) -> None:
-        """The keys that are read one by one, or by plugins, so that `CORE_KEYS` lacks them."""
-        if self._kind == "test_run":
-            self._known |= {f":{info.name}": Declared(info, "build") for info in describe(_GroupKeys)}
-        elif self._kind == "service":
-            for info in describe(core.StageKeys) + describe(core.JobKeys) + describe(core.DetailsKeys):
-                if info.name in ("module", "wrappers", "analyze_module"):
-                    self._known.setdefault(info.name, Declared(info, "exit"))
-        elif self._kind == "reporter":
-            self._add(_ReporterKeys, "config")
-        elif self._kind == "mtt":
-            for keys in mtt_key_classes(self._registry):
-                self._add(keys, "config" if keys is LanguageKeys else "exit")
-            del self._known["funclet_inline"]  # Python, not a value
+        for entry in self._registry.feature_entries(self._scope):
+            try:
+                for each in self._registry.implementations(entry):
+                    self._add(each.keys, each.spec.facts.needs or "exit")
+            except MttError as error:
+                self.problems.append(Problem(self._scope.origin(entry.word), error.message))
 
 
-def implementations(registry: Registry, entry: EntryPoint) -> list[Implementation]:
-    plugin = registry.load(entry)
-    return [Implementation(entry, plugin, hook) for hook in HOOKS if hook_options(plugin, hook) is not None]
-
-
-def loaded_key_classes(registry: Registry) -> Iterator[type[Keys]]:
-    """The key classes of the plugins that have been imported so far."""
-    packages = {entry.target.partition(".")[0] for entry in registry.entries if entry.distribution}
-    pending = Keys.__subclasses__()
-    while pending:
-        keys = pending.pop(0)
-        pending += keys.__subclasses__()
-        if keys.__module__.partition(".")[0] in packages:
-            yield keys
-
-
-def mtt_key_classes(registry: Registry) -> list[type[Keys]]:
-    """What plugins read from [MTT]: the keys of those that are always loaded, and classes that say so."""
-    classes: list[type[Keys]] = [LanguageKeys]
-    for hook in _HOOKS_OF_PLUGINS:
-        with contextlib.suppress(MttError):  # a run warns of a broken plugin
-            classes += [each.keys for each in registry.plugins(hook) if each.keys]
-    classes += [keys for keys in loaded_key_classes(registry) if (keys.__doc__ or "").startswith("`[MTT]`")]
-    return sorted(set(classes), key=lambda keys: (keys.__module__, keys.__name__))
+def plugin_key_classes(registry: Registry, kind: str) -> list[type[Keys]]:
+    """What plugins read from a kind of section without being named there."""
+    classes = {keys for keys in registry.key_classes() if kind in keys.__where__.sections}
+    if kind == "mtt":
+        classes |= {each.keys for each in registry.always_on() if each.keys}
+    return sorted(classes, key=lambda keys: (keys.__module__, keys.__name__))

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mttpy.api import ConfigError, Heading, heading, parse_words
+from mttpy.config.binding import EmptyKey, MissingKey
 from mttpy.config.ini.document import PREDEFINED
 from mttpy.config.language.library import SITE_KEYS
 from mttpy.config.language.scope import IniScope
 from mttpy.plan.project import Project
 from mttpy.plan.sections import PHASES
 
-from .problem import Problem as Problem
+from .problem import Problem, warning
 from .rehearsal import StaticEvaluator
 from .scripts import ScriptChecker
 from .sections import Names, SectionCheck
@@ -28,7 +29,7 @@ _SKIPPED = " (in a section that is skipped now)"
 
 
 def preflight(project: Project) -> Sequence[Problem]:
-    """The mistakes in the sections that a run would use, and warnings of likely slips. Nothing is changed."""
+    """The mistakes in the sections that a run would use, and warnings of likely typos. Nothing is changed."""
     return _Check(project, thorough=False).problems()
 
 
@@ -39,8 +40,9 @@ def check(project: Project) -> Sequence[Problem]:
 
 class _Check:
     def __init__(self, project: Project, thorough: bool) -> None:
-        self._project, self._thorough = project, thorough
-        self._evaluator = StaticEvaluator(project.document, project.registry.funclets)
+        self._project = project
+        self._thorough = thorough
+        self._evaluator = StaticEvaluator(project.document, project.funclets)
         if isinstance(project.scope, IniScope):
             self._evaluator.share(project.scope.evaluator)
         self._root = self._evaluator.scope("MTT", project.scope.context)
@@ -66,7 +68,7 @@ class _Check:
         try:
             self._evaluator.site_funclets(self._root)
         except ConfigError as error:  # without the site's funclets, each use of one would be reported too
-            return [Problem(error.origin or self._root.origin(), error.message)]
+            return [Problem.of(error, self._root.origin())]
         if self._thorough:
             self._catalog  # noqa: B018 (any plugin may declare keys for [MTT])
         enabled = [found for found in self._headings if found.kind and not found.disabled]
@@ -75,7 +77,8 @@ class _Check:
         found = [problem for each in chosen for problem in self._of_section(each)]
         checks = list(self._checks.values())
         unread = Unread(self._project, checks, lambda: list(map(self._check_of, enabled)), lambda: self._catalog)
-        found += self._of_unused_values(checks) if self._thorough else ()
+        if self._thorough:
+            found += self._of_unused_values(checks)
         found += [problem for problem in self._usage.problems if not any(_is_same(problem, each) for each in found)]
         return _in_order([*found, *unread.keys(self._thorough), *unread.overrides(), *unread.sections(self._thorough)])
 
@@ -95,20 +98,24 @@ class _Check:
         users = self._usage.users.get(found.section)
         skipped = users is None and found.kind in (*PHASES, "step", "reporter")
         doubtful = not self._thorough and self._usage.uncertain.issuperset(users or ())
-        for problem in section.problems(self._scripts, () if self._thorough else self._unused_variants(section)):
+        for problem in section.problems(self._scripts, self._unused_variants(section)):
             if not problem.is_error or doubtful:
                 yield problem._replace(is_error=False)
             elif not skipped:
                 yield from (problem._replace(section=user) for user in users or [found.section])
-            elif " is empty, " not in problem.message:  # that is often why it is skipped
-                yield problem._replace(message=problem.message + _SKIPPED, is_error=False)
+            elif problem.kind is not EmptyKey:  # that is often why it is skipped
+                yield problem._replace(is_error=False, in_skipped_section=True)
 
     def _unused_variants(self, section: SectionCheck) -> list[str]:
         """Each `exec:X` that no run section asks for."""
-        if section.heading.kind != "mpi_details":
+        if self._thorough or section.heading.kind != "mpi_details":
             return []
         used = {suffix for details, suffix in self._usage.suffixes if details == section.heading.section}
-        return [key for key in section.scope.raw if key.partition(":")[2] not in used and (":" in key or key == "exec")]
+        return [
+            key
+            for key in section.scope.raw
+            if key.partition(":")[2] not in used and (":" in key or section.is_pasted(key))
+        ]
 
     def _of_unused_values(self, checks: Sequence[SectionCheck]) -> Iterator[Problem]:
         """A run never evaluates them, but a wrong one is still wrong."""
@@ -132,13 +139,13 @@ def _is_same(planning: Problem, other: Problem) -> bool:
 
 def _in_order(problems: Iterable[Problem]) -> list[Problem]:
     """Each once, by file and line. A warning gives way to an error that says the same."""
-    unique = dict.fromkeys(problem if problem.is_error else problem._replace(section="") for problem in problems)
-    said = {(problem.origin, problem.message) for problem in unique if problem.is_error}
-    explained = {origin for origin, message in said if "needs the key" in message}  # it names the misspelt one
-    kept = (
-        problem
-        for problem in unique
-        if problem.is_error
-        or not ((problem.origin, problem.message.removesuffix(_SKIPPED)) in said or problem.origin in explained)
-    )
-    return sorted(kept, key=lambda problem: problem.origin)
+    problems = list(problems)
+    errors = dict.fromkeys(problem for problem in problems if problem.is_error)
+    said = {(problem.origin, problem.message) for problem in errors}
+    explained = {problem.origin for problem in errors if problem.kind is MissingKey}  # it names the misspelt one
+    warnings: dict[Problem, None] = {}
+    for problem in problems:
+        if not problem.is_error and (problem.origin, problem.message) not in said and problem.origin not in explained:
+            suffix = _SKIPPED if problem.in_skipped_section else ""
+            warnings[warning(problem.origin, problem.message + suffix)] = None
+    return sorted([*errors, *warnings], key=lambda problem: problem.origin)

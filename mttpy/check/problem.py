@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mttpy.api import Origin, did_you_mean
+from mttpy.api import ConfigError, MttError, Origin, did_you_mean
 
 
 class Problem(NamedTuple):
@@ -13,6 +13,13 @@ class Problem(NamedTuple):
     message: str
     section: str = ""  # the one that it breaks, as written; empty if it concerns the whole file
     is_error: bool = True
+    in_skipped_section: bool = False
+    kind: type[MttError] = ConfigError
+
+    @classmethod
+    def of(cls, error: MttError, origin: Origin, section: str = "") -> Problem:
+        """`origin` counts if the error has none."""
+        return cls(error.origin or origin, error.message, section, kind=type(error))
 
     def __str__(self) -> str:
         return f"{self.origin}: {self.message}"
@@ -22,12 +29,23 @@ def warning(origin: Origin, message: str) -> Problem:
     return Problem(origin, message, is_error=False)
 
 
-def slip_for(word: str, choices: Iterable[str]) -> str:
+def typo_hint(word: str, choices: Iterable[str]) -> str:
     """`did_you_mean`, but only where a letter or two is wrong. It is quick to find nothing."""
-    word, letters = word.lower(), set(word.lower())
+    word = word.lower()
+    if len(word) <= 2:
+        return ""
+    letters = set(word)
     alike = [each for each in choices if abs(len(each) - len(word)) <= 2 and len(letters ^ set(each)) <= 3]
-    alike = [each for each in alike if 0 < _differing_letters(word, each) <= (1 if len(each) < 7 else 2)]
-    return did_you_mean(word, alike, cutoff=0.5) if alike and len(word) > 2 else ""
+    alike = [each for each in alike if 0 < _differing_letters(word, each) <= _most_typos(each)]
+    if not alike:
+        return ""
+    return did_you_mean(word, alike, cutoff=0.5)
+
+
+def _most_typos(word: str) -> int:
+    if len(word) < 7:
+        return 1
+    return 2
 
 
 def _differing_letters(left: str, right: str) -> int:

@@ -11,10 +11,9 @@ from mttpy.api import TITLES, Funclet, Keys
 from mttpy.config.binding import KeyInfo, describe
 from mttpy.config.language.invocation import Signature
 from mttpy.extensions.entry_points import FEATURES, FUNCLETS, MODULES
-from mttpy.plan.keys import CORE_KEYS
 
 from . import retired
-from .catalog import USES, Catalog, Plugin
+from .catalog import Catalog, Listed
 
 _NEEDS = {"build": "Needs an install or build.", "job": "Needs a test.", "exit": "Needs a finished command."}
 
@@ -33,17 +32,17 @@ def core_topics(catalog: Catalog) -> Iterator[Topic]:
     titles = {"mtt": "MTT", **TITLES}
     groups: dict[str, list[type[Keys]]] = {}
     for keys in catalog.core_classes():
-        kinds = [f"[{titles[kind]}]" for kind, classes in CORE_KEYS.items() if keys in classes]
+        kinds = [f"[{titles[kind]}]" for kind in keys.__where__.sections]
         groups.setdefault(", ".join(kinds or ["[MTT]"]), []).append(keys)
     for title, classes in groups.items():
         own = (keys for keys in classes if keys.__module__.startswith("mttpy."))
-        notes = (inspect.cleandoc(keys.__doc__ or "").partition(". ")[2] for keys in own)
+        notes = (inspect.cleandoc(keys.__doc__ or "") for keys in own)
         yield Topic(title, " ".join(filter(None, notes)), _keys(classes))
 
 
 def feature_topics(catalog: Catalog) -> Iterator[Topic]:
     for same in _by_target(catalog.group(FEATURES)):
-        keys = _keys(each.keys for each in same[0].hooks if each.hook != "mtt_timeout")
+        keys = _keys(each.keys for each in same[0].hooks if not each.spec.facts.for_plugins)
         if keys:
             yield Topic(", ".join(plugin.word for plugin in same), same[0].doc, keys)
 
@@ -52,15 +51,17 @@ def module_topics(catalog: Catalog) -> Iterator[Topic]:
     for same in sorted(_by_target(catalog.group(MODULES)), key=lambda same: same[0].word):
         words = tuple(dict.fromkeys(plugin.word for plugin in same))
         uses: dict[type[Keys] | None, list[str]] = {}
-        for each in (each for each in same[0].hooks if each.hook in USES):
-            uses.setdefault(each.keys, []).append(USES[each.hook])
-        for number, (keys, places) in enumerate(uses.items()):
-            text = "" if number else same[0].doc
-            yield Topic(f"{', '.join(words)} in {', '.join(places)}", text, _keys([keys]), words)
+        for each in same[0].hooks:
+            if each.spec.use:
+                uses.setdefault(each.keys, []).append(each.spec.use)
+        text = same[0].doc
+        for keys, places in uses.items():
+            yield Topic(title=f"{', '.join(words)} in {', '.join(places)}", text=text, keys=_keys([keys]), words=words)
+            text = ""  # only the first has it
 
 
-def _by_target(plugins: Iterable[Plugin]) -> list[list[Plugin]]:
-    same: dict[str, list[Plugin]] = {}
+def _by_target(plugins: Iterable[Listed]) -> list[list[Listed]]:
+    same: dict[str, list[Listed]] = {}
     for plugin in plugins:
         same.setdefault(plugin.entry.target, []).append(plugin)
     return list(same.values())
@@ -77,22 +78,35 @@ def default_of(info: KeyInfo) -> str:
         return "required"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, (tuple, frozenset)):
-        items = sorted(value) if isinstance(value, frozenset) else value
-        return (" " if info.type == "words" else ", ").join(map(str, items))
-    if info.type == "duration" and value:
-        seconds, unit = next((each for each in ((3600, "h"), (60, "m")) if value % each[0] == 0), (1, "s"))
-        return f"{value / seconds:g}{unit}"
+    if isinstance(value, frozenset):
+        return ", ".join(sorted(value))
+    if isinstance(value, tuple):
+        separator = " " if info.type == "words" else ", "
+        return separator.join(map(str, value))
+    if info.type in ("duration", "minutes") and value:
+        return _duration(value)
     if info.type == "size" and value and value % 2**20 == 0:
         return f"{value >> 20}M"
-    return f"{value:g}" if isinstance(value, float) else str(value) if isinstance(value, (str, int, Path)) else ""
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, str | int | Path):
+        return str(value)
+    return ""
+
+
+def _duration(seconds: float) -> str:
+    for length, unit in ((3600, "h"), (60, "m")):
+        if seconds % length == 0:
+            return f"{seconds / length:g}{unit}"
+    return f"{seconds:g}s"
 
 
 def funclet_help(funclet: Funclet) -> str:
     if funclet.retired:
         return f"Retired; {funclet.retired}."
     notes = [" ".join((inspect.getdoc(funclet.function) or "").split()), _NEEDS.get(funclet.needs, "")]
-    notes += ["Also " + ", ".join(f"`&{alias}`" for alias in funclet.aliases) + "."] if funclet.aliases else []
+    if funclet.aliases:
+        notes.append("Also " + ", ".join(f"`&{alias}`" for alias in funclet.aliases) + ".")
     return " ".join(filter(None, notes))
 
 
@@ -105,12 +119,15 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Iterator[str
 
 def _topics(topics: Iterable[Topic], level: str = "##") -> Iterator[str]:
     for topic in topics:
-        yield from (f"{level} {topic.title}", "", *([topic.text, ""] if topic.text else []))
+        yield from (f"{level} {topic.title}", "")
+        if topic.text:
+            yield from (topic.text, "")
         rows = [
             (" or ".join(f"`{name}`" for name in (info.name, *info.aliases)), info.type, default_of(info), info.help)
             for info in topic.keys
         ]
-        yield from _table(("Key", "Type", "Default", "Meaning"), rows) if rows else ()
+        if rows:
+            yield from _table(("Key", "Type", "Default", "Meaning"), rows)
 
 
 def _keys_page(catalog: Catalog) -> Iterator[str]:
@@ -140,7 +157,7 @@ def _funclets_page(catalog: Catalog) -> Iterator[str]:
     yield from ("`name?` is optional, and `names...` takes any number of arguments, lists included.", "")
     for plugin in catalog.group(FUNCLETS):
         own = [each for each in plugin.funclets if each.function.__module__ == plugin.entry.target]
-        yield from (f"## {plugin.entry.name.replace('-', ' ').capitalize()}", "", plugin.doc, "")
+        yield from (f"## {plugin.entry.name.replace('_', ' ').capitalize()}", "", plugin.doc, "")
         yield from _table(("Funclet", "Meaning"), ((_call(each), funclet_help(each)) for each in own))
 
 

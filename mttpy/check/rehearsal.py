@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, get_args
 
 from mttpy.api import ConfigError, Entry, Funclet, Origin, Scope, Value, did_you_mean, flatten
-from mttpy.api.funclets import Needs
+from mttpy.api.keys import Needs
 from mttpy.api.values import LIST, protect, reveal
 from mttpy.config.language.evaluation import SectionScope, ValueEvaluation
 from mttpy.config.language.expressions import Call, Node
@@ -17,7 +17,7 @@ from mttpy.config.language.library import Library
 from mttpy.config.language.scope import Evaluator, IniScope
 from mttpy.config.language.template import Segment
 
-from .problem import Problem, slip_for
+from .problem import Problem, typo_hint
 
 UNKNOWN = "_unknown_until_run_"  # stands in a value for what only a run can tell
 
@@ -33,7 +33,7 @@ class _Unknowable(BaseException):
     """Passes through funclets, which may catch any `Exception`."""
 
 
-class _Blindfolded:
+class _TextOnlyEvaluation:
     """What a funclet gets in place of the evaluation: the document's own text, and nothing of the world."""
 
     def __init__(self, rehearsal: Rehearsal) -> None:
@@ -92,7 +92,9 @@ class Rehearsal(ValueEvaluation):
             return self.getenv(arguments[0])
         if signature.funclet.volatile or signature.receiver == "scope":
             raise _Unknowable
-        return signature.funclet.function(*([_Blindfolded(self)] if signature.receiver else []), *arguments)
+        if signature.receiver:
+            return signature.funclet.function(_TextOnlyEvaluation(self), *arguments)
+        return signature.funclet.function(*arguments)
 
     def getenv(self, name: str) -> str | None:
         """Sections change the environment, and a night's batch job has another one."""
@@ -162,7 +164,7 @@ class Rehearsal(ValueEvaluation):
         if section not in self.library.document:
             hint = did_you_mean(section, self.library.document)
             self.note(ConfigError(f"there is no section [{section}] to read '{key}' from{hint}"), is_error=False)
-        elif key not in other.raw and (hint := slip_for(key, other.raw)):
+        elif key not in other.raw and (hint := typo_hint(key, other.raw)):
             self.note(ConfigError(f"[{other.section}] has no key '{key}'{hint}"), is_error=False)
         return super().lookup(section, key)
 
@@ -173,19 +175,23 @@ class Rehearsal(ValueEvaluation):
 
     def note(self, error: ConfigError, call: Node | None = None, *, is_error: bool = True) -> None:
         if error.origin:  # it names its section and key already
-            origin, message = error.origin, error.message.removeprefix(f"[{self.scope.section}] ")
+            origin = error.origin
+            message = error.message.removeprefix(f"[{self.scope.section}] ")
         else:
-            source = self._sources[-1] if self._sources else ""
-            origin = self._locate(source, call.offset if isinstance(call, Call) else 0, call)
+            origin = self._locate(self._sources[-1] if self._sources else "", call)
             message = f"{self.chain[-1][1]}: {error.message}"
         self.problems.append(Problem(origin, message, is_error=is_error and not self._doubtful))
 
-    def _locate(self, source: str, offset: int = 0, call: Node | None = None) -> Origin:
+    def _locate(self, source: str, call: Node | None = None) -> Origin:
         """The line of some text: in the key being read, or in one that was pasted into it."""
         _, key, origin = self.chain[-1]
         entries = self.scope.raw.entries
         own = entries.get(key, Entry("", origin))
-        name = re.match(r"&\s*[\w:]+|", f"&{call.label}" if isinstance(call, Call) else source)
+        name = re.match(r"&\s*[\w:]+|", source)
+        offset = 0
+        if isinstance(call, Call):
+            name = re.match(r"&\s*[\w:]+|", f"&{call.label}")
+            offset = call.offset
         pasted = [entries[word] for word in re.findall(r"@!?([\w:.-]+)@", own.text.lower()) if word in entries]
         for entry in (own, *pasted):
             if (start := entry.text.find(source)) >= 0:

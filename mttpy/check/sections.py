@@ -7,31 +7,26 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from mttpy.api import TITLES, ConfigError, Heading, did_you_mean, heading, parse_names, parse_switch
-from mttpy.api.funclets import Needs
+from mttpy.api import TITLES, ConfigError, Heading, did_you_mean, heading, parse_names
+from mttpy.api.keys import Needs
 from mttpy.api.values import reveal
 from mttpy.config import binding
 from mttpy.config.ini.document import PREDEFINED, REFERENCE, Document
 from mttpy.config.language.scope import IniScope
 from mttpy.config.language.template import is_final
 from mttpy.extensions.registry import Registry
-from mttpy.plan.keys import CONDITIONS
 from mttpy.plan.sections import PHASES
+from mttpy.plan.values import check_condition
 
 from .declarations import Declarations, Declared
-from .problem import Problem, slip_for, warning
+from .problem import Problem, typo_hint, warning
 from .rehearsal import UNKNOWN, Rehearsal
 from .scripts import ScriptChecker, is_read_by_a_shell
 
 _SAMPLE = 50  # of a key's variants, this many are converted, and a few go to the shell
 _SCRIPT_SAMPLE = 2
-_LISTS_ALLOWED = re.compile(r"(.*:)?(np|argv|command|tests|alloc|mpi_extra_argv|mpirun_args)|(.*:)?mpi_details:.*")
 _VERDICTS = ("pass", "skipped")
 _PROSE = re.compile("description|subject|header|footer|xfail|output|pattern|regex")
-_ONLY_A_VARIABLE = (
-    "the file reads '{}' as a variable, so it is only that, as in Perl MTT; "
-    "give the variable another name before you use this or any other new key of mttpy"
-)
 # The keys that name other sections, and the kind that each names.
 _LINKS: dict[str, str] = {
     **{str(phase): phase for phase in PHASES[:4]},
@@ -78,7 +73,7 @@ class SectionCheck:
     def problems(self, scripts: ScriptChecker, unwanted: Sequence[str] = ()) -> Iterator[Problem]:
         """In the keys that something reads, less the `unwanted`."""
         if errors := self.scope.raw.errors:
-            yield from (Problem(error.origin or self.scope.origin(), error.message) for error in errors)
+            yield from (Problem.of(error, self.scope.origin()) for error in errors)
             return
         yield from self.declarations.problems
         for key, entry in self.scope.raw.entries.items():
@@ -86,31 +81,35 @@ class SectionCheck:
             if entry.origin is not PREDEFINED and key not in unwanted:
                 if key in self._axes:
                     yield from self.rehearse(key, None)[1]
-                elif declared and self.scope.has(key):
-                    yield from self._check_key(key, declared, scripts)
                 elif declared:
-                    yield warning(entry.origin, _ONLY_A_VARIABLE.format(key))
+                    yield from self._check_key(key, declared, scripts)
         for info in self.declarations.required:
             if not any(key.rpartition(":")[2] in (info.name, *info.aliases) for key in self.scope.raw):
-                error = binding.missing(self.scope, info, None)
-                yield Problem(error.origin or self.scope.origin(), error.message)
+                yield Problem.of(binding.missing(self.scope, info, None), self.scope.origin())
+
+    def is_pasted(self, key: str) -> bool:
+        declared = self.declarations.of(key)
+        return declared is not None and declared.info.paste
 
     def rehearse(self, key: str, moment: Needs | None) -> tuple[list[str], list[Problem]]:
         """The key's values, as far as they can be known, and what is wrong with them."""
-        scope, entry = self.scope, self.scope.raw.entries[key]
+        scope = self.scope
+        entry = scope.raw.entries[key]
         self.read.add((scope.section, key))
         if is_final(entry.text):
             return [entry.text], []
         rehearsal = Rehearsal(scope.evaluator, scope, moment)
         try:
             text = entry.text
-            if self.heading.kind == "mpi_details" and key.partition(":")[0] == "exec":
+            if self.is_pasted(key):
                 # Names that the section lacks stay as variables, so that the rehearsal meets them.
                 text = scope.evaluator.pasted(scope.raw, key, sorted(self.references.difference(scope.raw)))
                 self.read.update((scope.section, name) for name in re.findall(REFERENCE, entry.text.lower()))
             texts = rehearsal.run(key, text, entry.origin)[0]
         except ConfigError as error:
-            message = error.message.removeprefix(f"[{scope.section}] ") if error.origin else f"{key}: {error.message}"
+            message = f"{key}: {error.message}"
+            if error.origin:  # it names its key already
+                message = error.message.removeprefix(f"[{scope.section}] ")
             rehearsal.problems.append(Problem(error.origin or entry.origin, message))
             texts = [UNKNOWN]
         self.read |= rehearsal.read
@@ -123,59 +122,68 @@ class SectionCheck:
         """An undefined variable is nothing, which files rely on, so only a likely mistake is worth a word."""
         if variable in self.scope.at("MTT").raw:
             return f", so it is empty; write &get_ini_val(mtt, {variable}) for the one in [MTT]"
-        return slip_for(variable, self.scope.raw)
+        return typo_hint(variable, self.scope.raw)
 
     def _check_key(self, key: str, declared: Declared, scripts: ScriptChecker) -> Iterator[Problem]:
         texts, problems = self.rehearse(key, declared.moment)
         yield from problems
-        info, origin = declared.info, self.scope.origin(key)
-        if len(texts) > 1 and not (info.several or self.heading.kind == "mpi_details" or _LISTS_ALLOWED.fullmatch(key)):
-            yield Problem(origin, f"{key} takes one value, but is a list")
+        info = declared.info
+        unfit = self._unfit(key, info, texts)
+        if unfit and info.may_be_variable and self.scope.is_variable(info.name):
+            yield warning(unfit.origin, binding.only_a_variable(info.name))
+            return
         yield from self._check_stray_text(key, info, texts)
-        for text in texts[:_SCRIPT_SAMPLE] if info.type == "script" else ():
-            if problem := scripts.check(key, self.scope.raw.entries[key], text):
-                yield problem
-        for text in (text for text in texts if UNKNOWN not in text):
-            try:
-                binding.convert(self.scope, info, key, text)
-            except ConfigError as error:
-                yield Problem(origin, error.message.removeprefix(f"[{self.scope.section}] "))
-                break
-            followed = key in _LINKS and _FOLLOWED_ONLY_IN.get(key) in (None, self.heading.kind)
-            for name in parse_names(text) if followed else ():
+        if info.type == "script":
+            for text in texts[:_SCRIPT_SAMPLE]:
+                if problem := scripts.check(key, self.scope.raw.entries[key], text):
+                    yield problem
+        if unfit:
+            yield unfit
+        elif key in _LINKS and _FOLLOWED_ONLY_IN.get(key) in (None, self.heading.kind):
+            for name in (name for text in texts if UNKNOWN not in text for name in parse_names(text)):
                 yield from self._check_link(key, name)
 
+    def _unfit(self, key: str, info: binding.KeyInfo, texts: Sequence[str]) -> Problem | None:
+        """Why the key cannot take these values."""
+        origin = self.scope.origin(key)
+        if len(texts) > 1 and not (info.several or info.lists or self.heading.kind == "mpi_details"):
+            return Problem(origin, f"{key} takes one value, but is a list")
+        try:
+            for text in texts:
+                if UNKNOWN not in text:
+                    binding.convert(self.scope, info, key, text)
+        except ConfigError as error:
+            return Problem(origin, error.message.removeprefix(f"[{self.scope.section}] "), kind=type(error))
+        return None
+
     def _check_stray_text(self, key: str, info: binding.KeyInfo, texts: Sequence[str]) -> Iterator[Problem]:
-        origin, raw = self.scope.origin(key), self.scope.raw[key]
+        origin = self.scope.origin(key)
+        raw = self.scope.raw[key]
         is_verdict = info.name in _VERDICTS
         in_shell = info.type == "script" and any(is_read_by_a_shell(key, text) for text in texts)
-        if is_verdict and (stray := next(filter(None, map(_stray_text, texts)), "")):
-            yield Problem(origin, f"{key} is neither true nor false: it has {stray[:40]!r} outside its calls")
-        elif key == "when" and not self.is_computed(key) and _stray_text(raw).lower() not in ("", *CONDITIONS):
-            yield Problem(origin, f"when = {raw.strip()[:40]}: expected {', '.join(CONDITIONS)} or a funclet")
-        elif (is_verdict or info.type in binding.NUMERIC_TYPES) and any(map(_ends_unopened, texts)):
+        if is_verdict or key == "when":
+            try:
+                check_condition(self.scope.raw, key)
+            except ConfigError as error:
+                yield Problem.of(error, origin)
+                return
+        if (is_verdict or info.type in binding.NUMERIC_TYPES) and any(map(_ends_unopened, texts)):
             yield warning(origin, f"{key}: the last ) closes nothing")
         elif not (in_shell or _PROSE.search(key)) and "\n" not in raw and re.search(r"\s#\s", raw):
             yield warning(origin, f"{key}: what follows # is part of the value; a comment needs a line of its own")
 
     def _check_link(self, key: str, name: str) -> Iterator[Problem]:
         named = heading(name)
-        kind, short = (named.kind, named.name) if key == "needs" and named.kind else (_LINKS[key], name)
+        kind = _LINKS[key]
+        short = name
+        if key == "needs" and named.kind:
+            kind = named.kind
+            short = named.name
         names = self._names.sections[kind]
         restarting = kind in (*PHASES, "step") and self.scope.at("MTT").has("restart_file")
         if not (short.lower() in names or short.lower() in ("all", "none") or restarting) and kind in TITLES:
             message = f"{key}: there is no section [{TITLES[kind]}: {short}]{did_you_mean(short, names.values())}"
             yield Problem(self.scope.origin(key), message)
-
-
-def _stray_text(condition: str) -> str:
-    """What a condition holds besides answers that are not known yet, unless that is a yes or a no."""
-    rest = binding.without_slip(condition).replace(UNKNOWN, "").strip()
-    try:
-        parse_switch(rest)
-    except ValueError:
-        return rest
-    return ""
 
 
 def _ends_unopened(text: str) -> bool:

@@ -15,7 +15,7 @@ from mttpy.extensions.entry_points import FEATURES
 from mttpy.plan.project import Project
 
 from . import retired
-from .problem import Problem, slip_for, warning
+from .problem import Problem, typo_hint, warning
 from .sections import SectionCheck
 
 if TYPE_CHECKING:
@@ -32,8 +32,10 @@ class Unread:
         every_check: Callable[[], Sequence[SectionCheck]],
         catalog: Callable[[], Catalog],
     ) -> None:
-        self._document, self._checks = project.document, checks
-        self._every_check, self._catalog = functools.cache(every_check), catalog
+        self._document = project.document
+        self._checks = checks
+        self._every_check = functools.cache(every_check)
+        self._catalog = catalog
         self._features = [entry.word for entry in project.registry.group(FEATURES)]
         self._rehearsed = {pair for check in checks for pair in check.read}
         texts = {text for section in project.document.values() for text in section.values() if "&" in text}
@@ -67,7 +69,7 @@ class Unread:
         return [*(name.lstrip(":") for name in check.declarations.names), *self._features, "include_section"]
 
     def keys(self, thorough: bool) -> Iterator[Problem]:
-        """Retired keys and likely slips; if `thorough`, every other unread key too."""
+        """Retired keys and likely typos; if `thorough`, every other unread key too."""
         unread: dict[tuple[str, Origin], SectionCheck] = {}
         read = set()
         for check in self._checks:
@@ -81,8 +83,10 @@ class Unread:
                 yield warning(origin, message)
 
     def _about_key(self, check: SectionCheck, key: str, thorough: bool) -> str:
-        name = key.partition(":")[0] if check.heading.kind == "mpi_details" else key.rpartition(":")[2]
-        hint = slip_for(name, self._real_keys(check))
+        name = key.rpartition(":")[2]  # of `simple_group:np`
+        if check.heading.kind == "mpi_details":
+            name = key.partition(":")[0]  # of `exec:variant`
+        hint = typo_hint(name, self._real_keys(check))
         if advice := retired.advice(retired.KEYS, name):
             return f"{key} is retired; {advice}"
         if check.declarations.problems and not hint:
@@ -92,9 +96,10 @@ class Unread:
         if self._is_read_anywhere(key, check.scope.origin(key)):
             return ""
         # A name without a module's prefix, such as `hosts`, is as likely a variable of the user's.
-        owners = self._catalog().owners(name) if "_" in name else []
-        if len(owners) == 1 and not hint:
-            hint = f" here; it is for {owners[0]}"
+        if "_" in name and not hint:
+            owners = self._catalog().owners(name)
+            if len(owners) == 1:
+                hint = f" here; it is for {owners[0]}"
         return f"nothing reads the key '{key}'{hint}"
 
     def overrides(self) -> Iterator[Problem]:
@@ -103,11 +108,13 @@ class Unread:
                 yield warning(override.origin, message)
 
     def _about_override(self, override: Override) -> str:
-        key, sections = override.key, self._document.values()
+        key = override.key
+        sections = self._document.values()
         if not any(map(override.matches, self._document)):
             target = override.origin.file.removeprefix("override ").lower()
-            hint = f"; to set the key '{target}', write :{target}=VALUE" if any(target in s for s in sections) else ""
-            return f"its pattern matches no section{hint}"
+            if any(target in section for section in sections):
+                return f"its pattern matches no section; to set the key '{target}', write :{target}=VALUE"
+            return "its pattern matches no section"
         if any(self._is_read(check, key) for check in self._checks if check.scope.origin(key) == override.origin):
             return ""
         if not any(key in section and section.entries[key].origin == override.origin for section in sections):
@@ -117,7 +124,7 @@ class Unread:
         if by_name or self._is_read_anywhere(key, override.origin) or retired.advice(retired.WITHOUT_EFFECT, key):
             return ""
         known = {name for check in self._checks for name in (*self._real_keys(check), *check.scope.raw)}
-        return f"nothing reads the key '{key}'{slip_for(key, known) or did_you_mean(key, known - {key})}"
+        return f"nothing reads the key '{key}'{typo_hint(key, known) or did_you_mean(key, known - {key})}"
 
     def sections(self, thorough: bool) -> Iterator[Problem]:
         """Those that are of no kind, and that nothing includes or reads."""
@@ -143,4 +150,6 @@ def _intended_kind(section: str, keys: Iterable[str]) -> str:
     title = did_you_mean(kind.strip(), [*TITLES.values(), "MTT"], 0.75).partition("'")[2].rpartition("'")[0]
     if title in ("", "MTT"):
         return title
-    return f"{title}: {name.strip() or 'NAME'}" if colon or "module" in keys else ""
+    if colon or "module" in keys:
+        return f"{title}: {name.strip() or 'NAME'}"
+    return ""

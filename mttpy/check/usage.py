@@ -6,11 +6,12 @@ import contextlib
 from collections.abc import Iterator
 
 from mttpy.api import ConfigError, MttError, Scope, find_section, parse_names
+from mttpy.config.conditions import means_yes
 from mttpy.plan.environment import edited
 from mttpy.plan.graph import Graph, Node
+from mttpy.plan.launchers import check_launcher
 from mttpy.plan.project import Project
 from mttpy.plan.scopes import details_section
-from mttpy.plan.values import means_yes
 
 from .problem import Problem
 from .rehearsal import UNKNOWN
@@ -38,7 +39,7 @@ class Usage:
     def _nodes(self, project: Project) -> list[Node]:
         untranslated = {section.name: section.errors[0] for section in project.document.values() if section.errors}
         try:
-            return Graph(self._scope, project.selection, project.shelf.get, untranslated).nodes()
+            return Graph(self._scope, project.selection, project.products.get, untranslated).nodes()
         except ConfigError as error:
             self._note(error, "")
             return []
@@ -57,7 +58,7 @@ class Usage:
                 self._use(section, node.section)
             if node.phase == "test_run" and not node.error and (details := self._details(scope, node)):
                 self._use(details, node.section)
-                self._check_exec(scope, details)
+                self._check_launcher(scope, details)
         except ConfigError as error:
             self._note(error, node.section)
 
@@ -77,24 +78,22 @@ class Usage:
 
     def _helpers(self, scope: Scope, depth: int = 0) -> Iterator[str]:
         """Its services and wrappers, and their wrappers."""
-        for kind in ("service", "wrapper") if depth < 2 else ():
+        if depth == 2:
+            return
+        for kind in ("service", "wrapper"):
             for name in parse_names(scope.get(f"{kind}s")):
                 if section := find_section(scope.sections(), kind, name):
                     yield section
                     yield from self._helpers(scope.at(section), depth + 1)
 
-    def _check_exec(self, scope: Scope, details: str) -> None:
-        suffix = scope.get("mpi_details_exec").strip().lower()
-        self.suffixes.add((details, suffix))
-        launcher = scope.at(details)
-        if suffix and not launcher.has(f"exec:{suffix}"):
-            raise ConfigError(f"mpi_details_exec: [{details}] has no 'exec:{suffix}'", scope.origin("mpi_details_exec"))
-        if not suffix and not launcher.has("exec") and not launcher.has("module"):
-            raise ConfigError(f"[{details}] has no 'exec' and no 'module'", launcher.origin())
+    def _check_launcher(self, scope: Scope, details: str) -> None:
+        variant = scope.get("mpi_details_exec").strip().lower()
+        self.suffixes.add((details, variant))
+        check_launcher(scope, details, variant and f":{variant}")
 
     def _use(self, section: str, user: str) -> None:
         self.users.setdefault(section, {})[user] = None
 
     def _note(self, error: ConfigError, section: str) -> None:
         if UNKNOWN not in error.message and "$(" not in error.message:  # else it is about a placeholder
-            self.problems.append(Problem(error.origin or self._scope.at(section).origin(), error.message, section))
+            self.problems.append(Problem.of(error, self._scope.at(section).origin(), section))

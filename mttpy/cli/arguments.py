@@ -9,13 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from mttpy.api import TITLES, ConfigError, did_you_mean, parse_duration
+from mttpy.api import TITLES, ConfigError, parse_duration
 from mttpy.plan.keys import parse_jobs
 from mttpy.plan.options import Options
 from mttpy.plan.sections import PHASES
 from mttpy.store.scratch import DEFAULT_SCRATCH
-
-from .main import COMMANDS
 
 T = TypeVar("T")
 
@@ -34,7 +32,9 @@ _PHASE_FLAGS = {
 
 def rare(parser: argparse.ArgumentParser, text: str) -> str:
     """Help that only `mttpy help flags` shows, so that `--help` fits a screen."""
-    return text if parser.get_default("every_flag") else argparse.SUPPRESS
+    if parser.get_default("every_flag"):
+        return text
+    return argparse.SUPPRESS
 
 
 def add_scratch(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +58,9 @@ def add_files(parser: argparse.ArgumentParser) -> None:
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
-    add, switch, hidden = parser.add_argument, argparse.BooleanOptionalAction, partial(rare, parser)
+    add = parser.add_argument
+    switch = argparse.BooleanOptionalAction
+    hidden = partial(rare, parser)
     add("-j", "--jobs", type=checked(parse_jobs), metavar="N", help="tests side by side, or auto")
     add("-k", dest="select", default="", metavar="EXPR", help="only tests that match, as 'put and np=2'")
     add("--failed", action="store_true", help="only the last run's failures")
@@ -84,8 +86,7 @@ def files(args: argparse.Namespace) -> list[str]:
     bare = [word for word in args.words if _is_file(word)]
     for word in bare:
         if word != "-" and not word.lower().endswith(".ini"):
-            hint = did_you_mean(word, COMMANDS)
-            raise ConfigError(f"'{word}' is not a command, an INI file or a key=value override{hint}")
+            raise ConfigError(f"'{word}' is not a command, an INI file or a key=value override")
     if not args.file and not bare:
         raise ConfigError("name an INI file with -f, such as: mttpy -f mtt_ucx_oshmem.ini")
     return [*args.file, *bare]

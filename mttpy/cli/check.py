@@ -6,7 +6,8 @@ import argparse
 from collections.abc import Sequence
 
 from mttpy.api import ConfigError, Origin, plain
-from mttpy.check.preflight import Problem, check
+from mttpy.check.preflight import check
+from mttpy.check.problem import Problem, warning
 from mttpy.check.rehearsal import StaticEvaluator
 from mttpy.loading import open_project
 from mttpy.run.listener import WarningsTo
@@ -23,36 +24,40 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
     status = 0
     for name in arguments.files(args):
-        problems = _problems(name, args)
+        problems = _problems(name, args, terminal)
         lines = {(problem.origin, problem.message): problem.is_error for problem in problems}
         for (origin, message), is_error in lines.items():
-            kind, colour = ("error", "red") if is_error else ("warning", "yellow")
-            terminal.print(f" {message}", colour, lead=plain(f"{origin}: {kind}:"))
+            if is_error:
+                terminal.print(f" {message}", "red", lead=plain(f"{origin}: error:"))
+            else:
+                terminal.print(f" {message}", "yellow", lead=plain(f"{origin}: warning:"))
         errors = sum(lines.values())
         terminal.print(f"{name}: {_count(errors, 'error')}, {_count(len(lines) - errors, 'warning')}")
-        status = 2 if errors else status
+        if errors:
+            status = 2
     return status
 
 
-def _problems(name: str, args: argparse.Namespace) -> Sequence[Problem]:
+def _problems(name: str, args: argparse.Namespace, terminal: Terminal) -> Sequence[Problem]:
     problems: list[Problem] = []
 
     def report(error: ConfigError) -> None:
-        problems.append(Problem(error.origin or Origin(name), error.message))
+        problems.append(Problem.of(error, Origin(name)))
 
     def warn(text: str) -> None:
         place, _, message = text.partition(": ")
         file, _, line = place.rpartition(":")
-        located = Problem(Origin(file, int(line)), message) if line.isdecimal() else Problem(Origin(name), text)
-        problems.append(located._replace(is_error=False))
+        if line.isdecimal():
+            problems.append(warning(Origin(file, int(line)), message))
+        else:
+            problems.append(warning(Origin(name), text))
 
     listener = WarningsTo(warn)
     options = arguments.options(args)
     try:
         with open_project(name, options, listener, dry=True, report=report, evaluator=StaticEvaluator) as project:
+            terminal.mask = project.supervisor.secrets.mask
             problems += check(project)
-            redact = project.supervisor.secrets.redact
-            problems = [problem._replace(message=redact(problem.message)) for problem in problems]
     except ConfigError as error:
         if error.origin is None:
             raise
@@ -61,4 +66,6 @@ def _problems(name: str, args: argparse.Namespace) -> Sequence[Problem]:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number or 'no'} {noun}s"

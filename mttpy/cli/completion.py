@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import argparse
 import glob
-import importlib
+import io
 import os
+from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
 
 from argcomplete.finders import CompletionFinder
 from argcomplete.shell_integration import shellcode
 
-from .main import COMMANDS
+from mttpy.api import Subcommand
+from mttpy.extensions.registry import Registry
+
+from .main import subcommands
 from .terminal import Terminal
 
 
@@ -29,23 +34,28 @@ def complete() -> None:
     line = os.environ.get("COMP_LINE", "")
     words = f"{line[: int(os.environ.get('COMP_POINT', len(line)))]}_".split()[1:]  # the last is being typed
     parser = argparse.ArgumentParser(prog="mttpy")
+    commands = subcommands(Registry(), Terminal(io.StringIO(), io.StringIO(), {}))
     if len(words) == 1 and not words[0].startswith("-"):
         first = parser.add_argument("command")
-        first.completer = _commands_and_ini_files  # type: ignore[attr-defined]
+        first.completer = partial(_commands_and_ini_files, commands)  # type: ignore[attr-defined]
     else:
-        name = words[0] if words and words[0] in COMMANDS else ""
-        command = parser.add_subparsers().add_parser(name) if name else parser
+        command = parser
+        chosen = commands["run"]
+        if words and words[0] in commands:
+            chosen = commands[words[0]]
+            command = parser.add_subparsers().add_parser(chosen.name)
         command.set_defaults(every_flag=True)
-        importlib.import_module(f"mttpy.cli.{name or 'run'}").configure(command)
+        if chosen.configure:
+            chosen.configure(command)
         for action in command._actions:
             if action.dest == "words" or "--file" in action.option_strings:
                 action.completer = _ini_files  # type: ignore[attr-defined]
     CompletionFinder()(parser, always_complete_options=False)
 
 
-def _commands_and_ini_files(prefix: str, **_: object) -> dict[str, str]:
+def _commands_and_ini_files(commands: Mapping[str, Subcommand], prefix: str, **_: object) -> dict[str, str]:
     """Files only where no command fits."""
-    fitting = {name: purpose for name, purpose in COMMANDS.items() if name.startswith(prefix)}
+    fitting = {name: command.summary for name, command in commands.items() if name.startswith(prefix)}
     return fitting or dict.fromkeys(_ini_files(prefix), "")
 
 

@@ -1,4 +1,4 @@
-"""Write the native INI file that a pymtt file stands for."""
+"""Write the native INI file that a file of another dialect stands for."""
 
 from __future__ import annotations
 
@@ -8,27 +8,32 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from mttpy.api import ConfigError, Section, read_ini_text, write_atomically
+from mttpy.api import ConfigError, IniFile, Section, read_ini_text, write_atomically
+from mttpy.config.ini.document import refuse
 from mttpy.config.ini.overrides import parse_overrides
-from mttpy_plugins.dialects.pymtt.dialect import is_pymtt
-from mttpy_plugins.dialects.pymtt.translate import translate
+from mttpy.extensions.plugin_hooks import PluginHooks
+from mttpy.extensions.registry import Registry
 
 from .terminal import Terminal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-f", "--file", required=True, type=Path, help="the pymtt file")
+    parser.add_argument("-f", "--file", required=True, type=Path, help="the file to convert")
     parser.add_argument("-o", "--output", type=Path, help="the file to write; by default stdout")
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="pymtt keys to change")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="keys of that dialect to change")
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
-    text = read_ini_text(args.file)
-    if not is_pymtt(text):
-        raise ConfigError(f"{args.file} is not a pymtt file; mttpy reads it as it is")
+    overrides = parse_overrides(args.overrides, {})
+    file = IniFile(
+        path=args.file, text=read_ini_text(args.file), overrides=overrides, env=os.environ, on_mistake=refuse
+    )
+    translated = PluginHooks(Registry()).dialect(file)
+    if translated is None:
+        raise ConfigError(f"{args.file} is not in another dialect; mttpy reads it as it is")
     if args.output and args.output.exists() and args.output.samefile(args.file):
-        raise ConfigError(f"{args.output} is the pymtt file itself; write to another")
-    sections, unused, warnings = translate(text, args.file, parse_overrides(args.overrides, {}), os.environ)
+        raise ConfigError(f"{args.output} is the file itself; write to another")
+    sections, unused, warnings = translated
     for section in sections:
         if section.errors:
             raise section.errors[0]

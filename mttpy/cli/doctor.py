@@ -7,15 +7,16 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mttpy.api import MttError, Scope
 from mttpy.loading import open_project
 from mttpy.plan.options import Options
+from mttpy.plan.project import Project
 from mttpy.run.listener import Listener
 
-from .terminal import STATUS_STYLES, Terminal
+from .terminal import Terminal
 
 # By group: a thing, the programs that would do, and what needs it.
 _PROGRAMS = {
@@ -27,15 +28,12 @@ _PROGRAMS = {
         ("bash", "bash", "most scripts, and env_importer"),
     ),
     "Stacks": (
-        ("MPI", "mpirun mpiexec", "testing an installed MPI"),
-        ("OpenSHMEM", "oshrun shmemrun", "testing an installed OpenSHMEM"),
         ("UCX", "ucx_info", "ucx_matrix.ini"),
         ("io_demo", "io_demo", "ucx_io_demo.ini"),
         ("libfabric", "fi_info", "libfabric.ini"),
         ("Bats", "bats", "libfabric.ini"),
     ),
     "Places to run": (
-        ("Slurm", "sbatch", "mttpy submit"),
         ("ssh", "ssh", "the SSH wrapper and services on other hosts"),
         ("environment modules", "$LMOD_CMD $MODULES_CMD modulecmd", "env_module and the Modules wrapper"),
         ("bubblewrap", "bwrap", "the Bubblewrap wrapper"),
@@ -85,17 +83,19 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         tempfile.TemporaryDirectory() as scratch,
         open_project("doctor.ini", Options(scratch=scratch), Listener(), text="[MTT]\n") as project,
     ):
-        findings = [*_probed(project.scope, terminal), *_programs(project.scope)]
+        findings = [*_probed(project.scope, terminal), *_programs(project)]
     group = ""
     for finding in findings:
         if args.json:
             terminal.out.write(json.dumps(finding._asdict()) + "\n")
         elif finding.found or finding.needed_for:
             if finding.group != group:
-                terminal.print(group := finding.group, "bold")
-            lead, style = ("has", "pass") if finding.found else ("lacks", "skip")
-            detail = finding.found or f"needed for {finding.needed_for}"
-            terminal.print(f"{finding.name:<21}{detail}", STATUS_STYLES[style], lead=f"  {lead:<7}")
+                group = finding.group
+                terminal.print(group, "bold")
+            if finding.found:
+                terminal.print(f"{finding.name:<21}{finding.found}", "green", lead="  has    ")
+            else:
+                terminal.print(f"{finding.name:<21}needed for {finding.needed_for}", "dim", lead="  lacks  ")
     return 0
 
 
@@ -107,13 +107,27 @@ def _probed(scope: Scope, terminal: Terminal) -> Iterator[Finding]:
             except MttError as error:
                 terminal.warning(f"{name}: {error.message}")
                 found = ""
-            yield Finding(group, name, "" if found == "0" else found, needed_for)
+            yield Finding(group=group, name=name, found="" if found == "0" else found, needed_for=needed_for)
 
 
-def _programs(scope: Scope) -> Iterator[Finding]:
-    env = scope.context.env
+def _programs(project: Project) -> Iterator[Finding]:
+    launchers = [each for each in project.hooks.launchers() if each.compilers]
+    schedulers = [each for each in project.hooks.schedulers() if each.submit_program]
+    from_plugins = {
+        "Stacks": [(each.name, " ".join(each.programs), f"testing an installed {each.name}") for each in launchers],
+        "Places to run": [(each.name, each.submit_program, "mttpy submit") for each in schedulers],
+    }
     for group, things in _PROGRAMS.items():
-        for name, programs, needed_for in things:
-            words = (env.get(word[1:], "") if word.startswith("$") else word for word in programs.split())
-            paths = (shutil.which(word, path=env.get("PATH", os.defpath)) for word in words if word)
-            yield Finding(group, name, next(filter(None, paths), ""), needed_for)
+        for name, programs, needed_for in (*from_plugins.get(group, ()), *things):
+            found = _first_on_path(programs.split(), project.scope.context.env)
+            yield Finding(group=group, name=name, found=found, needed_for=needed_for)
+
+
+def _first_on_path(programs: Sequence[str], env: Mapping[str, str]) -> str:
+    """`$NAME` stands for the program that this variable names."""
+    for program in programs:
+        if program.startswith("$"):
+            program = env.get(program[1:], "")
+        if program and (path := shutil.which(program, path=env.get("PATH", os.defpath))):
+            return path
+    return ""

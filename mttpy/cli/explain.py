@@ -31,11 +31,12 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     for name in arguments.files(args):
         with open_project(name, arguments.options(args), listener, dry=True) as project:
             learn_computed_secrets(project)
+            terminal.mask = project.supervisor.secrets.mask
             scope = project.scope
             with contextlib.suppress(ConfigError):  # it may be `setenv` itself that needs explaining
                 scope = scope.replace(env=edited(scope))
             assert isinstance(scope, IniScope)
             for section, _, key in (target.rpartition(",") for target in targets):
-                for line in explain(scope, section.strip(), key.strip()):
-                    terminal.print(scope.context.runner.redact(line))
+                for line in explain(scope, section.strip(), key.strip(), project.registry):
+                    terminal.print(line)
     return 0

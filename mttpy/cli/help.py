@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 import shutil
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from mttpy.api import ConfigError, Funclet, did_you_mean, write_atomically
+from mttpy.api import ConfigError, Funclet, Subcommand, did_you_mean, write_atomically
 from mttpy.check import reference, retired
 from mttpy.check.catalog import Catalog
 from mttpy.config.binding import KeyInfo
@@ -16,7 +16,7 @@ from mttpy.config.language.invocation import Signature
 from mttpy.extensions.entry_points import FUNCLETS
 from mttpy.extensions.registry import Registry
 
-from .main import COMMANDS, overview
+from .main import overview, subcommands
 from .run import all_flags
 from .terminal import Terminal
 
@@ -30,23 +30,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
     topic = " ".join(args.topic).strip()
+    registry = Registry()
+    commands = subcommands(registry, terminal)
     if topic == "flags":
         terminal.print(all_flags())
     elif args.write:
-        registry = Registry(terminal.warning)
-        registry.entries = [entry for entry in registry.entries if entry.distribution == "mttpy"]
-        catalog = Catalog(registry)
+        catalog = Catalog(Registry([entry for entry in registry.entries if entry.distribution == "mttpy"]))
         for name in reference.PAGES:
             terminal.print(str(write_atomically(args.write / f"{name}.md", reference.page(name, catalog))))
     elif topic:
-        terminal.print("\n".join(_Help(Catalog(Registry(terminal.warning))).lines(topic)).rstrip())
+        terminal.print("\n".join(_Help(Catalog(registry), commands).lines(topic)).rstrip())
     else:
-        terminal.print(f"{overview()}\n\nmttpy help TOPIC: {__doc__}")
+        terminal.print(f"{overview(commands)}\n\nmttpy help TOPIC: {__doc__}")
     return 0
 
 
 class _Help:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, commands: Mapping[str, Subcommand]) -> None:
+        self._commands = commands
         self._catalog = catalog
         self._modules = list(reference.module_topics(catalog))
         self._sections = list(reference.core_topics(catalog))
@@ -64,8 +65,8 @@ class _Help:
         found = list(self._funclet(name))
         if not topic.startswith("&"):
             found = [*self._module_or_section(name.lower()), *found, *self._key(name.lower())]
-        if not found and topic in COMMANDS:
-            found = [f"mttpy {topic}: {COMMANDS[topic]}. See `mttpy {topic} --help`."]
+        if not found and topic in self._commands:
+            found = [f"mttpy {topic}: {self._commands[topic].summary}. See `mttpy {topic} --help`."]
         if not found:
             raise ConfigError(self._why_not(name))
         return found
@@ -82,9 +83,12 @@ class _Help:
             yield from _wrapped(
                 " ".join(f"&{name}" for name, each in sorted(self._funclets.items()) if not each.retired)
             )
-        for topic in {"modules": self._modules, "keys": self._topics}.get(what, []):
-            text = topic.text.partition("\n")[0] if what == "modules" else " ".join(info.name for info in topic.keys)
-            yield from (topic.title, *_wrapped(text, 4))
+        elif what == "modules":
+            for topic in self._modules:
+                yield from (topic.title, *_wrapped(topic.text.partition("\n")[0], 4))
+        else:
+            for topic in self._topics:
+                yield from (topic.title, *_wrapped(" ".join(info.name for info in topic.keys), 4))
 
     def _module_or_section(self, name: str) -> Iterator[str]:
         topics = [topic for topic in self._modules if name in topic.words]
@@ -118,7 +122,11 @@ class _Help:
 
 def _describe_key(info: KeyInfo) -> Iterator[str]:
     default = reference.default_of(info)
-    facts = [info.type, *([default if info.required else f"default {default}"] if default else [])]
+    facts = [info.type]
+    if info.required:
+        facts.append(default)
+    elif default:
+        facts.append(f"default {default}")
     yield f"  {' or '.join((info.name, *info.aliases))} ({'; '.join(facts)})"
     yield from _wrapped(info.help, 6)
 

@@ -6,32 +6,17 @@ import argparse
 import gc
 import importlib
 import os
+import re
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-COMMANDS = {
-    "run": "fetch, build and test (the default)",
-    "check": "list an INI's mistakes without running it",
-    "plan": "show what a run would do",
-    "explain": "show where a value comes from",
-    "submit": "run as a Slurm batch job",
-    "results": "list a run's results",
-    "triage": "group failures by cause",
-    "compare": "show what changed between two runs",
-    "history": "show one test over time",
-    "report": "write or resend reports",
-    "repro": "write a script that repeats one test",
-    "bisect": "find the commit that broke a test",
-    "clean": "delete old runs and builds",
-    "init": "write a first INI for this host",
-    "doctor": "show what this host has and lacks",
-    "convert": "turn a pymtt file into a native one",
-    "plugins": "list the installed plugins",
-    "help": "describe a module, funclet or key",
-    "completion": "print the shell's completion script",
-}
+from mttpy.api import ConfigError, MttError, Subcommand, did_you_mean
+from mttpy.extensions.plugin_hooks import PluginHooks
+from mttpy.extensions.registry import Registry
+
+from .terminal import Terminal
 
 
 def console() -> NoReturn:
@@ -48,24 +33,9 @@ def console() -> NoReturn:
 
 
 def main(argv: Sequence[str]) -> int:
-    if not argv or argv[0] in ("-h", "--help"):
-        print(overview())
-        return 0 if argv else 2
-    from mttpy.api import ConfigError, MttError
-    from mttpy_plugins.dialects.pymtt import flags
-
-    from .terminal import Terminal
-
     terminal = Terminal(sys.stdout, sys.stderr, os.environ)
     try:
-        argv = flags.native(argv, os.environ)
-        name, rest = (argv[0], argv[1:]) if argv[0] in COMMANDS else ("run", argv)
-        module = importlib.import_module(f"mttpy.cli.{name}")
-        parser = argparse.ArgumentParser(prog=f"mttpy {name}", description=module.__doc__)
-        module.configure(parser)
-        args = getattr(module, "parse", argparse.ArgumentParser.parse_intermixed_args)(parser, rest)
-        args.command_line = tuple(argv)
-        status: int = module.main(args, terminal)
+        status = _dispatch(argv, terminal)
         sys.stdout.flush()
         return status
     except MttError as error:
@@ -77,14 +47,51 @@ def main(argv: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
-        terminal.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        if error.filename:
+            terminal.error(f"{error.filename}: {error.strerror}")
+        else:
+            terminal.error(str(error))
         return 1
     finally:
         terminal.close()
 
 
-def overview() -> str:
-    entries = "\n".join(f"  {name:<11} {purpose}" for name, purpose in COMMANDS.items())
+def _dispatch(argv: Sequence[str], terminal: Terminal) -> int:
+    registry = Registry()
+    commands = subcommands(registry, terminal)
+    if not argv or argv[0] in ("-h", "--help"):
+        terminal.print(overview(commands))
+        return 0 if argv else 2
+    argv = PluginHooks(registry).arguments(argv, os.environ)
+    if argv[0] in commands:
+        command = commands[argv[0]]
+        words = argv[1:]
+    elif re.fullmatch(r"\w[\w-]*", argv[0]):
+        causes = "".join(f"; {problem}" for problem in registry.broken)
+        hint = did_you_mean(argv[0], commands)
+        raise ConfigError(f"'{argv[0]}' is not a command, an INI file or a key=value override{hint}{causes}")
+    else:
+        command = commands["run"]
+        words = argv
+    parser = argparse.ArgumentParser(prog=f"mttpy {command.name}", description=command.summary)
+    if command.configure:
+        command.configure(parser)
+    args = command.parse(parser, words) if command.parse else parser.parse_intermixed_args(words)
+    args.command_line = tuple(argv)
+    return command.main(args, terminal)
+
+
+def subcommands(registry: Registry, terminal: Terminal) -> dict[str, Subcommand]:
+    """By name. A plugin cannot replace one that is there already."""
+    found: dict[str, Subcommand] = {}
+    for command in PluginHooks(registry).subcommands(lambda _, error: terminal.warning(str(error))):
+        if found.setdefault(command.name, command) is not command:
+            terminal.warning(f"two plugins provide the command '{command.name}'; the first is used")
+    return found
+
+
+def overview(commands: Mapping[str, Subcommand]) -> str:
+    entries = "\n".join(f"  {command.name:<11} {command.summary}" for command in commands.values())
     return (
         "usage: mttpy -f FILE [-s DIR] [-j N] [-v] [key=value ...]\n"
         "       mttpy COMMAND [--help]\n"

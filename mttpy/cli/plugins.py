@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
-    registry = Registry(lambda _: None)  # the catalog names what is broken
+    registry = Registry()
     catalog = Catalog(registry)
     for distribution, version in dict.fromkeys((entry.distribution, entry.version) for entry in registry.entries):
         terminal.print(f"{distribution} {version}".strip(), "bold")
@@ -28,10 +28,11 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
             names = {plugin.word for plugin in plugins}
             if group == FUNCLETS:
                 names = {f"&{each.name}" for plugin in plugins for each in plugin.funclets if not each.retired}
-            text = f"{len(names)}; see `mttpy help funclets`" if group == FUNCLETS and len(names) > 30 else ""
-            if names:
-                indents = {"initial_indent": f"  {label:<10} ", "subsequent_indent": " " * 13}
-                terminal.print(textwrap.fill(text or " ".join(sorted(names)), 100, **indents))  # type: ignore[arg-type]
+            text = " ".join(sorted(names))
+            if group == FUNCLETS and len(names) > 30:
+                text = f"{len(names)}; see `mttpy help funclets`"
+            if text:
+                terminal.print(textwrap.fill(text, 100, initial_indent=f"  {label:<10} ", subsequent_indent=" " * 13))
     troubles = [f"broken: {entry.name} in {entry.group}: {problem}" for entry, problem in catalog.broken]
     troubles += [f"clash: {clash}" for clash in catalog.clashes()]
     for trouble in troubles:

@@ -9,9 +9,11 @@ from pathlib import Path
 from mttpy.analysis.lookup import history_of
 from mttpy.analysis.report import RunReport
 from mttpy.api import OUTBOX, STDOUT, ConfigError, MttError, locked, write_atomically
+from mttpy.extensions.plugin_hooks import PluginHooks
+from mttpy.extensions.registry import Registry
 from mttpy.plan.options import Options
 from mttpy.process.secrets import MASK
-from mttpy.run.listener import Listener
+from mttpy.run.listener import WarningsTo
 from mttpy.standalone import standalone
 from mttpy.store.journal import read_run
 from mttpy.store.scratch import find_run
@@ -48,7 +50,7 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
 
 def _write(args: argparse.Namespace, targets: dict[str, Path], terminal: Terminal) -> list[bool]:
     run = read_run(find_run(args.scratch, args.run))
-    report = RunReport(run, history_of(args.scratch, run.info))
+    report = RunReport(run, history_of(args.scratch, run.info), PluginHooks(Registry()).launchers())
     text = "".join(f"[Reporter: {module}]\nmodule = {module}\n" for module in targets)
     done = []
     with standalone("report.ini", Options(scratch=args.scratch), text=text) as reporters:
@@ -63,14 +65,6 @@ def _write(args: argparse.Namespace, targets: dict[str, Path], terminal: Termina
             if STDOUT not in targets.values():
                 terminal.print(f"Report: {report.target}")
     return done
-
-
-class _Warnings(Listener):
-    def __init__(self, terminal: Terminal) -> None:
-        self._terminal = terminal
-
-    def warning(self, text: str) -> None:
-        self._terminal.warning(text)
 
 
 def _resend(args: argparse.Namespace, terminal: Terminal) -> list[bool]:
@@ -88,20 +82,22 @@ def _resend(args: argparse.Namespace, terminal: Terminal) -> list[bool]:
 
 def _resend_one(path: Path, args: argparse.Namespace, terminal: Terminal) -> bool:
     try:
-        letter = json.loads(path.read_bytes())
-        ini, section, payload = Path(args.file or letter["ini"]).absolute(), letter["section"], letter["payload"]
+        saved = json.loads(path.read_bytes())
+        ini = Path(args.file or saved["ini"]).absolute()
+        section = saved["section"]
+        payload = saved["payload"]
         # An override that held a secret was saved masked, so it must be given again.
-        overrides = [*(text for text in letter["overrides"] if MASK not in text), *args.overrides]
+        overrides = [*(text for text in saved["overrides"] if MASK not in text), *args.overrides]
     except (ValueError, LookupError, TypeError) as error:
         terminal.error(f"{path} is not a saved report ({error})")
         return False
     try:
-        with standalone(ini, Options(overrides, args.scratch), _Warnings(terminal)) as reporters:
+        with standalone(ini, Options(overrides, args.scratch), WarningsTo(terminal.warning)) as reporters:
             reporters.call("mtt_resend", section, payload=payload)
     except MttError as error:
-        write_atomically(path, json.dumps(letter), mode=0o600)  # less any part that did go
+        write_atomically(path, json.dumps(saved), mode=0o600)  # less any part that did go
         terminal.error(f"[{section}] {error}; it stays in {path}")
         return False
     path.unlink()
-    terminal.print(f"Sent: [{section}] of run {letter.get('run')}")
+    terminal.print(f"Sent: [{section}] of run {saved.get('run')}")
     return True

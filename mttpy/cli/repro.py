@@ -1,4 +1,4 @@
-"""Print a stand-alone script that repeats one test: its folder, environment, command and sbatch header."""
+"""Print a stand-alone script that repeats one test: its folder, environment, command and batch header."""
 
 from __future__ import annotations
 
@@ -7,9 +7,12 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
-from mttpy.api import ConfigError, Result, RunView, digest, file_name, plain, write_atomically
+from mttpy.api import ConfigError, Result, RunView, digest, plain, write_atomically
+from mttpy.extensions.plugin_hooks import PluginHooks
+from mttpy.extensions.registry import Registry
 from mttpy.process.secrets import MASK
 from mttpy.store.lookup import find_result
 
@@ -46,7 +49,7 @@ def script(run: RunView, result: Result) -> str:
     env = {**stage.env, **result.env}
     folder = env.pop("PWD", None) or stage.cwd
     about = f"[{result.section}] {result.label}: {result.status} in run {run.info.id}. {result.reason}"
-    lines = ["#!/bin/sh", *_sbatch_header(run, result), "# " + " ".join(plain(about).split())]
+    lines = ["#!/bin/sh", *_batch_headers(run, result), "# " + " ".join(plain(about).split())]
     if MASK in result.command:
         lines.append(f"# A secret in the command is masked as {MASK}: put it back before you run this.")
     if "services" in run.info.config.get(result.section, {}):
@@ -67,18 +70,13 @@ def script(run: RunView, result: Result) -> str:
 def _assignment(name: str, value: str | None) -> str:
     if value is None:
         return f"unset {name}"
-    return (
-        f'export {name}="${{{name}:?is a secret: set it}}"' if MASK in value else f"export {name}={shlex.quote(value)}"
-    )
+    if MASK in value:
+        return f'export {name}="${{{name}:?is a secret: set it}}"'
+    return f"export {name}={shlex.quote(value)}"
 
 
-def _sbatch_header(run: RunView, result: Result) -> list[str]:
-    """A packed test's command names its nodes, so it asks for the same."""
-    hosts = result.hosts or run.info.hosts
-    options = [f"--job-name={file_name('repro-' + result.name)}"]
-    if run.info.allocation == "SLURM":
-        options += [f"--nodes={len(hosts)}", f"--ntasks-per-node={max(hosts.values(), default=1)}"]
-        options += [f"--nodelist={','.join(hosts)}"] if result.hosts else []
-    else:
-        options.append(f"--ntasks={result.np or 1}")
-    return [f"#SBATCH {option}" for option in options]
+def _batch_headers(run: RunView, result: Result) -> Iterator[str]:
+    """Each scheduler's directives are comments to the shell and to the other schedulers."""
+    for scheduler in PluginHooks(Registry()).schedulers():
+        if scheduler.repro_header:
+            yield from scheduler.repro_header(run, result)

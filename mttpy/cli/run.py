@@ -35,7 +35,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "More flags: mttpy help flags. Other commands: mttpy --help."
     arguments.add_files(parser)
     arguments.add_run_flags(parser)
-    add, switch, hidden = parser.add_argument, argparse.BooleanOptionalAction, partial(arguments.rare, parser)
+    parser.set_defaults(sharding=Sharding())
+    add = parser.add_argument
+    switch = argparse.BooleanOptionalAction
+    hidden = partial(arguments.rare, parser)
     add("-v", "--verbose", action="store_true", help="say more")
     add("-d", "--debug", action="store_true", help="show commands and their output too")
     add("-n", "--no-execute", action="store_true", help="the same as `mttpy plan`")
@@ -93,14 +96,17 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         return plan.main(args, terminal)
     options = arguments.options(args)._replace(sharding=args.sharding)
     names = arguments.files(args)
-    stop, statuses = Stop(), []
+    stop = Stop()
+    statuses = []
     with signals_to(stop), contextlib.suppress(Cancelled):  # before the run began, only a signal cancels
-        from .series import run_files
+        from .several_files import run_files
 
         for finished in run_files(names, options, 2 if args.debug else int(args.verbose), terminal, stop):
             _print_times(finished.run, args, terminal)
             statuses.append(finished.exit_status)
-    return 128 + stop.signal if stop.signal else min(filter(None, statuses), default=0)
+    if stop.signal:
+        return 128 + stop.signal
+    return min(filter(None, statuses), default=0)
 
 
 @contextlib.contextmanager
@@ -125,7 +131,7 @@ def _shard(text: str) -> Sharding:
     index, _, count = text.partition("/")
     if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
         raise ValueError("expected I/K, with I from 1 to K")
-    return Sharding("shard", int(count), int(index))
+    return Sharding("shard", shards=int(count), number=int(index))
 
 
 def _print_value(args: argparse.Namespace, terminal: Terminal) -> int:
@@ -140,11 +146,9 @@ def _print_value(args: argparse.Namespace, terminal: Terminal) -> int:
     listener = WarningsTo(terminal.warning)
     for name in arguments.files(args):
         with open_project(name, arguments.options(args), listener) as project:
-            scope = (
-                project.scope
-                if project.scope.context.scratch.is_dir()
-                else project.scope.replace(cwd=project.options.cwd)
-            )
+            scope = project.scope
+            if not scope.context.scratch.is_dir():
+                scope = scope.replace(cwd=project.options.cwd)
             values = scope.replace(env=edited(scope)).at(section.strip()).variants(key.strip())
             text = "\n".join(getattr(values, "texts", None) or [value.text for value in values]) + "\n"
             sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
@@ -153,8 +157,9 @@ def _print_value(args: argparse.Namespace, terminal: Terminal) -> int:
 
 def _print_times(run: RunView, args: argparse.Namespace, terminal: Terminal) -> None:
     timed = [result for result in run.results if result.started and not result.parent]
-    for result in timed if args.print_cmd_time or args.print_times else ():
-        terminal.print(f"{human_duration(result.duration):>12}  [{result.section}] {result.label}")
+    if args.print_cmd_time or args.print_times:
+        for result in timed:
+            terminal.print(f"{human_duration(result.duration):>12}  [{result.section}] {result.label}")
     if args.print_phases_time or args.print_times:
         totals: dict[str, float] = defaultdict(float)
         for result in timed:

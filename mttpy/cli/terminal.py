@@ -25,7 +25,9 @@ class Terminal:
         for stream in (out, err):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="replace")
-        self.out, self.err = out, err
+        self.out = out
+        self.err = err
+        self.mask: Callable[[str], str] = str  # for a command that shows an INI's text, and knows its secrets
         self.interactive = out.isatty() and env.get("TERM") != "dumb"
         self.colour = self.interactive and not env.get("NO_COLOR")
         self.divert: Callable[[str], None] | None = None  # takes the lines while a progress bar is shown
@@ -34,16 +36,22 @@ class Terminal:
 
     def print(self, text: str = "", style: str = "", *, lead: str = "") -> None:
         """A line on stdout. With a `lead`, only that gets the style."""
-        text = plain(text)
-        self._write(self.out, lead + text, self.paint(lead, style) + text if lead else self.paint(text, style))
+        text = plain(self.mask(text))
+        if lead:
+            self._write(self.out, lead + text, self.paint(lead, style) + text)
+        else:
+            self._write(self.out, text, self.paint(text, style))
 
     def warning(self, text: str) -> None:
-        self._write(self.err, line := f"warning: {plain(text)}", line)
+        line = f"warning: {plain(text)}"
+        self._write(self.err, line, line)
 
     def error(self, text: str) -> None:
         """Lines that start with their file and line stay bare, so that editors can jump to them."""
-        line = plain(text if ": " in text and " " not in text.partition(": ")[0] else f"mttpy: {text}")
-        self._write(self.err, line, line)
+        place, colon, _ = text.partition(": ")
+        if not colon or " " in place:
+            text = f"mttpy: {text}"
+        self._write(self.err, plain(text), plain(text))
 
     def record(self, text: str) -> None:
         """A line for the INI's `logfile` alone."""
@@ -51,7 +59,9 @@ class Terminal:
             self._write(None, plain(text), "")
 
     def paint(self, text: str, style: str) -> str:
-        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and style else text
+        if self.colour and style:
+            return f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+        return text
 
     def copy_to(self, path: Path) -> None:
         self.close()

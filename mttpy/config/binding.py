@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import re
 import types
 import typing
 from collections.abc import Callable, Sequence
@@ -13,13 +12,21 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from mttpy.api import Choices, ConfigError, Keys, Scope, check_count, did_you_mean, parse_switch
-from mttpy.api.keys import REQUIRED
+from mttpy.api.keys import REQUIRED, Needs
+
+from .conditions import without_trailer
 
 K = TypeVar("K", bound=Keys)
 
-# Perl MTT read only the leading number of such keys, so real files have one `)` too many, or a comment, after it.
 NUMERIC_TYPES = ("duration", "integer", "number", "switch")
-_SLIP = re.compile(r"(?<=[^\s)])\s*+(\)++|\)*+\s*+[#;].*+)\s*+\Z")
+
+
+class MissingKey(ConfigError):
+    """A section lacks a key that it needs."""
+
+
+class EmptyKey(ConfigError):
+    """A key that needs a value has none."""
 
 
 class KeyInfo(NamedTuple):
@@ -34,6 +41,10 @@ class KeyInfo(NamedTuple):
     attribute: str
     parse: Callable[[str], Any]
     several: bool  # a tuple, to which each item of a list adds
+    needs: Needs | None
+    lists: bool
+    paste: bool
+    may_be_variable: bool
 
     @property
     def required(self) -> bool:
@@ -41,11 +52,21 @@ class KeyInfo(NamedTuple):
 
     def find(self, scope: Scope, prefix: str = "") -> str | None:
         """The name under which the section sets it."""
-        for start in (prefix, "") if prefix else ("",):
+        if prefix:
             for name in (self.name, *self.aliases):
-                if scope.has(start + name):
-                    return start + name
+                if scope.has(prefix + name):
+                    return prefix + name
+        for name in (self.name, *self.aliases):
+            if scope.has(name):
+                return name
         return None
+
+
+class KeyTexts(NamedTuple):
+    """One combination of a key class's values, evaluated but not yet converted."""
+
+    texts: tuple[str, ...]  # in the order of `describe`
+    choices: Choices
 
 
 def _parse_number(text: str) -> float:
@@ -93,7 +114,9 @@ def _conversion(annotation: Any) -> tuple[str, Callable[[str], Any], bool]:
     if origin is Annotated:
         name = getattr(arguments[1], "__name__", "").lstrip("_").removeprefix("parse_").replace("_", " ")
         several = typing.get_origin(arguments[0]) is tuple and typing.get_args(arguments[0])[-1] is ...
-        return name if name[:1].isalpha() else "text", arguments[1], several
+        if not name[:1].isalpha():  # a lambda
+            name = "text"
+        return name, arguments[1], several
     if origin is Literal:
         return f"one of {', '.join(map(str, arguments))}", functools.partial(_parse_choice, arguments), False
     if annotation not in _PLAIN:
@@ -113,9 +136,8 @@ def _describe(keys: type[Keys]) -> tuple[KeyInfo, ...]:
     for attribute, spec in keys.declared().items():
         label, parse, several = _conversion(hints[attribute])
         name = attribute.removesuffix("_").lower()
-        described.append(
-            KeyInfo(name, spec.aliases, label, spec.default, spec.help, spec.secret, attribute, parse, several)
-        )
+        info = KeyInfo(name=name, type=label, attribute=attribute, parse=parse, several=several, **spec._asdict())
+        described.append(info)
     return tuple(described)
 
 
@@ -127,86 +149,112 @@ def convert(scope: Scope, info: KeyInfo, name: str | None, text: str) -> Any:
         return info.default
     if info.secret:
         scope.context.runner.add_secret(text.strip())
+    if info.type in NUMERIC_TYPES:
+        text = without_trailer(text)
     try:
-        value = info.parse(without_slip(text) if info.type in NUMERIC_TYPES else text)
+        value = info.parse(text)
     except (ValueError, OverflowError) as error:
         shown = "" if info.secret else f" = {text.strip()[:80]!r}"
         raise ConfigError(f"[{scope.section}] {name}{shown}: {error}", scope.origin(name)) from None
     if isinstance(value, Path):
         home = scope.context.env.get("HOME")
-        return Path(home, *value.parts[1:]) if home and value.parts[:1] == ("~",) else scope.context.cwd / value
+        if home and value.parts[:1] == ("~",):
+            return Path(home, *value.parts[1:])
+        return scope.context.cwd / value
     return value
-
-
-def without_slip(text: str) -> str:
-    return _SLIP.sub("", text)
 
 
 def missing(scope: Scope, info: KeyInfo, name: str | None) -> ConfigError:
     if name is not None:
-        return ConfigError(f"[{scope.section}] {name} is empty, and needs a value. {info.help}", scope.origin(name))
+        return EmptyKey(f"[{scope.section}] {name} is empty, and needs a value. {info.help}", scope.origin(name))
     for key in scope.keys():  # noqa: SIM118 (not a dict)
         if hint := did_you_mean(key, [info.name], cutoff=0.85):
-            return ConfigError(
+            return MissingKey(
                 f"[{scope.section}] needs the key '{info.name}', and has '{key}'{hint}", scope.origin(key)
             )
-    return ConfigError(f"[{scope.section}] needs the key '{info.name}'. {info.help}", scope.origin())
+    return MissingKey(f"[{scope.section}] needs the key '{info.name}'. {info.help}", scope.origin())
 
 
 def _read(scope: Scope, info: KeyInfo, name: str | None) -> Any:
-    if name is None or not info.several:
-        return convert(scope, info, name, "" if name is None else scope.get(name))
+    if name is None:
+        return convert(scope, info, None, "")
+    if not info.several:
+        return convert(scope, info, name, scope.get(name))
     texts = [variant.text for variant in scope.variants(name) if variant.text.strip()] or [""]
     values = [convert(scope, info, name, text) for text in texts]
-    return values[0] if len(values) == 1 else tuple(itertools.chain.from_iterable(values))
+    if len(values) == 1:
+        return values[0]
+    return tuple(itertools.chain.from_iterable(values))
 
 
 def _record(keys: type[K], values: dict[str, Any]) -> K:
-    record = keys.__new__(keys)  # every field is given, so the search for defaults in __init__ is not needed
+    """Every field is given, so the search for defaults in `__init__`, which takes several times as long, is spared."""
+    record = keys.__new__(keys)
     record.__dict__.update(values)
     return record
 
 
-def bind(scope: Scope, keys: type[K], prefix: str = "") -> K:
-    return _record(keys, {info.attribute: _read(scope, info, info.find(scope, prefix)) for info in describe(keys)})
+def bind(scope: Scope, keys: type[K], prefix: str, is_variable: Callable[[str], bool]) -> K:
+    """`is_variable` says whether the file reads a name as a variable."""
+    values = {}
+    for info in describe(keys):
+        try:
+            values[info.attribute] = _read(scope, info, info.find(scope, prefix))
+        except ConfigError:
+            if not (info.may_be_variable and is_variable(info.name)):
+                raise
+            scope.context.warn(f"{scope.origin(info.find(scope, prefix))}: {only_a_variable(info.name)}")
+            values[info.attribute] = info.default
+    return _record(keys, values)
 
 
-def bind_variants(scope: Scope, keys: type[K], pinned: Choices = ()) -> Sequence[tuple[K, Choices]]:
-    columns: list[list[tuple[str, Any, Choices]]] = []
+def only_a_variable(name: str) -> str:
+    return f"the key '{name}' cannot take this value, so it is only the variable that the file reads"
+
+
+def from_texts(scope: Scope, keys: type[K], texts: Sequence[str], suffix: str = "") -> K:
+    values = {}
+    for info, text in zip(describe(keys), texts, strict=True):
+        values[info.attribute] = convert(scope, info, _name_in(scope, info, suffix), text)
+    return _record(keys, values)
+
+
+def text_variants(scope: Scope, keys: type[Keys], pinned: Choices = (), suffix: str = "") -> list[KeyTexts]:
+    """Every combination of the keys' lists, or those that fit `pinned`. `key:SUFFIX` beats `key`."""
+    rows = [KeyTexts((), ())]
     taken: set[str] = set()
     for info in describe(keys):
-        name = info.find(scope)
-        if name is None:
-            columns.append([(info.attribute, convert(scope, info, None, ""), ())])
-            continue
-        # Two keys that use the same list each get an axis, the later one under its own name.
-        own = f"{info.name}."
-        pins = tuple(
-            (axis.removeprefix(own), item) for axis, item in pinned if axis not in taken and _is_for(axis, own)
-        )
-        pins += tuple(pin for pin in pinned if pin[0] not in taken and not _is_for(pin[0], own))
-        column = [
-            (
-                info.attribute,
-                convert(scope, info, name, variant.text),
-                tuple((own + axis if axis in taken else axis, item) for axis, item in variant.choices),
-            )
-            for variant in scope.variants(name, pinned=pins)
-        ]
-        if not column:
-            raise ConfigError(
-                f"[{scope.section}] {name}: its list has changed since the tests were listed", scope.origin(name)
-            )
-        taken.update(axis for _, _, choices in column for axis, _ in choices)
-        columns.append(column)
-    try:
-        check_count(math.prod(map(len, columns)))
-    except ConfigError as error:
-        raise ConfigError(f"[{scope.section}]: its keys together give {error.message}", scope.origin()) from None
-    return [
-        (_record(keys, {cell[0]: cell[1] for cell in cells}), tuple(choice for cell in cells for choice in cell[2]))
-        for cells in itertools.product(*columns)
-    ]
+        column = _column(scope, info, _name_in(scope, info, suffix), pinned, taken)
+        try:
+            check_count(len(rows) * len(column))
+        except ConfigError as error:
+            raise ConfigError(f"[{scope.section}]: its keys together give {error.message}", scope.origin()) from None
+        rows = [KeyTexts((*row.texts, text), row.choices + choices) for row in rows for text, choices in column]
+        taken.update(axis for _, choices in column for axis, _ in choices)
+    return rows
+
+
+def _name_in(scope: Scope, info: KeyInfo, suffix: str) -> str | None:
+    if suffix and scope.has(info.name + suffix):
+        return info.name + suffix
+    return info.find(scope)
+
+
+def _column(
+    scope: Scope, info: KeyInfo, name: str | None, pinned: Choices, taken: set[str]
+) -> list[tuple[str, Choices]]:
+    """One key's values. If it uses a list that an earlier key has `taken`, it gets an axis under its own name."""
+    if name is None:
+        return [("", ())]
+    own = f"{info.name}."
+    free = [pin for pin in pinned if pin[0] not in taken]
+    pins = [(axis.removeprefix(own), item) for axis, item in free if _is_for(axis, own)]
+    pins += [(axis, item) for axis, item in free if not _is_for(axis, own)]
+    variants = scope.variants(name, paste=info.paste, pinned=tuple(pins))
+    if not taken:
+        return [(variant.text, variant.choices) for variant in variants]
+    renamed = {axis: own + axis for axis in taken}
+    return [(each.text, tuple((renamed.get(axis, axis), item) for axis, item in each.choices)) for each in variants]
 
 
 def _is_for(axis: str, own: str) -> bool:

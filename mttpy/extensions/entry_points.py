@@ -11,14 +11,17 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-MODULES, FEATURES, FUNCLETS, PLUGINS = "mttpy.modules", "mttpy.features", "mttpy.funclets", "mttpy.plugins"
+MODULES = "mttpy.modules"
+FEATURES = "mttpy.features"
+FUNCLETS = "mttpy.funclets"
+PLUGINS = "mttpy.plugins"
 
 
 class EntryPoint(NamedTuple):
     group: str
     name: str
     target: str  # `package.module`, `package.module:attribute`, or the path of a site's own file
-    distribution: str
+    distribution: str  # empty for a site's own file
     version: str  # for a site's own file, a digest of it
 
     @property
@@ -27,18 +30,25 @@ class EntryPoint(NamedTuple):
         return self.name.lower().partition("-")[0]
 
     def __str__(self) -> str:
-        return f"{self.target} ({self.distribution} {self.version})" if self.distribution else self.target
+        if not self.distribution:
+            return self.target
+        return f"{self.target} ({self.distribution} {self.version})"
 
 
 def discover() -> list[EntryPoint]:
     """mttpy's own first. Of two copies of a distribution, the first on `sys.path` counts."""
     found: dict[str, list[EntryPoint]] = {"mttpy": []}
     for folder in sys.path:
-        for name in sorted(os.listdir(folder or ".")) if os.path.isdir(folder or ".") else ():
+        folder = folder or "."
+        if not os.path.isdir(folder):
+            continue
+        for name in sorted(os.listdir(folder)):
             stem, suffix = os.path.splitext(name)
+            if suffix not in (".dist-info", ".egg-info"):
+                continue
             distribution, _, version = stem.partition("-")
             distribution = distribution.lower().replace("_", "-")
-            if suffix in (".dist-info", ".egg-info") and not found.get(distribution):
+            if not found.get(distribution):
                 path = os.path.join(folder, name, "entry_points.txt")
                 found[distribution] = list(_read(path, distribution, version.partition("-")[0]))
     return [entry for entries in found.values() for entry in entries]
@@ -51,9 +61,11 @@ def _read(path: str, distribution: str, version: str) -> Iterator[EntryPoint]:
     except OSError:
         return
     group = ""
-    for line in map(str.strip, text.splitlines()) if "[mttpy." in text else ():
+    for line in map(str.strip, text.splitlines()):
         name, equals, target = line.partition("=")
         if line.startswith("["):
             group = line.strip("[]")
         elif equals and group.startswith("mttpy."):
-            yield EntryPoint(group, name.strip(), target.strip(), distribution, version)
+            yield EntryPoint(
+                group=group, name=name.strip(), target=target.strip(), distribution=distribution, version=version
+            )

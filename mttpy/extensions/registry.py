@@ -1,46 +1,64 @@
-"""Finds the implementation for a word of the INI, importing each plugin only when it is first needed."""
+"""Finds the plugin for a word of the INI, and imports and registers each only when it is first needed."""
 
 from __future__ import annotations
 
 import contextlib
-import importlib
-import importlib.util
-import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from mttpy.api import ConfigError, Funclet, Origin, did_you_mean, digest
+from mttpy.api import ConfigError, Keys, Origin, Scope, did_you_mean, digest
 
 from .entry_points import FEATURES, FUNCLETS, MODULES, PLUGINS, EntryPoint, discover
-from .implementation import Implementation, PluginError, hook_options
-
-# Offered to modules and to plugins alike. A site's own file is both, and must not report twice.
-_MODULE_HOOKS_OFFERED_TO_PLUGINS = ("mtt_report", "mtt_report_progress")
+from .manager import Call, Manager
+from .plugin import Implementation, Plugin, PluginError
 
 
-def module_word(name: str) -> str:
-    return name.strip().lower().replace("::", ".")
+class Module:
+    """A plugin that was chosen for one hook. A call passes through the always-loaded plugins' wrappers."""
+
+    def __init__(self, manager: Manager, implementation: Implementation) -> None:
+        self.plugin = implementation.plugin
+        self.keys = implementation.keys
+        self.bind = implementation.bind
+        self._manager = manager
+        self._hook = implementation.spec.name
+
+    def __call__(self, **arguments: Any) -> Any:
+        """Unless `keys` are among the arguments, they come from the section of `step` or `scope`."""
+        scope = arguments.get("scope") or arguments["step"].scope
+        if "keys" not in arguments:
+            arguments["keys"] = self.bind(scope)
+        return self._manager.call(self._hook, Call((self.plugin,), scope, named_only=True), arguments)
 
 
 class Registry:
-    def __init__(self, warn: Callable[[str], None]) -> None:
-        self.entries = discover()
-        self.funclets = Funclets(self)
-        self._warn = warn
-        self._loaded: dict[str, object] = {}
-        self._implementations: dict[tuple[str, str], Implementation] = {}
-        self._plugins: list[tuple[EntryPoint, object]] | None = None
+    """The always-loaded plugins are registered at once. `broken` has those that could not be."""
+
+    def __init__(self, entries: Iterable[EntryPoint] | None = None) -> None:
+        self.entries = list(entries or discover())
+        self.manager = Manager()
+        self.broken: list[PluginError] = []
+        self._plugins: dict[str, Plugin] = {}  # by target
+        self._implementations: dict[Plugin, list[Implementation]] = {}
         self._lock = threading.RLock()
+        for entry in self.group(PLUGINS):
+            try:
+                self.load(entry)
+            except PluginError as error:
+                self.broken.append(error)
 
     def add_file(self, path: Path, origin: Origin) -> None:
-        """A site's own file: a module named after it, a source of funclets, and a plugin."""
+        """A site's own file: a module named after it, a source of funclets, and an always-loaded plugin."""
         try:
             version = digest(path.read_bytes())
         except OSError as error:
             raise ConfigError(f"plugin_files: cannot read {path}: {error.strerror}", origin) from None
-        self.entries += [EntryPoint(group, path.stem, str(path), "", version) for group in (MODULES, FUNCLETS, PLUGINS)]
-        self._plugins = None
+        for group in (MODULES, FUNCLETS, PLUGINS):
+            self.entries.append(
+                EntryPoint(group=group, name=path.stem, target=str(path), distribution="", version=version)
+            )
         try:
             self.load(self.entries[-1])
         except PluginError as error:
@@ -49,141 +67,92 @@ class Registry:
     def group(self, group: str) -> list[EntryPoint]:
         return [entry for entry in self.entries if entry.group == group]
 
-    def load(self, entry: EntryPoint) -> object:
+    def load(self, entry: EntryPoint) -> Plugin:
         with self._lock:
-            if entry.target not in self._loaded:
-                try:
-                    self._loaded[entry.target] = _import(entry)
-                except (Exception, SystemExit) as error:
-                    raise PluginError(f"plugin {entry} cannot be loaded: {type(error).__name__}: {error}") from error
-            return self._loaded[entry.target]
+            if entry.target not in self._plugins:
+                plugin = Plugin(entry, always_loaded=any(each.target == entry.target for each in self.group(PLUGINS)))
+                self._implementations[plugin] = self.manager.add(plugin)
+                self._plugins[entry.target] = plugin
+            return self._plugins[entry.target]
 
-    def module(self, name: str, hook: str, origin: Origin | None = None) -> Implementation:
-        """The implementation that `module = name` stands for."""
-        found = self.optional_module(name, hook, origin)
-        if found is None and (named := self._named(name)):
+    def implementations(self, entry: EntryPoint) -> list[Implementation]:
+        return self._implementations[self.load(entry)]
+
+    def always_on(self) -> list[Implementation]:
+        """Those that take part without being named, the last registered first."""
+        with self._lock:
+            found = [each for own in self._implementations.values() for each in own if each.is_always_on]
+        return found[::-1]
+
+    def module(self, name: str, hook: str, origin: Origin | None = None) -> Module:
+        """What `module = name` stands for."""
+        if found := self.optional_module(name, hook, origin):
+            return found
+        if named := self._named(name):
             plugins = " and ".join(map(str, named))
-            raise ConfigError(
-                f"the module '{name}' cannot be used here: {plugins} has no {hook} marked @hookimpl", origin
-            )
-        if found is None:
-            raise ConfigError(f"there is no module '{name}' here{did_you_mean(name, self.words(hook))}", origin)
-        return found
+            message = f"the module '{name}' cannot be used here: {plugins} has no {hook} marked @hookimpl"
+            raise ConfigError(message, origin)
+        raise ConfigError(f"there is no module '{name}' here{did_you_mean(name, self._words(hook))}", origin)
 
-    def optional_module(self, name: str, hook: str, origin: Origin | None = None) -> Implementation | None:
+    def optional_module(self, name: str, hook: str, origin: Origin | None = None) -> Module | None:
         try:
-            found = self._implementing(self._named(name), hook)
+            found = self._modules(self._named(name), hook)
         except PluginError as error:
             raise ConfigError(error.message, origin) from error
         if len(found) > 1:
-            rivals = " and ".join(str(each.entry) for each in found)
+            rivals = " and ".join(str(each.plugin) for each in found)
             raise ConfigError(f"two plugins provide the module '{name}': {rivals}; uninstall one", origin)
-        return found[0] if found else None
+        return next(iter(found), None)
 
-    def words(self, hook: str) -> list[str]:
+    def features(self, scope: Scope, hook: str) -> list[Module]:
+        """The features that the section's keys switch on, in calling order."""
+        return self._modules(self.feature_entries(scope), hook)
+
+    def feature_entries(self, scope: Scope) -> list[EntryPoint]:
+        """`group:key` counts as `key`."""
+        names = {key.rpartition(":")[2] for key in scope.keys()}  # noqa: SIM118 (not a dict)
+        return [entry for entry in self.group(FEATURES) if entry.word in names]
+
+    def plugin_reporters(self) -> list[Module]:
+        """The always-loaded plugins that report, in calling order."""
+        return self._as_modules(self.always_on(), "mtt_report")
+
+    def key_classes(self) -> list[type[Keys]]:
+        """The key classes of the plugins that have been imported so far."""
+        packages = {entry.target.partition(".")[0] for entry in self.entries if entry.distribution}
+        found = []
+        pending = Keys.__subclasses__()
+        while pending:
+            keys = pending.pop(0)
+            pending += keys.__subclasses__()
+            if keys.__module__.partition(".")[0] in packages - {"mttpy"}:
+                found.append(keys)
+        for plugin in self._plugins.values():
+            if plugin.is_site_file:
+                classes = [value for value in vars(plugin.module).values() if isinstance(value, type)]
+                found += [each for each in classes if issubclass(each, Keys) and each is not Keys]
+        return found
+
+    def _named(self, name: str) -> list[EntryPoint]:
+        word = name.strip().lower().replace("::", ".")
+        return [entry for entry in self.group(MODULES) if word in (entry.word, entry.name.lower())]
+
+    def _words(self, hook: str) -> list[str]:
         """The modules that implement a hook. This imports them all."""
         words = []
         for entry in self.group(MODULES):
             with contextlib.suppress(PluginError):
-                if hook_options(self.load(entry), hook) is not None:
+                if self._modules([entry], hook):
                     words.append(entry.word.replace(".", "::"))
         return words
 
-    def features(self, keys: Iterable[str], hook: str) -> list[Implementation]:
-        """The features that these keys of a section switch on, in calling order. `group:key` counts as `key`."""
-        names = {key.rpartition(":")[2] for key in keys}
-        return self._implementing([entry for entry in self.group(FEATURES) if entry.word in names], hook)
+    def _modules(self, entries: Iterable[EntryPoint], hook: str) -> list[Module]:
+        return self._as_modules([each for entry in entries for each in self.implementations(entry)], hook)
 
-    def plugins(self, hook: str) -> list[Implementation]:
-        """The always-loaded plugins that implement a hook, in calling order."""
-        entries = [
-            entry
-            for entry, plugin in self._always_loaded()
-            if not _is_wrapper(plugin, hook) and (entry.distribution or hook not in _MODULE_HOOKS_OFFERED_TO_PLUGINS)
-        ]
-        return self._implementing(entries[::-1], hook)  # as in pluggy, the last registered is asked first
-
-    def _named(self, name: str) -> list[EntryPoint]:
-        word = module_word(name)
-        return [entry for entry in self.group(MODULES) if word in (entry.word, entry.name.lower())]
-
-    def _implementing(self, entries: list[EntryPoint], hook: str) -> list[Implementation]:
-        ranked = {}
-        for entry in entries:
-            plugin = self.load(entry)
-            options = hook_options(plugin, hook)
-            if options is None:
-                continue
-            if (entry.target, hook) not in self._implementations:
-                wrappers = [other for _, other in self._always_loaded() if _is_wrapper(other, hook)]
-                self._implementations[entry.target, hook] = Implementation(entry, plugin, hook, wrappers)
-            ranked[self._implementations[entry.target, hook]] = options["trylast"] - options["tryfirst"]
-        return sorted(ranked, key=ranked.__getitem__)
-
-    def _always_loaded(self) -> list[tuple[EntryPoint, object]]:
-        with self._lock:
-            if self._plugins is None:
-                self._plugins = []
-                for entry in self.group(PLUGINS):
-                    try:
-                        self._plugins.append((entry, self.load(entry)))
-                    except PluginError as error:
-                        self._warn(str(error))
-            return self._plugins
-
-
-class Funclets:
-    """Funclets by name. Their modules are imported in order until one has the name; the first to have it wins."""
-
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
-        self._known: dict[str, Funclet] = {}
-        self._searched = 0
-        self._lock = threading.Lock()
-        self.problems: list[str] = []  # modules that could not be loaded
-
-    def find(self, name: str) -> Funclet | None:
-        if name not in self._known:
-            with self._lock:
-                while name not in self._known and self._search_next():
-                    pass
-        return self._known.get(name)
-
-    def names(self) -> Iterable[str]:
-        self.find("")
-        return self._known
-
-    def _search_next(self) -> bool:
-        entries = self._registry.group(FUNCLETS)
-        if self._searched == len(entries):
-            return False
-        try:
-            for funclet in funclets_of(self._registry.load(entries[self._searched])):
-                for name in (funclet.name, *funclet.aliases):
-                    self._known.setdefault(name, funclet)
-        except PluginError as error:
-            self.problems.append(str(error))
-        self._searched += 1
-        return True
-
-
-def funclets_of(plugin: object) -> Iterator[Funclet]:
-    return (value for value in vars(plugin).values() if isinstance(value, Funclet))
-
-
-def _is_wrapper(plugin: object, hook: str) -> bool:
-    options = hook_options(plugin, hook) or {}
-    return bool(options.get("wrapper") or options.get("hookwrapper"))
-
-
-def _import(entry: EntryPoint) -> object:
-    if entry.distribution:
-        name, _, attribute = entry.target.partition(":")
-        module = importlib.import_module(name)
-        return getattr(module, attribute) if attribute else module
-    spec = importlib.util.spec_from_file_location(f"mttpy_site:{entry.target}", entry.target)
-    if spec is None or spec.loader is None:
-        raise ImportError("it is not a .py file")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)  # annotations are resolved from there
-    spec.loader.exec_module(module)
-    return module
+    def _as_modules(self, implementations: Iterable[Implementation], hook: str) -> list[Module]:
+        """One for each plugin that answers the hook, by `tryfirst` and `trylast`."""
+        first: dict[Plugin, Implementation] = {}
+        for each in implementations:
+            if each.spec.name == hook and not each.is_wrapper:
+                first.setdefault(each.plugin, each)
+        return [Module(self.manager, each) for each in sorted(first.values(), key=lambda each: each.rank)]

@@ -32,7 +32,7 @@ def pairwise(items: Sequence[T], axes: Sequence[Mapping[str, object]]) -> list[T
     chosen = set()
     for wanted in range(len(varying) * (len(varying) - 1) // 2, 0, -1):
         for number, row in enumerate(rows):
-            pairs = set(itertools.combinations(row, 2) if len(row) > 1 else [tuple(row)]) - covered
+            pairs = set(itertools.combinations(row, min(len(row), 2))) - covered
             if len(pairs) >= wanted:
                 covered |= pairs
                 chosen.add(number)
@@ -62,7 +62,9 @@ def shuffled(launches: Sequence[Launch], levels: Collection[str], chance: random
 def balanced(durations: Mapping[str, float], count: int) -> dict[str, int]:
     """A shard, from 1, for each id: longest first, each onto the lightest. An unknown duration (0) is the mean."""
     known = [seconds for seconds in durations.values() if seconds]
-    usual = sum(known) / len(known) if known else 1.0
+    usual = 1.0
+    if known:
+        usual = sum(known) / len(known)
     loads = [(0.0, shard) for shard in range(1, count + 1)]
     shards = {}
     for test_id in sorted(durations, key=lambda each: -(durations[each] or usual)):

@@ -2,29 +2,42 @@
 
 from __future__ import annotations
 
-from mttpy.api import Entry, Origin, Section, heading, parse_names
+from mttpy.api import Entry, Heading, Origin, Section, heading, parse_names
 from mttpy.config.ini.document import Document
 from mttpy.store.products import ProductStore
 
-from .sections import PHASES
+from .sections import PHASES, PRODUCT_PHASES
 
 
-def borrowed_sections(document: Document, shelf: ProductStore, every_install: bool) -> list[Section]:
-    headings = [found for found in map(heading, document) if found.kind in (*PHASES, "step")]
-    wanted: set[tuple[str, str]] = set()
-    for section in (document[found.section] for found in headings if not found.disabled):
-        wanted |= {(str(kind), name.lower()) for kind in PHASES[:4] for name in parse_names(section.get(kind, ""))}
-        wanted |= {(need.kind, need.name.lower()) for need in map(heading, parse_names(section.get("needs", "")))}
-    defined = {(found.kind, found.name.lower()) for found in map(heading, document)}
-    wanted = {(kind, name) for kind, name in wanted - defined if kind and name not in ("all", "none")}
-    every_install &= not any(found.kind == "mpi_install" for found in headings)
+def borrowed_sections(document: Document, products: ProductStore, every_install: bool) -> list[Section]:
+    """With `every_install`, a file that has no install of its own takes all that are on record."""
+    defined = {_identity(found) for found in map(heading, document)}
+    wanted = _named_parents(document) - defined
+    every_install &= not any(kind == "mpi_install" for kind, _ in defined)
+    if not (wanted or every_install):
+        return []
     sections = {}
-    for shelved in shelf if wanted or every_install else ():
-        if (shelved.phase, shelved.name.lower()) in wanted or (every_install and shelved.phase == "mpi_install"):
-            for name, texts in shelved.sections.items():
-                if (heading(name).kind, heading(name).name.lower()) not in defined:
+    for product in products:
+        if (product.phase, product.name.lower()) in wanted or (every_install and product.phase == "mpi_install"):
+            for name, texts in product.sections.items():
+                if _identity(heading(name)) not in defined:
                     origin = Origin(f"[{name}] of an earlier run")
-                    sections[name.lower()] = Section(
-                        name, origin, {k: Entry(text, origin) for k, text in texts.items()}
-                    )
+                    entries = {key: Entry(text, origin) for key, text in texts.items()}
+                    sections[name.lower()] = Section(name, origin, entries)
     return list(sections.values())
+
+
+def _named_parents(document: Document) -> set[tuple[str, str]]:
+    named: set[tuple[str, str]] = set()
+    for found in map(heading, document):
+        if found.kind not in (*PHASES, "step") or found.disabled:
+            continue
+        section = document[found.section]
+        for kind in PRODUCT_PHASES:
+            named.update((kind, name.lower()) for name in parse_names(section.get(kind, "")))
+        named.update(_identity(heading(name)) for name in parse_names(section.get("needs", "")))
+    return {(kind, name) for kind, name in named if kind and name not in ("all", "none")}
+
+
+def _identity(found: Heading) -> tuple[str, str]:
+    return found.kind, found.name.lower()

@@ -28,16 +28,20 @@ class Choice:
         self._filters = ids is not None or self._matches is not None
 
     def __call__(self, node: Node, plan: JobPlan, launches: list[Launch], seed: int) -> list[Launch]:
-        if self._filters and not self._is_scaffolding(node, plan):
+        if self._filters and not self._serves_others(node, plan):
             if self._ids is not None and node.id not in self._ids:
                 launches = [launch for launch in launches if launch.job.id in self._ids]
             if matches := self._matches:
                 launches = [launch for launch in launches if matches(launch.job, node.mpi)]
         if self._settings.sample == "pairwise" and self._ids is None:
             launches = sampled(launches)
-        levels = self._settings.shuffle_tests if plan.keys.shuffle_tests is None else plan.keys.shuffle_tests
-        return shuffled(launches, levels, random.Random(f"{seed} {node.id}")) if levels else launches
+        levels = plan.keys.shuffle_tests
+        if levels is None:
+            levels = self._settings.shuffle_tests
+        if levels:
+            launches = shuffled(launches, levels, random.Random(f"{seed} {node.id}"))
+        return launches
 
-    def _is_scaffolding(self, node: Node, plan: JobPlan) -> bool:
+    def _serves_others(self, node: Node, plan: JobPlan) -> bool:
         """A step that sets up for others or cleans up after them runs whichever tests are chosen."""
         return node.phase == "step" and (node.id in self.needed or written_condition(plan.scope) == "always")

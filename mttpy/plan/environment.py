@@ -16,17 +16,17 @@ ABSENT = "absent"  # beside an install: programs that fail, in place of those th
 def layered(scope: Scope, sections: Sequence[str], installs: Sequence[Outcome], registry: Registry) -> Scope:
     """Environment modules come first, so that none can put another MPI ahead of the one under test."""
     for section in sections:
-        for feature in registry.features(scope.at(section).keys(), "mtt_environment"):
-            layer = scope.at(section)
-            scope = scope.replace(env=dict(feature(scope=layer, keys=feature.bind(layer))))
+        for feature in registry.features(scope.at(section), "mtt_environment"):
+            scope = scope.replace(env=dict(feature(scope=scope.at(section))))
     env = dict(scope.context.env)
     for outcome in installs:
         if isinstance(outcome.product, Install) and (prefix := outcome.product.prefix):
             if outcome.workdir and (outcome.workdir / ABSENT).is_dir():
                 _join(env, "PATH", str(outcome.workdir / ABSENT), front=True)
             _join(env, "PATH", f"{prefix}/bin", front=True)
-            for folder in ["lib64", "lib"] if (prefix / "lib64").is_dir() and prefix.name != "usr" else ["lib"]:
-                _join(env, "LD_LIBRARY_PATH", f"{prefix}/{folder}", front=True)
+            if (prefix / "lib64").is_dir() and prefix.name != "usr":
+                _join(env, "LD_LIBRARY_PATH", f"{prefix}/lib64", front=True)
+            _join(env, "LD_LIBRARY_PATH", f"{prefix}/lib", front=True)
     scope = scope.replace(env=env)
     for section in sections:
         scope = scope.replace(env=edited(scope.at(section)))
@@ -61,5 +61,7 @@ def _pairs(lines: Sequence[str]) -> list[tuple[str, str]]:
 
 def _join(env: dict[str, str], name: str, folder: str, front: bool) -> None:
     """Never leaves an empty element, which would stand for the working folder."""
-    parts = (folder, env.get(name, "")) if front else (env.get(name, ""), folder)
+    parts = [env.get(name, ""), folder]
+    if front:
+        parts.reverse()
     env[name] = ":".join(filter(None, parts))

@@ -8,10 +8,9 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from mttpy.api import Case, Context, Install, Outcome, Scope, Source, digest, find_section
+from mttpy.api import Case, Context, Install, Outcome, Scheduler, Scope, Source, digest, find_section
 from mttpy.config.ini.document import Document
-from mttpy.extensions.implementation import Implementation
-from mttpy.extensions.registry import Registry
+from mttpy.extensions.registry import Module, Registry
 
 from .environment import difference
 from .graph import Node
@@ -23,7 +22,7 @@ _FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FCFLAGS", "FFLAGS", "LDFLAGS", "LIB
 _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH")
 _FLAG_VARIABLES = (*_FLAGS, *(f"OMPI_{name}" for name in _FLAGS), *_SEARCH_PATHS)
 _TUNING = ("UCX_", "FI_", "OMPI_MCA_", "PRTE_MCA_", "PMIX_MCA_", "SHMEM_", "MPIR_CVAR_", "I_MPI_")
-_OF_THE_BATCH_JOB = ("SLURM", "PBS_", "LSB_", "JOB_ID", "PE_HOSTFILE", "HOSTNAME", "TMPDIR")
+_OF_ANY_BATCH_JOB = ("HOSTNAME", "TMPDIR")
 _READ_VARIABLE = re.compile(r"""(?:getenv\s*\(|\$ENV\{)\s*["']?(\w+)""")
 _COMPILERS = "cc c++ gcc g++ gfortran clang clang++ flang icc icpc icx icpx ifort ifx nvc nvcc pgcc xlc mpicc oshcc"
 _NAMED_COMPILER = re.compile(rf"\b(?:{'|'.join(_COMPILER_VARIABLES)})=[\"']?([\w./+-]+)")
@@ -33,7 +32,7 @@ _ANY_PREFIX = Path("/prefix")
 def build_fingerprint(
     scope: Scope,
     node: Node,
-    module: Implementation,
+    module: Module,
     outcomes: Mapping[str, Outcome],
     document: Document,
     registry: Registry,
@@ -56,7 +55,7 @@ def build_fingerprint(
     wrappers = [find_section(scope.sections(), "wrapper", name) for name in names_in(scope, "wrappers")]
     inputs = (
         node.id,
-        (module.entry.target, module.entry.version),
+        (module.plugin.entry.target, module.plugin.entry.version),
         keys,
         (source.pre_copy, source.post_copy),
         [scope.replace(dry=True).get(hook) for hook in ("before_install", "after_install")],
@@ -66,15 +65,19 @@ def build_fingerprint(
         [_program_identity(name, env) for name in (*_COMPILERS.split(), *named) if name],
         [outcomes[parent.id].fingerprint for parent in node.parents if parent.phase != "step"],
     )
-    return digest(context.runner.redact(repr(inputs)).replace(str(tree), "") if source.path else repr(inputs))
+    if source.path is None:
+        return digest(repr(inputs))
+    # A new token, or the same source in another scratch, rebuilds nothing.
+    return digest(context.runner.redact(repr(inputs)).replace(str(tree), ""))
 
 
-def environment_fingerprint(document: Document, env: Mapping[str, str]) -> str:
+def environment_fingerprint(document: Document, env: Mapping[str, str], schedulers: Sequence[Scheduler]) -> str:
     """Of the caller's variables that can change a verdict: those that the INI reads, and those that tune an MPI."""
     texts = (text for section in document.values() for text in section.values())
     names = {name for text in texts for name in _READ_VARIABLE.findall(text)}
     names |= {name for name in env if name.startswith(_TUNING)}
-    return digest([(name, env.get(name)) for name in sorted(names) if not name.startswith(_OF_THE_BATCH_JOB)])
+    of_the_job = (*_OF_ANY_BATCH_JOB, *(prefix for each in schedulers for prefix in each.variable_prefixes))
+    return digest([(name, env.get(name)) for name in sorted(names) if not name.startswith(of_the_job)])
 
 
 def programs_fingerprint(cases: Sequence[Case], context: Context) -> str:
@@ -90,7 +93,9 @@ def _own_keys(document: Document, section: str) -> list[str]:
 
 def _program_identity(name: str, env: Mapping[str, str]) -> tuple[object, ...] | None:
     path = shutil.which(name, path=env.get("PATH"))
-    return (name, _file_identity(path)) if path else None
+    if path is None:
+        return None
+    return name, _file_identity(path)
 
 
 def _file_identity(path: str) -> tuple[int, int] | None:

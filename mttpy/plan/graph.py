@@ -20,11 +20,12 @@ from mttpy.api import (
     heading,
     parse_names,
 )
+from mttpy.config.binding import MissingKey
+from mttpy.config.conditions import means_yes
 
 from .keys import LinkKeys
 from .matrix import cells
-from .sections import PHASES, Selection
-from .values import means_yes
+from .sections import PHASES, PRODUCT_PHASES, Selection
 
 _RUNS_AFTER_TROUBLE = ("always", "failure")
 
@@ -52,8 +53,11 @@ class Node(NamedTuple):
 
     @property
     def mpi(self) -> str:
-        install = self if self.phase == "mpi_install" else self.inputs.get("mpi_install")
-        return install.name if install else ""
+        if self.phase == "mpi_install":
+            return self.name
+        if install := self.inputs.get("mpi_install"):
+            return install.name
+        return ""
 
     def ancestors(self) -> list[Node]:
         """Each once, a node after its own ancestors."""
@@ -83,12 +87,12 @@ class Graph:
         self,
         scope: Scope,
         selection: Selection,
-        shelved: Callable[[str], Outcome | None],
+        earlier_outcome: Callable[[str], Outcome | None],
         broken: Mapping[str, ConfigError] = EMPTY,
     ) -> None:
         self._scope = scope
         self._selection = selection
-        self._shelved = shelved
+        self._earlier_outcome = earlier_outcome
         self._broken = broken
         self._headings = [found for found in map(heading, scope.sections()) if found.kind in (*PHASES, "step")]
         self._nodes: dict[str, list[Node]] = {}
@@ -96,15 +100,21 @@ class Graph:
         self._visiting: list[str] = []
 
     def nodes(self, shuffle: random.Random | None = None) -> list[Node]:
-        ranks, rank = {}, -1
-        for found in self._headings:  # a step runs where it stands in the file
-            rank = max(rank, PHASES.index(found.kind)) if found.kind in PHASES else rank
-            ranks[found] = PHASES.index(found.kind) if found.kind in PHASES else rank
+        ranks: dict[Heading, int] = {}
+        latest_phase = -1
+        for found in self._headings:
+            if found.kind in PHASES:
+                ranks[found] = PHASES.index(found.kind)
+                latest_phase = max(latest_phase, ranks[found])
+            else:  # a step runs where it stands in the file
+                ranks[found] = latest_phase
         order = sorted((found for found in ranks if not self._selection.leaves_out(found)), key=ranks.__getitem__)
         if shuffle:
             runs = [found for found in order if found.kind == "test_run"]
             shuffle.shuffle(runs)
-            order = [runs.pop() if found.kind == "test_run" else found for found in order]
+            for place, found in enumerate(order):
+                if found.kind == "test_run":
+                    order[place] = runs.pop()
         placed: dict[str, Node] = {}
         for node in (node for found in order for node in self._of(found)):
             placed.update((each.id, each) for each in (*node.ancestors(), node))
@@ -124,15 +134,21 @@ class Graph:
 
     def _make(self, found: Heading) -> list[Node]:
         left_out = self._selection.leaves_out(found)
-        lone = Node(digest(found.kind, found.name.lower()), cast(Phase, found.kind), found.section, found.name)
+        lone = Node(
+            id=digest(found.kind, found.name.lower()),
+            phase=cast(Phase, found.kind),
+            section=found.section,
+            name=found.name,
+        )
         nodes: list[Node]
         try:
             if found.section in self._broken:
                 raise self._broken[found.section]
-            if found.disabled or (left_out and found.kind not in PHASES[:4]):
+            if found.disabled or (left_out and found.kind not in PRODUCT_PHASES):
                 nodes = []
             elif _skipped_for_certain(self._at(found)):
-                nodes, left_out = [], "has skip_section set"
+                nodes = []
+                left_out = "has skip_section set"
             else:
                 nodes = list(self._expand(found, lone))
         except _Absent as absent:
@@ -140,7 +156,7 @@ class Graph:
         except ConfigError as error:
             nodes = [lone._replace(error=error)]
         if left_out:
-            nodes = [_as_known(node, known) for node in nodes if (known := self._shelved(node.id))]
+            nodes = [_as_known(node, known) for node in nodes if (known := self._earlier_outcome(node.id))]
         self._absent[found.section] = f"[{found.section}] {left_out or 'has nothing to do'}"
         return nodes
 
@@ -168,8 +184,9 @@ class Graph:
         if found.kind == "mpi_install":
             return [{"mpi_get": get} for get in self._linked(scope, "mpi_get", links.mpi_get)]
         if found.kind == "test_run" and links.test_build:
-            for name in links.mpi_install if _names(links.mpi_install) != ["none"] else ():
-                self._named(scope, "mpi_install", "mpi_install", name)
+            if _names(links.mpi_install) != ["none"]:
+                for name in links.mpi_install:
+                    self._named(scope, "mpi_install", "mpi_install", name)  # raises if there is no such section
             builds = self._linked(scope, "test_build", links.test_build)
             pairings = [{**build.inputs, "test_build": build} for build in builds]
         else:
@@ -196,7 +213,7 @@ class Graph:
 
     def _linked(self, scope: Scope, kind: str, names: Sequence[str]) -> list[Node]:
         if not names:
-            raise ConfigError(f"[{scope.section}] needs the key '{kind}'", scope.origin())
+            raise MissingKey(f"[{scope.section}] needs the key '{kind}'", scope.origin())
         sections = [found for name in names for found in self._named(scope, kind, kind, name)]
         nodes = {node.id: node for found in sections for node in self._of(found)}
         if not nodes:
@@ -240,12 +257,12 @@ def _names(names: Sequence[str]) -> list[str]:
 
 def _as_known(node: Node, known: Outcome) -> Node:
     """It waits for no step, but keeps the libraries that it was built on."""
-    return node._replace(known=known, needs=tuple(each for each in node.needs if each.phase in PHASES[:4]))
+    return node._replace(known=known, needs=tuple(each for each in node.needs if each.phase in PRODUCT_PHASES))
 
 
 def written_condition(scope: Scope) -> str:
     """The word in `when`; a funclet there is evaluated only once its needs have ended."""
-    return scope.replace(dry=True).get("when").strip().lower() if scope.has("when") else "success"
+    return scope.replace(dry=True).get("when", "success").strip().lower()
 
 
 def _skipped_for_certain(scope: Scope) -> bool:

@@ -6,27 +6,43 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
-from mttpy.api import Built, Case, Choices, ConfigError, Job, Need, Scope, Test, Variant, digest, parse_duration
-from mttpy.config.binding import without_slip
-from mttpy.config.ini.document import Document
-from mttpy.extensions.implementation import Implementation
-from mttpy.extensions.registry import Registry
+from mttpy.api import (
+    Built,
+    Case,
+    Choices,
+    Command,
+    ConfigError,
+    Job,
+    Need,
+    Placement,
+    Scope,
+    Step,
+    Test,
+    Variant,
+    digest,
+    parse_duration,
+)
+from mttpy.config.binding import KeyTexts
+from mttpy.config.conditions import without_trailer
+from mttpy.extensions.registry import Module
 
 from .graph import Node
 from .keys import JobKeys, JobSectionKeys, MttKeys
-from .launchers import Launcher, Template, launcher_for
+from .launchers import launcher_for, startable, step_launcher
+from .project import Project
 from .scopes import details_section
 from .values import convert, own_key
 
 MAX_LAUNCHES = 1_000_000
 DEFAULT_TIMEOUT = 30.0
 
-# Evaluated in place of the real ones where a value names the batch job, so that ids do not change with it.
-_ANY_JOB = dict.fromkeys(("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "JOB_ID", "LSB_JOBID"), "0")
 _SETTINGS: Mapping[str, Callable[[str], object]] = {"timeout": parse_duration, "wdir": str, "xfail": str}
-_EACH_HOOKS = ("before_each_exec", "after_each_exec")
+_SCRIPTS_OF_EACH_TEST = ("before_each_exec", "after_each_exec")
+
+V = TypeVar("V", Variant, KeyTexts)
 
 
 class Launch(NamedTuple):
@@ -34,50 +50,59 @@ class Launch(NamedTuple):
     case: Case
     keys: JobKeys
     argv: Variant
-    variant: Variant  # of the command
+    variant: KeyTexts  # of the launcher's keys
     position: tuple[int, int, int, int]  # among the tests, nps, argvs and commands
 
 
 class JobPlan:
     """`scope` has the node's products and environment."""
 
-    def __init__(self, scope: Scope, node: Node, document: Document, registry: Registry, settings: MttKeys) -> None:
+    def __init__(self, project: Project, settings: MttKeys, node: Node, scope: Scope) -> None:
         self.is_step = node.phase == "step"
-        self.details = None if self.is_step else details_section(scope, node)
-        context = scope.context
+        self.details = None
         if not self.is_step:
-            built = context.built or Built(document.path.parent)
-            sections = {**context.sections, **({"mpi_details": self.details} if self.details else {})}
-            scope = scope.replace(cwd=built.root, built=built, sections=sections)
+            self.details = details_section(scope, node)
+            scope = _in_build(scope, self.details, project.document.path.parent)
         self.scope = scope
         self.keys = scope.bind(JobSectionKeys)
-        self.suffix = f":{self.keys.mpi_details_exec.lower()}" if self.keys.mpi_details_exec else ""
-        self.launcher: Launcher = (
-            Template(node.section, "command", is_step=True)
-            if self.is_step
-            else launcher_for(scope, self.details, self.suffix, registry)
-        )
-        hooked = self.details is not None and any(document[self.details].get(hook, "").strip() for hook in _EACH_HOOKS)
-        self.alone = hooked if self.keys.run_alone is None else self.keys.run_alone
+        self.suffix = self.keys.mpi_details_exec and f":{self.keys.mpi_details_exec.lower()}"
+        if self.is_step:
+            self.launcher = step_launcher(node.section)
+        else:
+            self.launcher = launcher_for(scope, self.details, self.suffix, project.registry)
         self._node = node
-        self._section = document[node.section]
-        self._registry = registry
+        self._section = project.document[node.section]
+        self._registry = project.registry
         self._settings = settings
         self._params = node.params
+        self._alone = self._runs_alone(project)
         self._constant: dict[str, tuple[JobKeys, float | None] | None] = {}
         self._needs: dict[tuple[int, JobKeys], Need] = {}
         self._occurrences: dict[str, int] = {}
-        folders = (scope.context.cwd, context.install and context.install.prefix, context.cache, context.scratch)
-        longest_first = sorted((str(folder) for folder in folders if folder), key=len, reverse=True)
-        self._folders = re.compile("|".join(map(re.escape, longest_first)))
-        self._job_ids = {value for name in _ANY_JOB if (value := context.env.get(name))}
+        self._folders = _work_folders(scope)
+        self._job_id_variables = [name for each in project.hooks.schedulers() for name in each.job_id_variables]
+        self._job_ids = {value for name in self._job_id_variables if (value := scope.context.env.get(name))}
+
+    def _runs_alone(self, project: Project) -> bool:
+        if self.keys.run_alone is not None:
+            return self.keys.run_alone
+        if self.details is None:
+            return False
+        return any(project.document[self.details].get(key, "").strip() for key in _SCRIPTS_OF_EACH_TEST)
 
     def cases(self) -> Sequence[Case]:
         if self.is_step:
             return [Case("", name=self._node.name)]
         scope = self.scope
         module = self._registry.module(self.keys.specify_module, "mtt_test_specify", scope.origin("specify_module"))
-        return list(module(scope=scope, keys=module.bind(scope), built=scope.context.built))
+        return list(module(scope=scope, built=scope.context.built))
+
+    def command(self, step: Step, job: Job, variant: KeyTexts, placement: Placement) -> Command:
+        """What the launcher makes of a job. `step` has the test in its context."""
+        program = startable(job.executable, step.workdir, self.scope.context.cwd)
+        if program != job.executable:
+            job = job._replace(executable=program)
+        return self.launcher.command(step, job, variant, placement)
 
     def launches(self, cases: Sequence[Case]) -> list[Launch]:
         launches: list[Launch] = []
@@ -101,121 +126,187 @@ class JobPlan:
             or shutil.which(program, path=self.scope.context.env.get("PATH"))
         )
 
-    def analyzer(self, keys: JobKeys) -> Implementation | None:
+    def analyzer(self, keys: JobKeys) -> Module | None:
         if not keys.analyze_module:
             return None
         return self._registry.module(keys.analyze_module, "mtt_test_analyze", self.scope.origin("analyze_module"))
 
-    def test_variables(self, executable: str, np: int | None) -> dict[str, str]:
+    def test_variables(self, executable: str, np: int) -> dict[str, str]:
         if self.is_step:
             return {}
-        return {"MTT_TEST_EXECUTABLE": executable} | ({} if np is None else {"MTT_TEST_NP": str(np)})
+        return {"MTT_TEST_EXECUTABLE": executable, "MTT_TEST_NP": str(np)}
 
-    def _of_case(self, number: int, case: Case) -> Iterator[Launch]:
-        name = case.name or os.path.basename(case.executable.rpartition(" -")[2]) or self._node.name
-        program = self._folders.sub("", os.path.normpath(case.executable or name))
+    def _of_case(self, case_number: int, case: Case) -> Iterator[Launch]:
         test = Test(case.executable, case.key_prefix)
         for np_number, np_variant in enumerate(self._values(self.scope.replace(test=test), case, "np")):
             np = convert(self.scope, own_key(self.scope, case.key_prefix, "np"), np_variant.text, _process_count)
             env = {**self.scope.context.env, **self.test_variables(case.executable, np)}
-            np_scope = self.scope.replace(test=Test(case.executable, case.key_prefix, np), env=env)
-            argvs = self._values(np_scope, case, "argv")
-            stable_argvs = self._stable(argvs, lambda scope: self._values(scope, case, "argv"), np_scope)
+            scope = self.scope.replace(test=test._replace(np=np), env=env)
+            argvs = self._values(scope, case, "argv")
+            stable_argvs = self._stable(argvs, lambda scope: self._values(scope, case, "argv"), scope)
             for argv_number, argv in enumerate(argvs):
-                text = argv.text.strip()
-                scope = np_scope.replace(test=Test(case.executable, case.key_prefix, np, text))
-                keys, timeout = self._job_keys(scope, case)
-                if not keys.np_ok:
-                    continue
-                need = self._need(np, keys)
-                variants = self.launcher.variants(scope)
-                stable_variants = self._stable(variants, self.launcher.variants, scope)
-                stable = stable_argvs[argv_number]
-                identity = (program, np, self._scrub(stable.choices if stable.volatile else stable.text.split()))
-                choices = (*np_variant.choices, *argv.choices)
-                for variant_number, variant in enumerate(variants):
-                    test_id = (*identity, self._scrub(stable_variants[variant_number].choices))
-                    for repeat in range(1, keys.repeat + 1):
-                        params = self._axes(choices, variant.choices, repeat if keys.repeat > 1 else 0)
-                        job = Job(
-                            self._id(test_id),
-                            self._node.section,
-                            name,
-                            case.executable,
-                            np,
-                            text,
-                            params,
-                            need,
-                            timeout,
-                        )
-                        yield Launch(job, case, keys, argv, variant, (number, np_number, argv_number, variant_number))
+                point = _Point(
+                    case=case,
+                    np=np,
+                    argv=argv,
+                    stable_argv=stable_argvs[argv_number],
+                    choices=(*np_variant.choices, *argv.choices),
+                    position=(case_number, np_number, argv_number),
+                )
+                yield from self._of_point(scope, point)
+
+    def _of_point(self, scope: Scope, point: _Point) -> Iterator[Launch]:
+        """One for each variant of the launcher's keys, and each repeat."""
+        case = point.case
+        argv = point.argv.text.strip()
+        scope = scope.replace(test=Test(case.executable, case.key_prefix, np=point.np, argv=argv))
+        keys, timeout = self._job_keys(scope, case)
+        if not keys.np_ok:
+            return
+        name = case.name or os.path.basename(case.executable.rpartition(" -")[2]) or self._node.name
+        identity = self._identity(point, name)
+        need = self._need(point.np, keys)
+        variants = self.launcher.variants(scope)
+        stable_variants = self._stable(variants, self.launcher.variants, scope)
+        for number, variant in enumerate(variants):
+            own_identity = (*identity, self._scrub(stable_variants[number].choices))
+            for repeat in range(1, keys.repeat + 1):
+                params = self._axes(point.choices + variant.choices)
+                if keys.repeat > 1:
+                    params["repeat"] = str(repeat)
+                job = Job(
+                    id=self._id(own_identity),
+                    section=self._node.section,
+                    name=name,
+                    executable=case.executable,
+                    np=point.np,
+                    argv=argv,
+                    params=params,
+                    need=need,
+                    timeout=timeout,
+                )
+                position = (*point.position, number)
+                yield Launch(job=job, case=case, keys=keys, argv=point.argv, variant=variant, position=position)
+
+    def _identity(self, point: _Point, name: str) -> tuple[object, ...]:
+        """What goes into the id. Of arguments that can change by themselves, only the choices do."""
+        program = self._folders.sub("", os.path.normpath(point.case.executable or name))
+        if point.stable_argv.volatile:
+            return program, point.np, self._scrub(point.stable_argv.choices)
+        return program, point.np, self._scrub(point.stable_argv.text.split())
 
     def _values(self, scope: Scope, case: Case, key: str) -> Sequence[Variant]:
         if key in case.settings:
             return [Variant(case.settings[key])]
         found = scope.variants(own_key(scope, case.key_prefix, key))
-        if key == "np" and len(found) == 1 and not found[0].text.strip():
-            return [Variant("1")] if self.is_step else scope.evaluate("&env_max_procs()")
-        return found
+        if key != "np" or len(found) > 1 or found[0].text.strip():
+            return found
+        if self.is_step:
+            return [Variant("1")]
+        return scope.evaluate("&env_max_procs()")
 
-    def _stable(
-        self, variants: Sequence[Variant], evaluate: Callable[[Scope], Sequence[Variant]], scope: Scope
-    ) -> Sequence[Variant]:
-        """The variants as they would be in any batch job."""
-        if self._job_ids and any(job_id in f"{each}" for each in variants for job_id in self._job_ids):
-            neutral = evaluate(scope.replace(env={**scope.context.env, **_ANY_JOB}, dry=True))
+    def _stable(self, variants: Sequence[V], evaluate: Callable[[Scope], Sequence[V]], scope: Scope) -> Sequence[V]:
+        """The variants as they would be in any batch job, so that ids do not change with its number."""
+        if any(job_id in str(each) for job_id in self._job_ids for each in variants):
+            env = {**scope.context.env, **dict.fromkeys(self._job_id_variables, "0")}
+            neutral = evaluate(scope.replace(env=env, dry=True))
             if len(neutral) == len(variants):
                 return neutral
         return variants
 
     def _scrub(self, parts: Sequence[object]) -> str:
-        text = str(parts) if parts else ""
-        return self._folders.sub("", text) if "/" in text else text
+        """As text, without the work folders."""
+        if not parts:
+            return ""
+        return self._folders.sub("", str(parts))
 
     def _id(self, identity: tuple[object, ...]) -> str:
         """A test that is listed again gets an id of its own."""
         first = digest(self._node.id, identity)
         occurrence = self._occurrences[first] = self._occurrences.get(first, 0) + 1
-        return first if occurrence == 1 else digest(first, occurrence)
+        if occurrence == 1:
+            return first
+        return digest(first, occurrence)
 
-    def _axes(self, choices: Choices, command_choices: Choices, repeat: int) -> Mapping[str, str]:
+    def _axes(self, choices: Choices) -> dict[str, str]:
         params = {**self._params}
-        for axis, item in choices + command_choices:
-            params[f"{axis}'" if axis in params else axis] = item.strip()
-        if repeat:
-            params["repeat"] = str(repeat)
+        for axis, item in choices:
+            if axis in params:
+                axis += "'"
+            params[axis] = item.strip()
         return params
 
     def _job_keys(self, scope: Scope, case: Case) -> tuple[JobKeys, float | None]:
-        """Bound once for a group whose values are plain text, and for each test otherwise."""
+        """The keys and the time limit. Bound once for a group whose values are plain text, and else for each test."""
         prefix = case.key_prefix
         if not case.settings and (known := self._constant.get(prefix)):
             return known
         keys = scope.bind(JobKeys, prefix)
         if given := case.settings.keys() & _SETTINGS:
             keys = keys.replace(**{key: convert(scope, key, case.settings[key], _SETTINGS[key]) for key in given})
-        override = None if self.is_step else self._settings.per_test_timeout_global_override
-        timeout = keys.timeout if override is None else override
-        if timeout is None and not self.is_step:
-            timeout = DEFAULT_TIMEOUT
-        bound = keys, timeout if timeout and timeout > 0 else None
+        bound = keys, self._timeout(keys)
         if prefix not in self._constant and not case.settings:
             texts = "".join(self._section.get(own_key(scope, prefix, name), "") for name in JobKeys.declared())
             self._constant[prefix] = None if "&" in texts or "@" in texts else bound
         return bound
 
+    def _timeout(self, keys: JobKeys) -> float | None:
+        timeout = keys.timeout
+        if not self.is_step:
+            if self._settings.per_test_timeout_global_override is not None:
+                timeout = self._settings.per_test_timeout_global_override
+            elif timeout is None:
+                timeout = DEFAULT_TIMEOUT
+        if timeout is None or timeout <= 0:
+            return None
+        return timeout
+
     def _need(self, np: int, keys: JobKeys) -> Need:
         if (np, keys) not in self._needs:
             whole_nodes = keys.whole_nodes
             if whole_nodes is None:
-                whole_nodes = bool((analyzer := self.analyzer(keys)) and getattr(analyzer.plugin, "BENCHMARK", False))
-            need = Need(np, keys.nodes, keys.ranks_per_node, keys.gpus, whole_nodes, self.alone, keys.lock)
-            self._needs[np, keys] = need
+                analyzer = self.analyzer(keys)
+                whole_nodes = analyzer is not None and analyzer.plugin.flag("BENCHMARK")
+            self._needs[np, keys] = Need(
+                slots=np,
+                nodes=keys.nodes,
+                ranks_per_node=keys.ranks_per_node,
+                gpus=keys.gpus,
+                whole_nodes=whole_nodes,
+                alone=self._alone,
+                locks=keys.lock,
+            )
         return self._needs[np, keys]
 
 
+class _Point(NamedTuple):
+    """One program with one `np` and one `argv`."""
+
+    case: Case
+    np: int
+    argv: Variant
+    stable_argv: Variant
+    choices: Choices
+    position: tuple[int, int, int]
+
+
+def _in_build(scope: Scope, details: str | None, beside_ini: Path) -> Scope:
+    built = scope.context.built or Built(beside_ini)
+    sections = dict(scope.context.sections)
+    if details:
+        sections["mpi_details"] = details
+    return scope.replace(cwd=built.root, built=built, sections=sections)
+
+
+def _work_folders(scope: Scope) -> re.Pattern[str]:
+    context = scope.context
+    folders = (context.cwd, context.install and context.install.prefix, context.cache, context.scratch)
+    longest_first = sorted((str(folder) for folder in folders if folder), key=len, reverse=True)
+    return re.compile("|".join(map(re.escape, longest_first)))
+
+
 def _process_count(text: str) -> int:
-    count = re.fullmatch(r"0*([1-9][0-9]{0,8})(\.0*)?", without_slip(text).strip())
+    count = re.fullmatch(r"0*([1-9][0-9]{0,8})(\.0*)?", without_trailer(text).strip())
     if not count:
         raise ValueError("expected a number of processes")
     return int(count[1])

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 from mttpy.api import (
+    TEST_PHASES,
+    TITLES,
     Duration,
     Keys,
     Lines,
@@ -22,6 +24,9 @@ from mttpy.api import (
 )
 
 SHUFFLE_LEVELS = ("tests", "nps", "args", "execs")
+_PRODUCTS = ("mpi_get", "mpi_install", "test_get", "test_build")
+_STAGES = (*_PRODUCTS, *TEST_PHASES)
+
 CONDITIONS = ("success", "failure", "always", "changed")
 
 
@@ -32,7 +37,9 @@ class Amount(NamedTuple):
     is_share: bool
 
     def of(self, total: float) -> float:
-        return self.value * total if self.is_share else self.value
+        if self.is_share:
+            return self.value * total
+        return self.value
 
 
 def parse_threshold(text: str) -> Amount:
@@ -40,27 +47,35 @@ def parse_threshold(text: str) -> Amount:
         value = float(text.strip().removesuffix("%"))
     except ValueError:
         raise ValueError("expected a count, a fraction or a percentage") from None
-    return Amount(value / 100, True) if "%" in text else Amount(value, 0 < value < 1)
+    if "%" in text:
+        return Amount(value / 100, is_share=True)
+    return Amount(value, is_share=0 < value < 1)
 
 
 def parse_space(text: str) -> Amount:
-    return parse_threshold(text) if "%" in text else Amount(parse_size(text), False)
+    if "%" in text:
+        return parse_threshold(text)
+    return Amount(parse_size(text), is_share=False)
 
 
 def parse_jobs(text: str) -> int:
     """0 stands for `auto`."""
     word = text.strip().lower()
-    if word != "auto" and not (word.isdecimal() and int(word) > 0):
+    if word == "auto":
+        return 0
+    if not word.isdecimal() or int(word) == 0:
         raise ValueError("expected `auto` or a number above 0")
-    return 0 if word == "auto" else int(word)
+    return int(word)
 
 
 def parse_shuffle(text: str) -> frozenset[str]:
     words = frozenset(parse_names(text.lower()))
     known = ("sections", *SHUFFLE_LEVELS, "all", "none")
-    for word in words.difference(known):
-        raise ValueError(f"expected some of {', '.join(known)}{did_you_mean(word, known)}")
-    return frozenset(known) if "all" in words else words
+    if unknown := words.difference(known):
+        raise ValueError(f"expected some of {', '.join(known)}{did_you_mean(min(unknown), known)}")
+    if "all" in words:
+        return frozenset(known)
+    return words
 
 
 def parse_count(text: str) -> int:
@@ -71,13 +86,17 @@ def parse_count(text: str) -> int:
 
 def parse_minutes(text: str) -> float:
     """In seconds. A bare number is minutes."""
-    return parse_duration(f"{text.strip()}m" if text.strip()[-1].isdigit() and ":" not in text else text)
+    if text.strip()[-1].isdigit() and ":" not in text:
+        text += "m"
+    return parse_duration(text)
 
 
 def parse_variables(text: str) -> tuple[str, ...]:
     lines = parse_lines(text)
-    for name in (line.split()[0] for line in lines if "=" in line.split()[0]):
-        raise ValueError(f"write `{name.partition('=')[0]} value`, with a space for the =")
+    for line in lines:
+        name, equals, _ = line.split()[0].partition("=")
+        if equals:
+            raise ValueError(f"write `{name} value`, with a space for the =")
     return lines
 
 
@@ -90,8 +109,8 @@ Jobs = Annotated[int, parse_jobs]
 Shuffle = Annotated[frozenset[str], parse_shuffle]
 
 
-class EnvironmentKeys(Keys):
-    """In `[MTT]` and every phase. They reach the sections that build on this one."""
+class EnvironmentKeys(Keys, sections=("mtt", *_STAGES, "service"), needs="build"):
+    """They reach the sections that build on this one."""
 
     setenv: Variables = key("`NAME value` on each line. `$VAR` is not expanded.", default=())
     unsetenv: Lines = key("`NAME` on each line.", default=())
@@ -99,16 +118,16 @@ class EnvironmentKeys(Keys):
     append_path: Variables = key("`NAME folder` on each line.", default=())
 
 
-class StartKeys(Keys):
-    """`[MTT]`, read before there is a scratch folder."""
+class StartKeys(Keys, sections=["mtt"]):
+    # Read before there is a scratch folder.
 
     scratch: Path | None = key("The work folder; `-s` beats it. By default `./mtt-scratch`.", default=None)
     restart_file: Path | None = key("Build on, and report, the runs that a `checkpoint_file` noted.", default=None)
     plugin_files: Names = key("Python files, beside the INI, that hold the site's own modules and hooks.", default=())
 
 
-class MttKeys(Keys):
-    """`[MTT]`. Relative paths start at the scratch folder."""
+class MttKeys(Keys, sections=["mtt"]):
+    """Relative paths start at the scratch folder."""
 
     description: str = key("Shown in reports.", default="")
     fast_scratch: Path | None = key("Where MPIs are compiled, as `--fast-scratch`.", default=None)
@@ -119,18 +138,24 @@ class MttKeys(Keys):
     logfile: Path | None = key("A copy of mttpy's messages.", default=None, aliases=["log_file"])
     force: bool = key("Reuse no build and resume no run, as `--force`.", default=False)
     trial: bool = key("Mark submitted results as a trial.", default=False)
-    jobs: Jobs = key("How many tests may run side by side, or `auto`, as `-j`.", default=1)
+    jobs: Jobs = key("How many tests may run side by side, or `auto`, as `-j`.", default=1, may_be_variable=True)
     shell: Words = key("Runs scripts that have no `#!` line or `#!/bin/sh`. By default bash as `sh`.", default=())
     kill_grace: Duration = key("The time between TERM and KILL.", default=2.0)
     max_log_size: Size = key("The most output kept of one command: its head and its tail.", default=32 << 20)
-    deadline: Duration | None = key("Stop after this long. By default just before the allocation ends.", default=None)
-    maxfail: Count = key("Stop after this many failures; 0 for never.", default=0)
-    retries: Count = key("The default for each test's `retries`.", default=0)
-    sample: Literal["all", "pairwise"] = key("`pairwise` runs enough to cover every pair of values.", default="all")
+    deadline: Duration | None = key(
+        "Stop after this long. By default just before the allocation ends.", default=None, may_be_variable=True
+    )
+    maxfail: Count = key("Stop after this many failures; 0 for never.", default=0, may_be_variable=True)
+    retries: Count = key("The default for each test's `retries`.", default=0, may_be_variable=True)
+    sample: Literal["all", "pairwise"] = key(
+        "`pairwise` runs enough to cover every pair of values.", default="all", may_be_variable=True
+    )
     shuffle_tests: Shuffle = key("Some of sections, tests, nps, args and execs, or all.", default=frozenset())
-    seed: int | None = key("Repeats a shuffle, as `--seed`.", default=None)
+    seed: int | None = key("Repeats a shuffle, as `--seed`.", default=None, may_be_variable=True)
     per_test_timeout_global_override: Duration | None = key("Replaces every test's `timeout`.", default=None)
-    break_threshold_timeout_and_fail: Threshold | None = key("Stop once this many tests have failed.", default=None)
+    break_threshold_timeout_and_fail: Threshold | None = key(
+        "Stop once more tests than this have failed.", default=None
+    )
     terminate_files: Names = key("Stop if one exists. By default `mtt-stop` at home and in the scratch.", default=())
     pause_files: Names = key(
         "Wait between steps while one exists. By default `mtt-pause` in the same places.",
@@ -146,17 +171,22 @@ class MttKeys(Keys):
     unstable_exit_status: int = key("The exit status when only `unstable_above` sections failed.", default=1)
 
 
-class RunHookKeys(Keys):
-    """`[MTT]`. A hook whose text starts with `&` is evaluated, not executed."""
+class LanguageKeys(Keys, sections=["mtt"]):
+    """Any section may also have `include_section`."""
+
+    funclet_files: Names = key("Python files, beside the INI, whose functions become funclets.", default=())
+    funclet_inline: str = key("The same, as Python text.", default="")
+
+
+class RunScriptKeys(Keys, sections=["mtt"]):
+    """A hook whose text starts with `&` is evaluated, not executed."""
 
     before_mtt_start_exec: Script = key("Runs first. If it fails, nothing else runs.", default="")
     after_mtt_start_exec: Script = key("Runs last.", default="")
     on_kill: Script = key("Runs after a signal or the deadline, for at most a minute.", default="")
 
 
-class StageKeys(Keys):
-    """Every phase, and `[Step]`."""
-
+class StageKeys(Keys, sections=_STAGES, needs="build"):
     skip_section: str = key("Leave the section out, unless this is empty, 0, no, false or off.", default="")
     needs: Names = key("Sections to wait for, by full name or a step's bare name.", default=())
     when: str = key("`success`, `failure`, `always`, `changed`, or a funclet that must be true too.", default="success")
@@ -166,9 +196,7 @@ class StageKeys(Keys):
     wrappers: Names = key("`[Wrapper]` sections that its commands run inside, outermost first.", default=())
 
 
-class ConductKeys(Keys):
-    """Every phase, and `[Step]`."""
-
+class ProgressKeys(Keys, sections=_STAGES, needs="build"):
     description: str = key("Shown in reports.", default="")
     section_timeout: Duration | None = key("A time limit for the whole section.", default=None)
     fail_fast: bool = key("A failure here cancels the rest of the run.", default=False)
@@ -176,20 +204,16 @@ class ConductKeys(Keys):
     show_output: bool = key("Show its output as it comes, as `-d` does for all.", default=False)
 
 
-class ModuleKeys(Keys):
-    """Gets, installs, builds, reporters and wrappers."""
-
+class ModuleKeys(Keys, sections=(*_PRODUCTS, "reporter", "wrapper")):
     module: str = key("The module that does the work.")
 
 
-class GetKeys(Keys):
-    """`[MPI get]` and `[Test get]`."""
-
+class GetKeys(Keys, sections=["mpi_get", "test_get"]):
     as_is: bool = key("Fetch only if the scratch does not hold the source yet.", default=False)
 
 
-class LinkKeys(Keys):
-    """How sections pair up. Each takes names between commas."""
+class LinkKeys(Keys, sections=["mpi_install", "test_build", "test_run"], needs="build"):
+    """Each takes names between commas."""
 
     mpi_get: Names = key("`[MPI install]`: the gets to install, or `all`.", default=())
     mpi_install: Names = key("`[Test build]`, `[Test run]`: only these installs, or `none`.", default=())
@@ -199,23 +223,21 @@ class LinkKeys(Keys):
     skip_mpi_install: Names = key("`[Test build]`, `[Test run]`: installs to leave out.", default=())
 
 
-class DetailsChoiceKeys(Keys):
-    """`[MPI get]`, `[MPI install]` and `[Test run]`; the later phase wins."""
+class DetailsChoiceKeys(Keys, sections=["mpi_get", "mpi_install", "test_run"]):
+    """The later phase wins."""
 
     mpi_details: str = key("The `[MPI Details]` section that launches the tests.", default="")
 
 
-class InstallHookKeys(Keys):
-    """`[MPI install]`."""
-
+class InstallScriptKeys(Keys, sections=["mpi_install"]):
     before_install: Script = key("Runs before the source is copied.", default="")
     before_install_timeout: Duration | None = key("Its time limit.", default=None)
     after_install: Script = key("Runs in the build tree after the install.", default="")
     after_install_timeout: Duration | None = key("Its time limit.", default=None)
 
 
-class LabelKeys(Keys):
-    """`[MPI install]` and `[Test build]`: labels for reports. Those of the platform may stand in `[MTT]`."""
+class LabelKeys(Keys, sections=["mtt", "mpi_install", "test_build"]):
+    """Labels for the reports of installs and builds."""
 
     bitness: str = key("A label.", default="", aliases=["mpi_bitness", "test_bitness"])
     endian: str = key("A label.", default="")
@@ -226,9 +248,7 @@ class LabelKeys(Keys):
     os_version: str = key("A label.", default="")
 
 
-class JobSectionKeys(Keys):
-    """`[Test run]` and `[Step]`."""
-
+class JobSectionKeys(Keys, sections=TEST_PHASES, needs="build"):
     specify_module: str = key("`[Test run]`: the module that lists the tests.", default="Simple", aliases=["module"])
     mpi_details_exec: str = key("`X` launches with `exec:X`.", default="")
     shuffle_tests: Shuffle | None = key("As in `[MTT]`, or `none`.", default=None)
@@ -242,69 +262,88 @@ class JobSectionKeys(Keys):
     break_threshold_skipped: Threshold | None = key("Stop once more of them were skipped.", default=None)
 
 
-class JobKeys(Keys):
-    """`[Test run]` and `[Step]`, for each test. A group's `simple_GROUP:key` beats `key`."""
+class JobKeys(Keys, sections=TEST_PHASES):
+    """A group's `simple_GROUP:key` beats `key`."""
 
     timeout: Duration | None = key("The time limit; 0 for none. By default 30 s, and none for a step.", default=None)
     np_ok: bool = key("Leave out the process counts for which this is false.", default=True)
     wdir: str = key("The working folder. By default the build, or the step's own folder.", default="")
     repeat: Count = key("Run it this many times.", default=1)
-    retries: int | None = key("Try a failure again, alone. If it then passes it is flaky.", default=None)
+    retries: int | None = key(
+        "Try a failure again, alone. If it then passes it is flaky.", default=None, may_be_variable=True
+    )
     xfail: str = key("Why it is expected to fail.", default="")
     treat_timeouts_as_fail: bool = key("Give a timeout the status `fail`.", default=False)
     merge_stdout_stderr: bool = key("Keep both in one log.", default=True)
     corefile_size_limit: int | None = key("In bytes, -1 for unlimited. By default mttpy's own.", default=None)
     analyze_module: str = key("Reads figures, sub-results or a verdict from the output.", default="")
-    nodes: Count = key("How many nodes to spread the ranks over.", default=0)
-    ranks_per_node: Count = key("How many ranks on each node.", default=0)
-    gpus: Count = key("How many GPUs on each node.", default=0)
+    nodes: Count = key("How many nodes to spread the ranks over.", default=0, may_be_variable=True)
+    ranks_per_node: Count = key("How many ranks on each node.", default=0, may_be_variable=True)
+    gpus: Count = key("How many GPUs on each node.", default=0, may_be_variable=True)
     whole_nodes: bool | None = key("With `-j`, share its nodes with nothing. By default, benchmarks.", default=None)
     lock: Names = key("With `-j`, tests that name the same lock do not overlap.", default=())
 
 
-class JobValueKeys(Keys):
-    """`[Test run]` and `[Step]`, for each test. A list in the first three multiplies it."""
+class JobValueKeys(Keys, sections=TEST_PHASES):
+    """A list in `np`, `argv` or `command` multiplies the test."""
 
-    np: int | None = key("The number of processes. By default `&env_max_procs()`, and 1 for a step.", default=None)
-    argv: str = key("The test's arguments.", default="")
-    command: Script = key("`[Step]`: the script to run.", default="")
-    pass_: str = key("True if the test passed. By default, exit status 0.", default="")
-    skipped: str = key("True if it was skipped. By default, a test's exit status 77.", default="")
-    alloc: str = key("For `&test_alloc()`.", default="")
-    mpi_extra_argv: str = key("For `&test_extra_mpi_argv()`.", default="")
-    mpirun_args: str = key("For `&test_mpirun_args()`.", default="")
+    np: int | None = key(
+        "The number of processes. By default `&env_max_procs()`, and 1 for a step.", default=None, lists=True
+    )
+    argv: str = key("The test's arguments.", default="", lists=True)
+    pass_: str = key("True if the test passed. By default, exit status 0.", default="", needs="exit")
+    skipped: str = key("True if it was skipped. By default, a test's exit status 77.", default="", needs="exit")
+    alloc: str = key("For `&test_alloc()`.", default="", lists=True)
+    mpi_extra_argv: str = key("For `&test_extra_mpi_argv()`.", default="", lists=True)
+    mpirun_args: str = key("For `&test_mpirun_args()`.", default="", lists=True)
 
 
-class DetailsKeys(Keys):
-    """`[MPI Details]`. With `mpi_details_exec = X`, `key:X` beats `key`. Each hook also has `_timeout` and `_pass`."""
+class StepKeys(Keys, sections=["step"]):
+    command: Script = key("The script to run.", default="", lists=True)
 
-    module: str = key("A launcher, in place of `exec`.", default="")
-    exec: Script = key("The command that launches a test. Each `@key@` is pasted in as raw text.", default="")
+
+class DetailsKeys(Keys, sections=["mpi_details"]):
+    """With `mpi_details_exec = X`, `key:X` beats `key`."""
+
+    module: str = key("The launcher. By default `Exec`, which runs the `exec` key.", default="")
     launcher: str = key("A label.", default="")
     resource_manager: str = key("A label.", default="")
     parameters: str = key("A label.", default="")
     network: str = key("A label.", default="")
-    before_any_exec: Script = key("Runs before a section's first test.", default="")
-    before_any_exec_required: bool = key("If that fails, the section's tests do not run.", default=False)
+    before_any_exec_required: bool = key("If `before_any_exec` fails, the section's tests do not run.", default=False)
+
+
+class ExecScriptKeys(Keys, sections=["mpi_details"]):
+    """Each hook also has `_timeout` and `_pass`."""
+
+    before_any_exec: Script = key("Runs before a section's first test.", default="", needs="build")
     before_each_exec: Script = key("Runs before each test.", default="")
     after_each_exec: Script = key("Runs after each test.", default="")
-    after_all_exec: Script = key("Runs after a section's last test.", default="")
+    after_all_exec: Script = key("Runs after a section's last test.", default="", needs="build")
 
 
-_EVERY_STAGE = (StageKeys, ConductKeys, EnvironmentKeys)
-_JOBS = (*_EVERY_STAGE, JobSectionKeys, JobKeys, JobValueKeys)
+class ScriptSettingKeys(Keys):
+    """What follows a hook's name and an underscore."""
+
+    timeout: Duration = key("The hook's time limit.", default=0.0)
+    pass_: str = key("True if the hook succeeded.", default="", needs="exit")
+
+
+class ReporterKeys(Keys, sections=["reporter"]):
+    skip_section: str = key("Leave the reporter out.", default="")
+    skip_mpi_get: Names = key("MPI gets whose results it leaves out.", default=())
+    skip_mpi_install: Names = key("Installs whose results it leaves out.", default=())
+
+
+class ServiceKeys(Keys, sections=["service"], needs="exit"):
+    module: str = key("The module that starts it.", default="Process")
+    wrappers: Names = key("`[Wrapper]` sections that its commands run inside, outermost first.", default=())
+    analyze_module: str = key("Reads figures or a verdict from its output.", default="")
+
+
+_CLASSES = [each for each in Keys.__subclasses__() if each.__module__ == __name__]
 
 # By the kind of section.
-CORE_KEYS: dict[str, tuple[type[Keys], ...]] = {
-    "mtt": (StartKeys, MttKeys, RunHookKeys, EnvironmentKeys, LabelKeys),
-    "mpi_details": (DetailsKeys,),
-    "mpi_get": (ModuleKeys, GetKeys, *_EVERY_STAGE, DetailsChoiceKeys),
-    "mpi_install": (ModuleKeys, *_EVERY_STAGE, LinkKeys, DetailsChoiceKeys, InstallHookKeys, LabelKeys),
-    "test_get": (ModuleKeys, GetKeys, *_EVERY_STAGE),
-    "test_build": (ModuleKeys, *_EVERY_STAGE, LinkKeys, LabelKeys),
-    "test_run": (*_JOBS, LinkKeys, DetailsChoiceKeys),
-    "step": _JOBS,
-    "reporter": (ModuleKeys,),
-    "wrapper": (ModuleKeys,),
-    "service": (EnvironmentKeys,),
-}
+CORE_KEYS = {kind: [each for each in _CLASSES if kind in each.__where__.sections] for kind in ("mtt", *TITLES)}
+# Each of these keys also has `_timeout` and `_pass`, in its own section and in `[MTT]`.
+INI_SCRIPTS = (RunScriptKeys, InstallScriptKeys, ExecScriptKeys)

@@ -35,8 +35,9 @@ def _matcher(tree: lark.Tree[lark.Token] | lark.Token) -> Matcher:
     parts = [_matcher(child) for child in tree.children]
     if tree.data == "negation":
         return lambda job, mpi: not parts[0](job, mpi)
-    combine = any if tree.data == "any" else all
-    return lambda job, mpi: combine(part(job, mpi) for part in parts)
+    if tree.data == "any":
+        return lambda job, mpi: any(part(job, mpi) for part in parts)
+    return lambda job, mpi: all(part(job, mpi) for part in parts)
 
 
 def _matches(word: str, job: Job, mpi: str) -> bool:

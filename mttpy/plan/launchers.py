@@ -1,102 +1,109 @@
-"""The three ways from a test to its command: a template, a launcher module, or the program itself."""
+"""From a test to its command, through the launcher module that its `[MPI Details]` names."""
 
 from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from mttpy.api import Command, ConfigError, Job, Placement, Scope, Step, Variant, parse_words
-from mttpy.extensions.implementation import Implementation
+from mttpy.api import Command, ConfigError, Job, Keys, Placement, Scope, Step
+from mttpy.config.binding import KeyTexts, from_texts, text_variants
 from mttpy.extensions.registry import Registry
+from mttpy.extensions.specs import SPECS
 
-from .values import convert
+from .keys import StepKeys
 
-_LONGEST_KEPT = 300  # a longer command is evaluated again at launch, not held for every variant of the plan
-
-
-class Launcher(Protocol):
-    def variants(self, scope: Scope) -> Sequence[Variant]:
-        """The launches of the test in the scope's context."""
-
-    def command(self, step: Step, job: Job, variant: Variant, placement: Placement, stale: bool) -> tuple[Command, str]:
-        """The command, and its text for the journal. If `stale`, the context has changed since `variants`."""
+_HOOK = "mtt_test_run"
+_WITHOUT_DETAILS = "Direct"
+_LONGEST_KEPT = 300  # longer values are evaluated again when needed, not held for every variant of the plan
 
 
-class Template:
-    """`exec`, or a step's `command`."""
+class SectionLauncher(NamedTuple):
+    """A launcher, and the section that holds its keys. Each combination of their lists is one variant of a test."""
 
-    def __init__(self, section: str, key: str, is_step: bool) -> None:
-        self._section = section
-        self._key = key
-        self._is_step = is_step
+    section: str
+    keys: type[Keys] | None
+    suffix: str  # `key:X` beats `key`
+    launch: Callable[..., Command]  # takes the arguments of `mtt_test_run`
 
-    def variants(self, scope: Scope) -> Sequence[Variant]:
-        found = scope.at(self._section).variants(self._key, paste=not self._is_step)
-        return [each if len(each.text) < _LONGEST_KEPT else Variant("", each.choices, True) for each in found]
+    def variants(self, scope: Scope) -> list[KeyTexts]:
+        """For the test in the scope's context."""
+        if self.keys is None:
+            return [KeyTexts((), ())]
+        return list(map(_slimmed, text_variants(scope.at(self.section), self.keys, (), self.suffix)))
 
-    def command(self, step: Step, job: Job, variant: Variant, placement: Placement, stale: bool) -> tuple[Command, str]:
-        context = step.context
-        text = variant.text
-        if stale or variant.volatile or placement:
-            text = refreshed(step.scope.at(self._section), self._key, variant, paste=not self._is_step)
-        text = text.strip()
-        if not text and not self._is_step:
-            raise ConfigError(f"{self._key} is empty", step.scope.at(self._section).origin(self._key))
-        command = context.runner.command(text, context.cwd, context.env, script=self._is_step)
-        return command, text if command.script else shlex.join(command.argv)
+    def refreshed(self, scope: Scope, planned: KeyTexts) -> KeyTexts:
+        """The variant's values as of now: the test's placement and its services are known only at its launch."""
+        if self.keys is None:
+            return planned
+        found = text_variants(scope.at(self.section), self.keys, planned.choices, self.suffix)
+        if len(found) != 1 and planned.texts:  # its lists have changed, so it runs as it was planned
+            return planned
+        if not found:
+            message = f"[{self.section}]: its lists have changed since the tests were listed"
+            raise ConfigError(message, scope.at(self.section).origin())
+        return found[0]
 
-
-class Module:
-    def __init__(self, section: str, implementation: Implementation) -> None:
-        self._section = section
-        self._implementation = implementation
-
-    def variants(self, scope: Scope) -> Sequence[Variant]:
-        keys = self._implementation.keys
-        if keys is None:
-            return [Variant("")]
-        return [Variant("", choices) for _, choices in scope.at(self._section).bind_variants(keys)]
-
-    def command(self, step: Step, job: Job, variant: Variant, placement: Placement, stale: bool) -> tuple[Command, str]:
-        scope = step.scope.at(self._section)
-        key_class = self._implementation.keys
-        keys = key_class and scope.bind_variants(key_class, variant.choices)[0][0]
-        command: Command = self._implementation(
-            step=step._replace(scope=scope), keys=keys, job=job, placement=placement
-        )
-        return command, command.script[1] if command.script else shlex.join(command.argv)
+    def command(self, step: Step, job: Job, variant: KeyTexts, placement: Placement) -> Command:
+        scope = step.scope.at(self.section)
+        keys = None
+        if self.keys:
+            texts = variant.texts or self.refreshed(scope, variant).texts
+            keys = from_texts(scope, self.keys, texts, self.suffix)
+        return self.launch(step=step._replace(scope=scope), keys=keys, job=job, placement=placement)
 
 
-class Direct:
-    def variants(self, scope: Scope) -> Sequence[Variant]:
-        return (Variant(""),)
-
-    def command(self, step: Step, job: Job, variant: Variant, placement: Placement, stale: bool) -> tuple[Command, str]:
-        program, built = job.executable, step.context.built
-        if not program:
-            raise ConfigError("a test without a program needs an [MPI Details] section", step.scope.origin())
-        if built and (built.root / program).is_file():
-            program = os.path.join("." if built.root == step.workdir else built.root, program.removeprefix("./"))
-        argv = (program, *convert(step.scope, "argv", job.argv, parse_words))
-        return Command(argv, step.workdir, step.env), shlex.join(argv)
-
-
-def refreshed(scope: Scope, key: str, variant: Variant, *, paste: bool = False) -> str:
-    """The variant's text as of now."""
-    found = scope.variants(key, paste=paste, pinned=variant.choices)
-    if len(found) != 1 and not variant.text:
-        raise ConfigError(f"the lists in {key} have changed since the section's tests were listed", scope.origin(key))
-    return found[0].text if len(found) == 1 else variant.text
-
-
-def launcher_for(scope: Scope, details: str | None, suffix: str, registry: Registry) -> Launcher:
+def launcher_for(scope: Scope, details: str | None, suffix: str, registry: Registry) -> SectionLauncher:
+    """`scope` is the run section's."""
     if details is None:
-        return Direct()
+        module = registry.module(_WITHOUT_DETAILS, _HOOK)
+        return SectionLauncher(section=scope.section, keys=module.keys, suffix="", launch=module)
+    check_launcher(scope, details, suffix)
     scope = scope.at(details)
-    if not suffix and (module := scope.get("module").strip()):
-        return Module(details, registry.module(module, "mtt_test_run", scope.origin("module")))
-    if not scope.has(f"exec{suffix}"):
-        raise ConfigError(f"[{details}] has no 'exec{suffix}'" + ("" if suffix else " and no 'module'"), scope.origin())
-    return Template(details, f"exec{suffix}", is_step=False)
+    name = scope.get("module").strip()
+    if suffix or not name:
+        name = SPECS[_HOOK].facts.default
+    module = registry.module(name, _HOOK, scope.origin("module"))
+    return SectionLauncher(section=details, keys=module.keys, suffix=suffix, launch=module)
+
+
+def check_launcher(scope: Scope, details: str, suffix: str) -> None:
+    launcher = scope.at(details)
+    if suffix and not launcher.has(f"exec{suffix}"):
+        raise ConfigError(f"mpi_details_exec: [{details}] has no 'exec{suffix}'", scope.origin("mpi_details_exec"))
+    if not suffix and not launcher.has("exec") and not launcher.has("module"):
+        raise ConfigError(f"[{details}] has no 'exec' and no 'module'", launcher.origin())
+
+
+def step_launcher(section: str) -> SectionLauncher:
+    """A `[Step]` has no ranks to launch: its `command` is a script."""
+
+    def launch(step: Step, keys: StepKeys, **_: Any) -> Command:
+        return step.context.runner.command(keys.command.strip(), step.workdir, step.env, script=True)
+
+    return SectionLauncher(section=section, keys=StepKeys, suffix="", launch=launch)
+
+
+def startable(program: str, workdir: os.PathLike[str], root: os.PathLike[str]) -> str:
+    """A path that starts a listed program from `workdir`. One that is neither there nor in `root` is left to PATH."""
+    if os.path.isabs(program):
+        return program
+    if os.path.isfile(os.path.join(workdir, program)):
+        return os.path.join(".", program.removeprefix("./"))
+    if os.path.isfile(os.path.join(root, program)):
+        return os.path.normpath(os.path.join(root, program))
+    return program
+
+
+def command_text(command: Command) -> str:
+    """The command line, or a script's whole text."""
+    if command.script:
+        return command.script[1].removesuffix("\n")
+    return shlex.join(command.argv)
+
+
+def _slimmed(variant: KeyTexts) -> KeyTexts:
+    if sum(map(len, variant.texts)) < _LONGEST_KEPT:
+        return variant
+    return KeyTexts((), variant.choices)

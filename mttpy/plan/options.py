@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mttpy.api import EMPTY
 
@@ -12,11 +12,24 @@ from .sections import PHASES
 
 
 class Sharding(NamedTuple):
-    """One part of a run that is spread over several batch jobs."""
+    """Which part of a run this process does, where the run is spread over several batch jobs."""
 
-    role: str  # `prepare`, `shard` or `merge`
+    role: Literal["whole", "prepare", "shard", "merge"] = "whole"
     shards: int = 0
-    number: int = 0  # from 1
+    number: int | None = None  # a shard's, from 1
+
+    @property
+    def is_split(self) -> bool:
+        return self.role != "whole"
+
+    @property
+    def opens_run(self) -> bool:
+        """Otherwise it joins one that is open."""
+        return self.role in ("whole", "prepare")
+
+    @property
+    def closes_run(self) -> bool:
+        return self.role in ("whole", "merge")
 
 
 class Options(NamedTuple):
@@ -38,7 +51,7 @@ class Options(NamedTuple):
     resume: bool = True
     remember: bool = True  # add the run to the history
     inherit_installs: bool = False  # an INI without installs tests those on record in the scratch
-    sharding: Sharding | None = None
+    sharding: Sharding = Sharding()
     began: float | None = None  # when the deadline's clock started; by default now
     arguments: Sequence[str] = ()  # recorded in the journal
     cwd: Path | None = None  # by default the process's
@@ -48,7 +61,3 @@ class Options(NamedTuple):
     def is_partial(self) -> bool:
         chosen = self.sections or self.no_sections or self.select or self.only_failed or self.ids is not None
         return bool(chosen) or set(self.phases) != set(PHASES)
-
-    @property
-    def joins_shards(self) -> bool:
-        return self.sharding is not None and self.sharding.role != "prepare"

@@ -15,6 +15,7 @@ from mttpy.api import (
     ConfigError,
     Install,
     Job,
+    Keys,
     Outcome,
     Scope,
     Source,
@@ -23,14 +24,16 @@ from mttpy.api import (
     file_name,
 )
 from mttpy.api.step import Core
+from mttpy.config.binding import describe
+from mttpy.extensions.specs import module_hook
 
 from .choice import Choice
 from .graph import Node
-from .jobs import JobPlan, Launch
+from .jobs import JobPlan
 from .keys import MttKeys
+from .launchers import command_text
 from .project import Project
 from .scopes import node_scope, with_environment
-from .sections import MODULE_HOOKS
 
 
 class PlannedJob(NamedTuple):
@@ -66,61 +69,81 @@ class PlannedStage(NamedTuple):
 class Previewer:
     """`scope` is dry, and has the allocation."""
 
-    def __init__(self, project: Project, settings: MttKeys, scope: Scope, choice: Choice, services: Core) -> None:
+    def __init__(self, project: Project, settings: MttKeys, scope: Scope, choice: Choice, core: Core) -> None:
         self._project = project
         self._settings = settings
         self._scope = scope
         self._choice = choice
-        self._services = services
+        self._core = core
+        self._secrets = project.supervisor.secrets
         self._outcomes: dict[str, Outcome] = {}
         self._made_up: set[str] = set()
 
     def stage(self, node: Node) -> PlannedStage:
         """Call it for each node in the graph's order."""
         after = tuple(parent.id for parent in node.parents)
-        stage = PlannedStage(node.id, node.phase, node.section, node.params, node.mpi, after)
+        stage = PlannedStage(
+            id=node.id, phase=node.phase, section=node.section, params=node.params, mpi=node.mpi, after=after
+        )
         self._outcomes[node.id] = self._outcome(node)
-        if node.known or node.skip or node.error:
-            return stage._replace(note="from an earlier run" if node.known else node.skip or str(node.error))
+        if node.known:
+            return stage._replace(note="from an earlier run")
+        if node.skip or node.error:
+            return stage._replace(note=node.skip or str(node.error))
         scope = node_scope(self._scope, node, self._outcomes)
         scope = with_environment(scope, node, self._outcomes, self._project.registry)
         if node.phase not in TEST_PHASES:
             return self._with_module(stage, scope)
         deferred = any(parent.id in self._made_up for parent in node.inputs.values())
         try:
-            plan = JobPlan(scope, node, self._project.document, self._project.registry, self._settings)
-            launches = self._choice(node, plan, plan.launches(plan.cases()), self._settings.seed or 0)
-            step = Step(plan.scope, Path(os.devnull), self._services, [])
-            jobs = [self._job(plan, step, launch) for launch in launches]
+            jobs = self._jobs(node, scope)
         except Exception as error:
             if not deferred or (isinstance(error, ConfigError) and not scope.has("test_build")):
                 raise
             jobs = []  # its keys look into a build that is not there
         return stage._replace(jobs=jobs, deferred=deferred)
 
-    def _job(self, plan: JobPlan, step: Step, launch: Launch) -> PlannedJob:
-        job, redact = launch.job, step.context.runner.redact
-        step = step.replace(test=Test(job.executable, launch.case.key_prefix, job.np, job.argv))
-        command = plan.launcher.command(step, job, launch.variant, (), False)[1]
-        if redact(shown := f"{command} {job.argv} {job.params}") != shown:
-            params = {axis: redact(value) for axis, value in job.params.items()}
-            return PlannedJob(job._replace(argv=redact(job.argv), params=params), redact(command))
-        return PlannedJob(job, command)
+    def _jobs(self, node: Node, scope: Scope) -> list[PlannedJob]:
+        plan = JobPlan(self._project, self._settings, node, scope)
+        launches = self._choice(node, plan, plan.launches(plan.cases()), self._settings.seed or 0)
+        section_step = step = Step(scope=plan.scope, log=Path(os.devnull), core=self._core, notes=[])
+        jobs = []
+        for launch in launches:
+            job = launch.job
+            test = Test(job.executable, launch.case.key_prefix, np=job.np, argv=job.argv)
+            if test != step.context.test:
+                step = section_step.replace(test=test)
+            command = command_text(plan.command(step, job, launch.variant, ()))
+            jobs.append(self._masked(PlannedJob(job, command)))
+        return jobs
+
+    def _masked(self, planned: PlannedJob) -> PlannedJob:
+        job, command = planned
+        if not self._secrets.occur_in(command, job.argv, *job.params.values()):
+            return planned
+        return PlannedJob(self._secrets.mask_fields(job, ("argv", "params")), self._secrets.mask(command))
 
     def _with_module(self, stage: PlannedStage, scope: Scope) -> PlannedStage:
         name = scope.get("module").strip()
-        keys = self._project.registry.module(name, MODULE_HOOKS[stage.phase], scope.origin("module")).keys
-        declared = keys.declared() if keys else {}
-        names = [each for own, spec in declared.items() for each in (own, *spec.aliases) if not spec.secret]
-        values = {each: " ".join(v.text.strip() for v in scope.variants(each)) for each in names if scope.has(each)}
-        redact = scope.context.runner.redact
-        return stage._replace(module=name, settings={each: redact(text) for each, text in values.items() if text})
+        keys = self._project.registry.module(name, module_hook(stage.phase) or "", scope.origin("module")).keys
+        public = [info for info in describe(keys or Keys) if not info.secret]
+        values = {}
+        for key in (key for info in public for key in (info.name, *info.aliases)):
+            if text := " ".join(variant.text.strip() for variant in scope.variants(key)):
+                values[key] = text
+        return stage._replace(module=name, settings=self._secrets.mask(values))
 
     def _outcome(self, node: Node) -> Outcome:
-        shelved = node.known or self._project.shelf.get(node.id)
-        if shelved and shelved.product:
-            return shelved
+        """What the node made last time, or else a product with a made-up path."""
+        earlier = node.known or self._project.products.get(node.id)
+        if earlier and earlier.product:
+            return earlier
         self._made_up.add(node.id)
         path = Path(f"/{{{node.phase}:{file_name(node.name)}}}")
-        products: dict[str, Source | Install | Built] = {"mpi_install": Install(path), "test_build": Built(path)}
-        return Outcome("pass", None if node.phase in TEST_PHASES else products.get(node.phase, Source(path, "")), path)
+        products: dict[str, Source | Install | Built] = {
+            "mpi_get": Source(path, ""),
+            "mpi_install": Install(path),
+            "test_get": Source(path, ""),
+            "test_build": Built(path),
+        }
+        return Outcome("pass", products.get(node.phase), workdir=path)

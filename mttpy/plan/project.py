@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import random
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from mttpy.api import ConfigError, Scope, did_you_mean, heading
 from mttpy.config.binding import convert, describe
 from mttpy.config.ini.document import Document
+from mttpy.extensions.funclets import Funclets
+from mttpy.extensions.plugin_hooks import PluginHooks
 from mttpy.extensions.registry import Registry
 from mttpy.process.supervisor import Supervisor
+from mttpy.store.history import History
 from mttpy.store.products import ProductStore
 
-from .fingerprint import environment_fingerprint
+from .environment import edited
+from .graph import Graph, Node
 from .keys import MttKeys
 from .options import Options
 from .sections import Selection
@@ -22,12 +27,17 @@ from .sections import Selection
 class Project(NamedTuple):
     document: Document
     registry: Registry
+    funclets: Funclets
     supervisor: Supervisor
     scope: Scope  # at `[MTT]`, in the scratch folder, with mttpy's own environment
     options: Options
     selection: Selection
-    shelf: ProductStore
+    products: ProductStore
     restarts: Sequence[Path]  # the folders of the runs in `restart_file`
+
+    @property
+    def hooks(self) -> PluginHooks:
+        return PluginHooks(self.registry)
 
     def settings(self) -> MttKeys:
         known = {info.attribute: info for info in describe(MttKeys)}
@@ -39,10 +49,23 @@ class Project(NamedTuple):
                 given[name] = convert(self.scope, known[name], name, value)
         return self.scope.bind(MttKeys).replace(**given)
 
-    def surroundings(self) -> str:
-        """The parts of a sharded run belong together, whatever their nodes add to the environment."""
-        return "" if self.options.sharding else environment_fingerprint(self.document, self.scope.context.host_env)
+    def history(self, settings: MttKeys) -> History:
+        return History(settings.history or self.scope.context.scratch / "history")
 
     def reporters(self) -> list[str]:
+        if not self.options.reporters:
+            return []
         found = [each for each in map(heading, self.scope.sections()) if each.kind == "reporter"]
-        return [each.section for each in found if self.options.reporters and not self.selection.leaves_out(each)]
+        return [each.section for each in found if not self.selection.leaves_out(each)]
+
+    def nodes(self, settings: MttKeys, seed: int, broken: Mapping[str, ConfigError]) -> list[Node]:
+        """In the order of a serial run. `broken` has the sections that `keep_going` passes over."""
+        shuffle = None
+        if "sections" in settings.shuffle_tests:
+            shuffle = random.Random(seed)
+        scope = self.scope.replace(env=edited(self.scope))
+        nodes = Graph(scope, self.selection, self.products.get, broken).nodes(shuffle)
+        errors = dict.fromkeys(str(node.error) for node in nodes if node.error and not node.known)
+        if errors and not self.options.keep_going:
+            raise ConfigError("\n".join(errors))
+        return nodes

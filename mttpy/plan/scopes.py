@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from mttpy.api import Built, ConfigError, Install, Outcome, Scope, Source, did_you_mean, find_section, heading
+from mttpy.api import ConfigError, Install, Outcome, Scope, did_you_mean, find_section, heading
 from mttpy.extensions.registry import Registry
 
 from .environment import layered
@@ -18,21 +18,23 @@ def node_scope(base: Scope, node: Node, outcomes: Mapping[str, Outcome]) -> Scop
     # Where ancestors give the same name, the later wins: those of the node's own MPI and matrix cell.
     ancestors = [(each, outcomes[each.id]) for each in sorted(node.ancestors(), key=partial(agree, node))]
     products = {phase: outcomes[each.id].product for phase, each in node.inputs.items()}
+    install = products.get("mpi_install")
     installs = [outcome.product for _, outcome in ancestors if isinstance(outcome.product, Install)]
-    install = products.get("mpi_install") or (installs[-1] if installs and node.phase == "step" else None)
-    source = products.get("test_get") or products.get("mpi_get")
-    built = products.get("test_build")
+    if install is None and installs and node.phase == "step":
+        install = installs[-1]
     needed: dict[str, Outcome] = {}
     for each, outcome in ancestors:
-        other = needed.get(each.section.lower(), outcome)
-        needed[each.section.lower()] = outcome if other.status == "pass" else outcome._replace(status=other.status)
+        earlier = needed.get(each.section.lower())
+        if earlier and earlier.status != "pass":  # a section has passed only if all its nodes have
+            outcome = outcome._replace(status=earlier.status)
+        needed[each.section.lower()] = outcome
     return base.at(node.section).replace(
         phase=node.phase,
         section=node.section,
         sections={phase: each.section for phase, each in (*node.inputs.items(), (node.phase, node))},
-        source=source if isinstance(source, Source) else None,
-        install=install if isinstance(install, Install) else None,
-        built=built if isinstance(built, Built) else None,
+        source=products.get("test_get") or products.get("mpi_get"),
+        install=install,
+        built=products.get("test_build"),
         variables={name: value for _, each in ancestors for name, value in each.variables.items()} | dict(node.cell),
         needed=needed,
     )

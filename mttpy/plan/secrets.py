@@ -7,10 +7,10 @@ import re
 
 from mttpy.api import MttError, Scope, heading
 from mttpy.config.ini.document import Document
+from mttpy.extensions.specs import module_hook
 from mttpy.process.secrets import Secrets, is_secret_name
 
 from .project import Project
-from .sections import MODULE_HOOKS
 
 # `NAME=value` in any text, and the `NAME value` lines of setenv.
 _ASSIGNMENT = re.compile(r"""\b(\w+)=(?:"([^"\n]*)"|'([^'\n]*)'|([^\s;&"']+))""")
@@ -23,7 +23,8 @@ def learn_written_secrets(document: Document, secrets: Secrets) -> None:
         pairs = [*section.items(), *_SETENV_LINE.findall(section.get("setenv", ""))]
         for text in section.values():
             secrets.add_urls(text)
-            pairs += [(name, "".join(values)) for name, *values in _ASSIGNMENT.findall(text)] if "=" in text else []
+            if "=" in text:
+                pairs += [(name, "".join(values)) for name, *values in _ASSIGNMENT.findall(text)]
         for name, text in pairs:
             if not _COMPUTED.search(text):
                 secrets.add_environment({name: text.strip()}, weak_by_name=False)
@@ -32,7 +33,7 @@ def learn_written_secrets(document: Document, secrets: Secrets) -> None:
 def learn_computed_secrets(project: Project) -> None:
     """Keys such as `api_token = &shell(...)`, and those that their module declares secret."""
     for found in map(heading, project.document):
-        if found.kind not in MODULE_HOOKS or not project.selection.leaves_out(found):
+        if not module_hook(found.kind) or not project.selection.leaves_out(found):
             scope = project.scope.at(found.section)
             with contextlib.suppress(MttError):  # it will be reported where the key is used
                 for key in (*filter(is_secret_name, scope.keys()), *_declared_secret(project, scope, found.kind)):
@@ -41,6 +42,10 @@ def learn_computed_secrets(project: Project) -> None:
 
 def _declared_secret(project: Project, scope: Scope, kind: str) -> list[str]:
     name = project.document[scope.section].get("module", "")
-    module = project.registry.optional_module(name, MODULE_HOOKS[kind]) if kind in MODULE_HOOKS and name else None
-    declared = module.keys.declared() if module and module.keys else {}
-    return [each for own, key in declared.items() if key.secret for each in (own, *key.aliases)]
+    hook = module_hook(kind)
+    if not (name and hook):
+        return []
+    module = project.registry.optional_module(name, hook)
+    if module is None or module.keys is None:
+        return []
+    return [each for own, key in module.keys.declared().items() if key.secret for each in (own, *key.aliases)]

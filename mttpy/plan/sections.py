@@ -9,18 +9,7 @@ from typing import NamedTuple
 from mttpy.api import ConfigError, Heading, Phase
 
 PHASES: tuple[Phase, ...] = ("mpi_get", "mpi_install", "test_get", "test_build", "test_run")
-
-# The hook that `module` must implement, by the kind of section.
-MODULE_HOOKS = {
-    "mpi_get": "mtt_mpi_get",
-    "mpi_install": "mtt_mpi_install",
-    "test_get": "mtt_test_get",
-    "test_build": "mtt_test_build",
-    "mpi_details": "mtt_test_run",
-    "reporter": "mtt_report",
-    "wrapper": "mtt_wrap",
-    "service": "mtt_service",
-}
+PRODUCT_PHASES = PHASES[:4]
 
 
 class Selection(NamedTuple):
@@ -41,9 +30,11 @@ class Selection(NamedTuple):
             return "belongs to an earlier run"
         if phase in PHASES and phase not in self.phases:
             return "is in a phase that is switched off"
-        if self.only:
-            return "" if _matches(self.only, found.section) else "is left out by --section"
-        return "is left out by --no-section" if _matches(self.without, found.section) else ""
+        if self.only and not _matches(self.only, found.section):
+            return "is left out by --section"
+        if not self.only and _matches(self.without, found.section):
+            return "is left out by --no-section"
+        return ""
 
 
 def _matches(patterns: Sequence[str], section: str) -> bool:

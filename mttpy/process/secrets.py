@@ -5,7 +5,10 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+R = TypeVar("R", bound=NamedTuple)
 
 MASK = "***"
 _SECRET_NAME = re.compile(
@@ -55,7 +58,10 @@ class Secrets:
         for name, value in env.items():
             secret = is_secret_name(name) or (name.upper().endswith("_KEY") and len(value) >= _SHORTEST_KEY)
             if secret and not (value.startswith("/") and os.path.exists(value)):
-                self.add(f"{name}={value}" if weak_by_name and is_weak(value) else value)
+                if weak_by_name and is_weak(value):
+                    self.add(f"{name}={value}")
+                else:
+                    self.add(value)
             self.add_urls(value)
 
     def redact(self, text: str) -> str:
@@ -64,3 +70,21 @@ class Secrets:
         if "://" in text:
             text = _URL_SECRET.sub(lambda match: match[0].replace(f"{match[1] or match[2]}@", f"{MASK}@"), text)
         return text
+
+    def occur_in(self, *texts: str) -> bool:
+        joined = " ".join(texts)
+        return self.redact(joined) != joined
+
+    def mask(self, value: Any) -> Any:
+        """The value with all its text redacted, inside lists and the values of mappings too."""
+        if isinstance(value, str):
+            return self.redact(value)
+        if isinstance(value, Mapping):
+            return {name: self.mask(item) for name, item in value.items()}
+        if isinstance(value, tuple | list):
+            return tuple(map(self.mask, value))
+        return value
+
+    def mask_fields(self, record: R, fields: Iterable[str]) -> R:
+        """Only a record's free text: a short secret must not garble its ids, paths and statuses."""
+        return record._replace(**{field: self.mask(getattr(record, field)) for field in fields})

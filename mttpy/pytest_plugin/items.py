@@ -64,13 +64,11 @@ class MttItem(pytest.Item):
             raise pytest.fail.Exception(plain(str(error)), pytrace=False) from None
         self.user_properties += [("mttpy_id", result.id), ("mttpy_status", result.status)]
         # pytest takes a skip for good news, so a test that a failure kept from running fails with it.
-        blocked = result.status == "skip" and result.reason.startswith("not run: ")
-        culprits = run.failures(("MTT", *self.entry.ancestors)) if blocked else []
-        shown = culprits[0] if culprits else result
-        self.add_report_section("call", "stdout", plain(tail(shown.log)))
-        if culprits:
-            pytest.fail(plain(f"{result.reason}\n{_explanation(shown, [])}"), pytrace=False)
-        if result.status in FAILURES or (result.status == "cancelled" and not result.reason.startswith("maxfail")):
+        if result.cause == "dependency" and (culprits := run.failures(("MTT", *self.entry.ancestors))):
+            self.add_report_section("call", "stdout", plain(tail(culprits[0].log)))
+            pytest.fail(plain(f"{result.reason}\n{_explanation(culprits[0], [])}"), pytrace=False)
+        self.add_report_section("call", "stdout", plain(tail(result.log)))
+        if result.status in FAILURES or (result.status == "cancelled" and result.cause != "maxfail"):
             pytest.fail(plain(_explanation(result, run.failed_parts(result))), pytrace=False)
         if result.status == "xfail":
             pytest.xfail(plain(result.reason))

@@ -13,7 +13,7 @@ import pytest
 
 from mttpy import engine
 from mttpy.api import FAILURES, TEST_PHASES, MttError, heading, plain
-from mttpy.plan.sections import PHASES
+from mttpy.plan.sections import PRODUCT_PHASES
 
 from .background import BackgroundRun
 
@@ -32,7 +32,9 @@ class Entry(NamedTuple):
     def name(self) -> str:
         """Such as `put[np2-mmap]`: pytest's `-k` cannot match an `=`."""
         cell = "-".join(" ".join(plain(value).split()) or "none" for value in self.values)
-        return _clean(self.program) + (f"[{cell}]" if cell else "")
+        if not cell:
+            return _clean(self.program)
+        return f"{_clean(self.program)}[{cell}]"
 
 
 class Suite:
@@ -63,52 +65,72 @@ class Suite:
             if stage.phase == "test_run" and jobs.intersection(ancestors[stage.id]):
                 known = known and not _uses_variables(section)
                 self._open_ended[stage.id] = {job.id for job, _ in stage.jobs} if known else {stage.id}
-            title = _clean(heading(stage.section).name + (f"@{stage.mpi}" if several_mpis and stage.mpi else ""))
-            place = stage.id, ancestors[stage.id], section.origin.line
-            sections[title] += (Entry(*test, *place) for test in _tests(stage, known))
+            title = heading(stage.section).name
+            if several_mpis and stage.mpi:
+                title += f"@{stage.mpi}"
+            for program, values, test_id in _tests(stage, known):
+                entry = Entry(
+                    program=program,
+                    values=values,
+                    id=test_id,
+                    stage=stage.id,
+                    ancestors=ancestors[stage.id],
+                    line=section.origin.line,
+                )
+                sections[_clean(title)].append(entry)
         if not sections:
             raise MttError(f"{self.path} has no test to run")
         return {title: _told_apart(entries) for title, entries in sections.items()}
 
     def start(self, chosen: set[str], maxfail: int) -> BackgroundRun:
         ids = frozenset(chosen).union(stage for stage, tests in self._open_ended.items() if tests and tests <= chosen)
-        settings = {**self._options.settings, **({"maxfail": maxfail} if maxfail else {})}
+        settings = dict(self._options.settings)
+        if maxfail:
+            settings["maxfail"] = maxfail
         self.run = BackgroundRun(self.path, self._options._replace(ids=ids, settings=settings))
         return self.run
 
     def exit_code(self) -> pytest.ExitCode:
         """Covers what no item shows: a failed hook or reporter, a failed build of deselected tests, only skips."""
-        if not self.run:
-            return pytest.ExitCode.TESTS_FAILED if self._build_failed() else pytest.ExitCode.OK
-        if not self.run.end or self.run.end.exit_status:
+        if not self.run and not self._build_failed():
+            return pytest.ExitCode.OK
+        if not self.run or not self.run.end or self.run.end.exit_status:
             return pytest.ExitCode.TESTS_FAILED
-        tested = any(each.phase in TEST_PHASES and each.status != "skip" for each in self.run.end.run.results)
-        return pytest.ExitCode.OK if tested else pytest.ExitCode.NO_TESTS_COLLECTED
+        if any(each.phase in TEST_PHASES and each.status != "skip" for each in self.run.end.run.results):
+            return pytest.ExitCode.OK
+        return pytest.ExitCode.NO_TESTS_COLLECTED
 
     def summary(self) -> list[str]:
-        run = self.run or (self.build if self._build_failed() else None)
-        if not run:
+        run = self.run or self.build
+        if not run or not (self.run or self._build_failed()):
             return []
         lines = [f"warning: {text}" for text in run.warnings]
         if run.end:
             lines += [*run.end.summary, *(f"Report: {path}" for path in run.end.reports)]
-            lines += [f"Stopped: {run.end.run.reason}"] if run.end.run.reason else []
-        if code := self.exit_code():
-            why = "every test was skipped" if code == pytest.ExitCode.NO_TESTS_COLLECTED else run.error
-            lines.append(f"{self.path.name} did not pass" + (f": {why}" if why else ""))
+            if run.end.run.reason:
+                lines.append(f"Stopped: {run.end.run.reason}")
+        code = self.exit_code()
+        if code == pytest.ExitCode.NO_TESTS_COLLECTED:
+            lines.append(f"{self.path.name} did not pass: every test was skipped")
+        elif code and run.error:
+            lines.append(f"{self.path.name} did not pass: {run.error}")
+        elif code:
+            lines.append(f"{self.path.name} did not pass")
         return lines
 
     def _build(self, without: Sequence[str]) -> None:
         patterns = [re.sub(r"\\\s|;", ".", f"^{re.escape(section)}$") for section in without]
-        options = self._options._replace(phases=PHASES[:4], no_sections=patterns, reporters=False, remember=False)
+        options = self._options._replace(phases=PRODUCT_PHASES, no_sections=patterns, reporters=False, remember=False)
         self.build = BackgroundRun(self.path, options)
         self.build.join()
         if self.build.error:
             raise self.build.error
 
     def _build_failed(self) -> bool:
-        results = self.build.end.run.results if self.build and self.build.end else ()
-        return any(result.status in FAILURES and result.name != "nothing ran" for result in results)
+        if not (self.build and self.build.end):
+            return False
+        results = self.build.end.run.results
+        return any(result.status in FAILURES and result.cause != "no_tests" for result in results)
 
 
 def _ancestors(stages: Sequence[engine.PlannedStage]) -> dict[str, list[str]]:
@@ -129,7 +151,11 @@ def _tests(stage: engine.PlannedStage, known: bool) -> Iterator[tuple[str, Seque
         yield "all", list(stage.params.values()), stage.id
         return
     for job, _ in stage.jobs:
-        values = [*([] if stage.phase == "step" else [f"np{job.np}"]), *filter(None, [job.argv])]
+        values = []
+        if stage.phase != "step":
+            values.append(f"np{job.np}")
+        if job.argv:
+            values.append(job.argv)
         shown = {job.argv, *job.argv.split()} - {""}
         values += [value for axis, value in job.params.items() if axis != "np" and value not in shown]
         yield job.name, values, job.id

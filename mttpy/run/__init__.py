@@ -1,1 +1,1 @@
-"""Running a plan on the slots of an allocation."""
+"""Running a plan. `session` has the whole run, `stage` one section, and `protocol` one test."""

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.analysis.report import RunReport
-from mttpy.api import FAILURES, TEST_PHASES, MttError, RunView
+from mttpy.api import FAILURES, TEST_PHASES, MttError, Result, RunView
 from mttpy.plan.graph import Node
 from mttpy.plan.sections import PHASES
 from mttpy.process.stop import Stop
 from mttpy.store.history import History
 
-from .earlier import combined
-from .failures import describe
+from .context import Run
 from .reporting import Reporters
-from .state import Run
+from .resume import combined
+from .verdict import NothingRan, describe
+
+_REPORTER_FAILED = 3
 
 
 class Finished(NamedTuple):
@@ -29,41 +30,61 @@ class Finished(NamedTuple):
 
 
 def stop_status(stop: Stop) -> int:
-    return 128 + stop.signal if stop.signal else 1 if stop.reason else 0
+    if stop.signal:
+        return 128 + stop.signal
+    return int(bool(stop.reason))
 
 
 def check_something_ran(run: Run, nodes: Sequence[Node]) -> None:
     """A run that tested nothing has not passed, unless the INI or the command line said that it need not."""
-    project, results = run.project, run.recorder.results.values()
-    only_reports = project.restarts and not nodes
-    if only_reports or project.supervisor.stop.reason or any(result.status in FAILURES for result in results):
+    options = run.project.options
+    results = list(run.recorder.results.values())
+    only_reports = run.project.restarts and not nodes
+    if only_reports or run.limits.stop.reason or any(result.status in FAILURES for result in results):
         return
-    wanted = TEST_PHASES if project.options.select or any(node.phase in TEST_PHASES for node in nodes) else PHASES
+    wanted = PHASES
+    if options.select or any(node.phase in TEST_PHASES for node in nodes):
+        wanted = TEST_PHASES
     if any(result.started and result.phase in wanted for result in results):
         return
-    if run.excuses:
-        run.listener.notice(f"no test ran: {run.excuses[0]}")
-    elif project.options.select:
-        raise MttError(f"no test matches -k {project.options.select}")
+    if reason := _why_none_had_to(run, results):
+        run.recorder.notice(f"no test ran: {reason}")
+    elif options.select:
+        raise NothingRan(f"no test matches -k {options.select}")
     else:
-        raise MttError(next((each.reason for each in results if each.status == "skip"), "no section has work to do"))
+        raise NothingRan(next((each.reason for each in results if each.status == "skip"), "no section has work to do"))
+
+
+def _why_none_had_to(run: Run, results: Sequence[Result]) -> str:
+    if run.project.options.only_failed and run.choice.is_empty:
+        return "none had failed"
+    for result in results:
+        if result.cause == "not_wanted":
+            return f"[{result.section}] {result.reason}"
+        if result.cause == "already_run":
+            return "--only-new: every test has run before"
+    return ""
 
 
 def close(run: Run, history: History, reporters: Reporters) -> Finished:
-    project, journal, stop = run.project, run.recorder.journal, run.project.supervisor.stop
-    reason = project.supervisor.secrets.redact(stop.reason)
-    journal.end("interrupted" if stop.resumable else "stopped" if stop.reason else "finished", reason)
-    journal.sync()
+    stop = run.limits.stop
+    if stop.resumable:
+        run.recorder.end("interrupted", stop.reason)
+    elif stop.reason:
+        run.recorder.end("stopped", stop.reason)
+    else:
+        run.recorder.end("finished", "")
     view = run.recorder.view()
     try:
-        if project.options.remember:
+        if run.project.options.remember:
             history.add(view)
-        view = combined(project.restarts, view) if project.restarts else view
+        if run.project.restarts:
+            view = combined(run.project.restarts, view)
     except (OSError, MttError) as error:
-        reporters.problems.append(f"the history is not up to date: {describe(error)}")
-        run.scope.context.warn(reporters.problems[-1])
-    report = RunReport(view, history)
+        reporters.complain(f"the history is not up to date: {describe(error)}")
+    report = reporters.report_of(view)
     files = reporters.final(report)
-    by_verdict = {"passed": 0, "unstable": run.settings.unstable_exit_status}.get(view.verdict, 1)
-    status = stop_status(stop) or by_verdict or (3 if reporters.problems else 0)
-    return Finished(view, status, files, report.summary_lines())
+    status = stop_status(stop) or {"passed": 0, "unstable": run.settings.unstable_exit_status}.get(view.verdict, 1)
+    if not status and reporters.failed:
+        status = _REPORTER_FAILED
+    return Finished(run=view, exit_status=status, reports=files, summary=report.summary_lines())

@@ -1,76 +1,101 @@
-"""The one way into the journal: masks secrets, and tells the listener and the plugins."""
+"""The one way into the journal, and to the listener and plugins that hear of results. Secrets are masked here."""
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Mapping
-from typing import Any
 
-from mttpy.api import MttError, Result, RunView, Stage
+from mttpy.api import Result, RunInfo, RunView, Stage
 from mttpy.plan.project import Project
-from mttpy.process.secrets import Secrets
-from mttpy.store.journal import Journal
+from mttpy.store.journal import Journal, State
 
 from .listener import Listener
 
 _FREE_TEXT = ("name", "reason", "argv", "params", "command", "executable", "notes", "env", "variables", "info")
+_SYNC_EVERY = 1.0
 
 
 class Recorder:
+    """Any thread may call it."""
+
     def __init__(self, project: Project, journal: Journal, listener: Listener) -> None:
-        self.journal = journal
+        self.folder = journal.fold.folder
+        self.logs = self.folder / "logs"
+        self.logs.mkdir(exist_ok=True)
+        self._journal = journal
         self._listener = listener
+        self._hooks = project.hooks
+        self._warn = project.scope.context.warn
         self._secrets = project.supervisor.secrets
         self._stop = project.supervisor.stop
-        self._observers = project.registry.plugins("mtt_result")
         self._lock = threading.Lock()
+        launched = sum(result.phase == "test_run" and not result.parent for result in self.results.values())
+        self._launch_numbers = itertools.count(launched + 1)
+
+    @property
+    def info(self) -> RunInfo:
+        assert self._journal.fold.info
+        return self._journal.fold.info
 
     @property
     def results(self) -> Mapping[str, Result]:
-        return self.journal.fold.results
+        return self._journal.fold.results
 
-    def stage(self, stage: Stage) -> None:
-        with self._lock:
-            self.journal.add_stage(stage._replace(env=masked(stage.env, self._secrets)))
-
-    def result(self, result: Result, final: bool = True) -> None:
-        """One that is not `final` is journalled all the same, in case its retry never comes."""
-        result = self.masked(result)
-        with self._lock:
-            self.journal.add_result(result)
-            if self.journal.problem:
-                self._stop.request(self.journal.problem, now=True)
-            if not final:
-                self._listener.retrying(result)
-                return
-            self._listener.finished(result)
-            for observer in list(self._observers):
-                try:
-                    observer(result=result)
-                except MttError as error:
-                    self._listener.warning(self._secrets.redact(f"{error}; it is not called again"))
-                    self._observers.remove(observer)
-
-    def started(self, result: Result, show_output: bool) -> None:
-        self._listener.started(self.masked(result), show_output)
-
-    def masked(self, result: Result) -> Result:
-        text = f"{result.name} {result.reason} {result.argv} {result.command} {result.executable}"
-        for mapping in (result.params, result.env, result.variables, result.info):
-            if mapping:
-                text += " ".join(map(str, mapping.values()))
-        if result.notes or self._secrets.redact(text) != text:
-            return result._replace(**{field: masked(getattr(result, field), self._secrets) for field in _FREE_TEXT})
-        return result
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return self._journal.fold.stages
 
     def view(self) -> RunView:
         with self._lock:
-            return self.journal.fold.view()
+            return self._journal.fold.view()
 
+    def next_launch_number(self) -> int:
+        return next(self._launch_numbers)
 
-def masked(value: Any, secrets: Secrets) -> Any:
-    if isinstance(value, Mapping):
-        return {name: masked(item, secrets) for name, item in value.items()}
-    if isinstance(value, tuple | list):
-        return tuple(masked(item, secrets) for item in value)
-    return secrets.redact(value) if isinstance(value, str) else value
+    def update_info(self, info: RunInfo) -> None:
+        self._journal.add_info(info)
+
+    def notice(self, text: str) -> None:
+        self._listener.notice(text)
+
+    def planned(self, count: int, estimate: float = 0) -> None:
+        self._listener.planned(count, estimate)
+
+    def stage(self, stage: Stage) -> None:
+        with self._lock:
+            self._journal.add_stage(self._secrets.mask_fields(stage, ["env"]))
+
+    def started(self, result: Result, show_output: bool) -> None:
+        self._listener.started(self._masked(result), show_output)
+
+    def result(self, result: Result, final: bool = True) -> None:
+        """One that is not `final` is journalled all the same, in case its retry never comes."""
+        result = self._masked(result)
+        with self._lock:
+            self._journal.add_result(result)
+            if self._journal.problem:
+                self._stop.request(self._journal.problem, now=True)
+            if final:
+                self._listener.finished(result)
+                self._hooks.result(result, self._warn)
+            else:
+                self._listener.retrying(result)
+
+    def flush(self) -> None:
+        """Call it often: it goes to the disk about once a second."""
+        self._journal.sync(older_than=_SYNC_EVERY)
+
+    def end(self, state: State, reason: str) -> None:
+        self._journal.end(state, self._secrets.mask(reason))
+        self._journal.sync()
+
+    def _masked(self, result: Result) -> Result:
+        """Most results hold no secret, and one look at all their text costs a fifth of masking each field."""
+        texts = [result.name, result.reason, result.argv, result.command, result.executable, *result.notes]
+        for mapping in (result.params, result.env, result.variables, result.info):
+            texts += map(str, mapping.values())
+        if not result.tries and not self._secrets.occur_in(*texts):
+            return result
+        tries = tuple(self._secrets.mask_fields(each, ["reason"]) for each in result.tries)
+        return self._secrets.mask_fields(result, _FREE_TEXT)._replace(tries=tries)

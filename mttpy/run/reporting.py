@@ -9,29 +9,33 @@ from pathlib import Path
 
 from mttpy.analysis.report import RunReport
 from mttpy.api import Cancelled, RunView, Scope, Step, file_name
-from mttpy.extensions.implementation import Implementation
+from mttpy.config.conditions import means_yes
+from mttpy.extensions.registry import Module
 from mttpy.plan.keys import ModuleKeys
 from mttpy.plan.project import Project
-from mttpy.plan.values import means_yes, names_in
+from mttpy.plan.values import names_in
 from mttpy.store.history import History
 
-from .failures import describe
-from .services import Services
+from .core import RunCore
+from .verdict import describe
 
 _SHORTEST_PAUSE = 2.0
 _PAUSE_PER_SECOND_SPENT = 30  # keeps progress reports to 3% of one core, however large the run
 
 
 class Reporters:
-    def __init__(self, project: Project, scope: Scope, services: Services, history: History, folder: Path) -> None:
-        self.problems: list[str] = []
+    def __init__(self, project: Project, scope: Scope, core: RunCore, history: History, folder: Path) -> None:
+        self.failed = False
         self._project = project
         self._scope = scope.replace(runner=scope.context.runner.shielded())
-        self._services = services
+        self._core = core
         self._history = history
         self._folder = folder
         self._due = 0.0
         self._silenced: set[str] = set()
+
+    def report_of(self, run: RunView) -> RunReport:
+        return RunReport(run, self._history, self._project.hooks.launchers())
 
     def progress(self, view: Callable[[], RunView]) -> None:
         """Does nothing until it is due."""
@@ -44,7 +48,7 @@ class Reporters:
                 continue
             try:
                 if module := self._module(section, "mtt_report_progress"):
-                    report = report or RunReport(view(), self._history)
+                    report = report or self.report_of(view())
                     self._call(module, section, report)
             except Exception as error:
                 self._silenced.add(section)  # the final report will say if it is still broken
@@ -58,33 +62,40 @@ class Reporters:
             with self._guard(section):
                 if module := self._module(section, "mtt_report"):
                     files += self._call(module, section, report)
-        for plugin in self._project.registry.plugins("mtt_report") if self._project.options.reporters else ():
-            with self._guard("MTT"):
-                files += self._call(plugin, "MTT", report)
+        if self._project.options.reporters:
+            for plugin in self._project.registry.plugin_reporters():
+                with self._guard("MTT"):
+                    files += self._call(plugin, "MTT", report)
         return files
 
-    def _module(self, section: str, hook: str) -> Implementation | None:
-        scope, registry = self._scope.at(section), self._project.registry
+    def complain(self, problem: str) -> None:
+        self.failed = True
+        self._scope.context.warn(problem)
+
+    def _module(self, section: str, hook: str) -> Module | None:
+        scope = self._scope.at(section)
         if means_yes(scope.get("skip_section")):
             return None
-        find = registry.module if hook == "mtt_report" else registry.optional_module
-        return find(scope.bind(ModuleKeys).module, hook, scope.origin("module"))
+        name = scope.bind(ModuleKeys).module
+        if hook == "mtt_report":
+            return self._project.registry.module(name, hook, scope.origin("module"))
+        return self._project.registry.optional_module(name, hook, scope.origin("module"))
 
-    def _call(self, module: Implementation, section: str, report: RunReport) -> Sequence[Path]:
+    def _call(self, module: Module, section: str, report: RunReport) -> Sequence[Path]:
         scope = self._scope.at(section).replace(section=section)
         if section != "MTT" and (scope.has("skip_mpi_get") or scope.has("skip_mpi_install")):
-            report = RunReport(_without_mpis(report.run, scope), self._history)
-        step = Step(scope, self._folder / "logs" / f"reporter-{file_name(section)}.log", self._services, [])
-        return module(step=step, keys=module.bind(scope), report=report) or ()
+            report = self.report_of(_without_mpis(report.run, scope))
+        log = self._folder / "logs" / f"reporter-{file_name(section)}.log"
+        return module(step=Step(scope=scope, log=log, core=self._core, notes=[]), report=report) or ()
 
     @contextlib.contextmanager
     def _guard(self, section: str) -> Iterator[None]:
         try:
             yield
+        except Cancelled:
+            self.complain(f"[{section}] cut short by a second Ctrl-C")
         except Exception as error:
-            problem = "cut short by a second Ctrl-C" if isinstance(error, Cancelled) else describe(error)
-            self.problems.append(self._scope.context.runner.redact(f"[{section}] {problem}"))
-            self._scope.context.warn(self.problems[-1])
+            self.complain(f"[{section}] {describe(error)}")
 
 
 def _without_mpis(run: RunView, scope: Scope) -> RunView:

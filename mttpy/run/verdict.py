@@ -1,87 +1,351 @@
-"""From how a test ended, and what its log says, to its status."""
+"""Every status, and its cause, is decided here.
+
+A test that was launched goes through `Judge.by_exit`, `Judge.by_output`, `by_fixture`, `Judge.by_expectation` and
+`by_earlier_tries`, in that order. Whatever raises instead, in a test or in any other work, goes through `by_error`.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+import contextlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from mttpy.api import (
+    EMPTY,
     FAILURES,
+    PASSES,
+    Cancelled,
+    ConfigError,
     Exit,
+    Failed,
+    MttError,
     Result,
+    ResultCause,
     Scope,
+    Skip,
     Status,
     Step,
     Subtest,
+    TimedOut,
+    digest,
+    human_duration,
 )
-from mttpy.extensions.implementation import Implementation
-from mttpy.plan.values import condition
+from mttpy.config.conditions import means_yes
+from mttpy.extensions.plugin import PluginError
+from mttpy.extensions.registry import Module, Registry
+from mttpy.plan.baseline import read_baseline
+from mttpy.plan.jobs import JobPlan, Launch
+from mttpy.plan.keys import MttKeys
+from mttpy.plan.project import Project
+from mttpy.plan.values import check_condition, own_key
+from mttpy.process.secrets import MASK, is_weak
+
+from .limits import Limits
 
 SKIP_EXIT_CODE = 77
-_CALL = re.compile(r"&\s*([\w:]+)")
-_ENDINGS = ("wifexited", "wexitstatus", "wifsignaled", "wtermsig")
-# A rule of only these funclets, as nearly all are, is evaluated once for each way of ending.
-_OF_EXIT_ALONE = {"and", "or", "eq", "ne", "test_exit_status"} | {
-    f"{of}_{x}" for of in ("test", "cmd") for x in _ENDINGS
-}
 
 
-class Rule:
-    """A section's `pass` or `skipped`."""
-
-    def __init__(self, key: str, text: str) -> None:
-        self.key = key
-        self._text = text
-        self._only_exit = "@" not in text and "$" not in text and _OF_EXIT_ALONE.issuperset(_CALL.findall(text))
-        self._answers: dict[tuple[int | None, int | None], bool] = {}
-
-    def holds(self, scope: Scope, ended: Exit) -> bool:
-        ending = (ended.code, ended.signal)
-        if not self._only_exit or ending not in self._answers:
-            # A signal leaves the exit status at 0, which would make `&eq(&test_wexitstatus(), 0)` pass a crash. So the
-            # rule must then also hold for the status that a shell gives that signal.
-            views = [ended] if ended.signal is None else [ended, ended._replace(code=128 + ended.signal)]
-            answer = self._answers[ending] = all(
-                condition(scope.replace(exit=each), self.key, self._text) for each in views
-            )
-            return answer
-        return self._answers[ending]
+class NotWanted(Skip):
+    """The INI itself says that it should not run this time."""
 
 
-def by_exit(scope: Scope, ended: Exit, skipped: Rule | None, passed: Rule | None, is_step: bool) -> Status:
-    """`skipped` comes first, then a timeout, then `pass`."""
-    if ended.cancelled:
-        return "cancelled"
-    if ended.problem:
-        return "error"
-    if skipped.holds(scope, ended) if skipped else ended.code == SKIP_EXIT_CODE and not is_step:
-        return "skip"
-    if ended.timed_out:
-        return "timeout"
-    return "pass" if (passed.holds(scope, ended) if passed else ended.code == 0) else "fail"
+class Blocked(Skip):
+    """Something that it needs did not pass, or is not there."""
 
 
-def analyzed(step: Step, result: Result, analyzers: Sequence[Implementation]) -> tuple[Result, list[Subtest]]:
+class AlreadyRun(Skip):
+    """With --only-new: it has run with the same inputs."""
+
+
+class NothingRan(MttError):
+    """The run tested nothing."""
+
+
+# The first that fits counts. Any other exception means `error` and `cannot_run`.
+_BY_EXCEPTION: Sequence[tuple[type[MttError], Status, ResultCause]] = (
+    (TimedOut, "timeout", "time_limit"),
+    (Failed, "fail", "plugin"),
+    (NotWanted, "skip", "not_wanted"),
+    (Blocked, "skip", "dependency"),
+    (AlreadyRun, "skip", "already_run"),
+    (Skip, "skip", "not_applicable"),
+    (NothingRan, "error", "no_tests"),
+    (ConfigError, "error", "config"),
+)
+# For a status that a plugin gave; any other failure has the cause that the caller names.
+_BY_STATUS: Mapping[Status, ResultCause] = {"skip": "not_applicable", "cancelled": "stopped", "timeout": "time_limit"}
+
+
+class Judged(NamedTuple):
+    result: Result
+    subresults: Sequence[Result] = ()
+
+
+class Judge:
+    """The rules of one section."""
+
+    def __init__(self, project: Project, settings: MttKeys, plan: JobPlan, limits: Limits) -> None:
+        self._project = project
+        self._settings = settings
+        self._plan = plan
+        self._limits = limits
+        self._section = project.document[plan.scope.section]
+        self._features = project.registry.features(plan.scope, "mtt_test_analyze")
+        self._baseline = read_baseline(plan.scope, project.document.path)
+        self._checked: set[str] = set()
+
+    def by_exit(self, step: Step, launch: Launch, result: Result, limit: float | None) -> Result:
+        """`skipped` comes first, then the time limit, then `pass`. `limit` is the time that the command was given."""
+        ended = step.context.exit
+        assert ended is not None
+        if ended.cancelled:
+            return _cancelled(result, self._limits, "")
+        if ended.problem:
+            return _decided(result, "error", "cannot_run", ended.describe())
+        if self._is_skipped(step.scope, launch, ended):
+            return _decided(result, "skip", "not_applicable", ended.describe())
+        if ended.timed_out:
+            reason = self._timeout_reason(step.scope, launch, limit)
+            if launch.keys.treat_timeouts_as_fail:
+                return _decided(result, "fail", "time_limit", reason)
+            return _decided(result, "timeout", "time_limit", reason)
+        if self._has_passed(step.scope, launch, ended):
+            return _decided(result, "pass", "", "")
+        if ended.signal is not None:
+            return _decided(result, "fail", "signal", ended.describe())
+        reason = ended.describe()
+        if ended.code == 0 and not launch.case.must_fail:
+            reason += f", but {_where(step.scope, self._rule(launch, 'pass'))} is false"
+        return _decided(result, "fail", "exit_status", reason)
+
+    def by_output(self, step: Step, launch: Launch, result: Result) -> Judged:
+        """What the analyzers read in the log of a test that passed or failed."""
+        analyzers = self.analyzers(launch)
+        if not analyzers or result.status not in ("pass", "fail") or result.cause == "time_limit":
+            return Judged(result)
+        result, subtests = _analyzed(step, result, analyzers)
+        subresults = [self._expected(each, "") for each in _subresults(result, subtests, step)]
+        result = _summed_up(result, subresults)
+        if result.status == "pass" and self._is_garbled(step):
+            reason = "its output cannot be judged: a password in the INI is a short word or number, and is masked there"
+            result = _decided(result, "error", "cannot_run", reason)
+        return Judged(result, subresults)
+
+    def by_expectation(self, launch: Launch, result: Result) -> Result:
+        """A known failure becomes `xfail`, or `xpass` if it passes. An `error` stays: the test did not run."""
+        return self._expected(result, launch.keys.xfail)
+
+    def analyzers(self, launch: Launch) -> Sequence[Module]:
+        return _analyzer_chain(self._plan.analyzer(launch.keys), self._features)
+
+    def _is_skipped(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
+        if key := self._rule(launch, "skipped"):
+            return _holds(scope, key, ended)
+        return ended.code == SKIP_EXIT_CODE and not self._plan.is_step
+
+    def _has_passed(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
+        if launch.case.must_fail:
+            return bool(ended.code)
+        if key := self._rule(launch, "pass"):
+            return _holds(scope, key, ended)
+        return ended.code == 0
+
+    def _rule(self, launch: Launch, name: str) -> str:
+        """The key that holds the test's `pass` or `skipped`; empty if it has the default."""
+        key = own_key(self._plan.scope, launch.case.key_prefix, name)
+        if not self._section.get(key, "").strip():
+            return ""
+        if key not in self._checked:
+            check_condition(self._section, key)
+            self._checked.add(key)
+        return key
+
+    def _timeout_reason(self, scope: Scope, launch: Launch, limit: float | None) -> str:
+        key = own_key(scope, launch.case.key_prefix, "timeout")
+        if limit != launch.job.timeout:
+            key = "section_timeout"
+        elif self._settings.per_test_timeout_global_override is not None and not self._plan.is_step:
+            scope = scope.at("MTT")
+            key = "per_test_timeout_global_override"
+        source = _where(scope, key) if scope.has(key) else "the default timeout"
+        seconds = limit or 0
+        if seconds < 120:
+            return f"timed out after {seconds:.3g} s ({source})"
+        return f"timed out after {human_duration(seconds)} ({source})"
+
+    def _is_garbled(self, step: Step) -> bool:
+        """Logs are judged as they are stored, so a masked everyday word could hide the line that fails a test."""
+        return any(map(is_weak, self._project.supervisor.secrets.values)) and MASK.encode() in step.log.read_bytes()
+
+    def _expected(self, result: Result, xfail: str) -> Result:
+        if xfail and means_yes(xfail):
+            state = "FAIL"
+            why = xfail
+        else:
+            state = self._state_in_baseline(result)
+            why = f"{state} in the baseline"
+        if state != "PASS" and result.status in ("fail", "timeout"):
+            if result.reason:
+                why += f" ({result.reason})"
+            return _decided(result, "xfail", result.cause, why)
+        if state == "FAIL" and result.status == "pass":
+            return _decided(result, "xpass", "", f"expected to fail: {why}")
+        return result
+
+    def _state_in_baseline(self, result: Result) -> str:
+        if self._baseline:
+            for name in (result.id, result.label, result.name):
+                if name in self._baseline:
+                    return self._baseline[name]
+        return "PASS"
+
+
+def by_fixture(inner: Result, returned: Result) -> Result:
+    """A plugin that surrounds a test may change its status, and need not know of causes."""
+    if returned.status == inner.status or returned.cause != inner.cause:
+        return returned
+    return returned._replace(cause=_cause_of(returned.status, "plugin"))
+
+
+def by_earlier_tries(result: Result, last_try: Result | None) -> Result:
+    """A pass after a failure is `flaky`. `result` may be a sub-result."""
+    if last_try and last_try.status in FAILURES and result.status == "pass":
+        reason = f"passed on try {len(result.attempts) + 1}; before: {last_try.reason}"
+        return _decided(result, "flaky", "", reason)
+    return result
+
+
+def failure_stands(retry: Result) -> bool:
+    """Is the last try's result the final one, because the retry did not take place?"""
+    return retry.status in ("cancelled", "skip")
+
+
+def without_doubtful_figures(result: Result) -> Result:
+    """A failed test's figures must not enter the history; its charts over time may."""
+    if result.status in PASSES or not result.metrics:
+        return result
+    return result._replace(metrics=tuple(metric for metric in result.metrics if metric.time is not None))
+
+
+def by_service_output(step: Step, result: Result, analyzer: Module | None, registry: Registry) -> Result:
+    """What the analyzers of a service's section read in its log."""
+    analyzers = _analyzer_chain(analyzer, registry.features(step.scope, "mtt_test_analyze"))
+    return without_doubtful_figures(_summed_up(*_analyzed(step, result, analyzers)))
+
+
+def by_success(result: Result) -> Result:
+    """A get, install or build whose module returned its product."""
+    return _decided(result, "pass", "", "")._replace(exit_code=0)
+
+
+def by_error(result: Result, error: Exception, step: Step, limits: Limits) -> Result:
+    """A failure's reason goes to the log too, and so does the traceback of a bug in mttpy or in a plugin."""
+    if isinstance(error, Cancelled):
+        return _cancelled(result, limits, str(error))
+    result = _decided(result, "error", "cannot_run", describe(error))
+    for kind, status, cause in _BY_EXCEPTION:
+        if isinstance(error, kind):
+            result = result._replace(status=status, cause=cause)
+            break
+    if result.status == "skip":
+        return result
+    if isinstance(error, Failed):
+        result = result._replace(exit_code=error.exit_code)
+    with contextlib.suppress(OSError):
+        if isinstance(error, PluginError) or not isinstance(error, MttError | OSError):
+            import traceback
+
+            step.write("".join(traceback.format_exception(error.__cause__ or error)).rstrip("\n"))
+        step.write(f"mttpy: {result.reason}")
+    return result._replace(log=str(step.log))
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, MttError | OSError):
+        return str(error)
+    return f"mttpy raised {type(error).__name__}: {error}"
+
+
+def _decided(result: Result, status: Status, cause: ResultCause, reason: str) -> Result:
+    return result._replace(status=status, cause=cause, reason=reason)
+
+
+def _cancelled(result: Result, limits: Limits, reason: str) -> Result:
+    return _decided(result, "cancelled", limits.stop_cause, limits.stop.reason or reason)
+
+
+def _cause_of(status: Status, failure: ResultCause) -> ResultCause:
+    if status in PASSES:
+        return ""
+    return _BY_STATUS.get(status, failure)
+
+
+def _holds(scope: Scope, key: str, ended: Exit) -> bool:
+    if not means_yes(scope.get(key)):
+        return False
+    if ended.signal is None:
+        return True
+    # A signal leaves the exit status at 0, which would make `&eq(&test_wexitstatus(), 0)` pass a crash. So the rule
+    # must also hold for the status that a shell gives that signal.
+    return means_yes(scope.replace(exit=ended._replace(code=128 + ended.signal)).get(key))
+
+
+def _where(scope: Scope, key: str) -> str:
+    origin = scope.origin(key)
+    if origin.line:
+        return f"{key} at {origin}"
+    return f"the {origin}"
+
+
+def _analyzer_chain(named: Module | None, features: Sequence[Module]) -> Sequence[Module]:
+    """The section's `analyze_module` comes first, so that features such as `perf_reference` see its figures."""
+    if named is None:
+        return features
+    return [named, *features]
+
+
+def _analyzed(step: Step, result: Result, analyzers: Sequence[Module]) -> tuple[Result, list[Subtest]]:
+    """An analyzer's status replaces that of the exit status, but never another analyzer's failure."""
     subtests: list[Subtest] = []
-    condemned = False  # by an analyzer, which no later one may overrule
+    failed = False
     prefix = step.context.test.key_prefix if step.context.test else ""
-    for analyzer in analyzers if result.status in ("pass", "fail") else ():
+    for analyzer in analyzers:
         findings = analyzer(step=step, keys=analyzer.bind(step.scope, prefix), result=result)
         if findings is None:
             continue
         subtests += findings.subtests
         result = result._replace(metrics=(*result.metrics, *findings.metrics))
-        if findings.status and not condemned:
-            result = result._replace(status=findings.status, reason=findings.reason)
-            condemned = findings.status in FAILURES
-    if result.status != "pass":  # a failed test's figures must not enter the history; its charts over time may
-        result = result._replace(metrics=tuple(metric for metric in result.metrics if metric.time is not None))
+        if findings.status and not failed:
+            result = _decided(result, findings.status, _cause_of(findings.status, "output"), findings.reason)
+            failed = findings.status in FAILURES
     return result, subtests
 
 
-def summed_up(parent: Result, children: Sequence[Result | Subtest]) -> Result:
-    failed = sum(child.status in FAILURES for child in children)
+def _subresults(parent: Result, subtests: Sequence[Subtest], step: Step) -> list[Result]:
+    subresults = []
+    seen = Counter[tuple[str, str]]()
+    blank = parent._replace(exit_code=None, signal=None, metrics=(), files=EMPTY, env=EMPTY, command="", info=EMPTY)
+    for subtest in subtests:
+        name = (subtest.classname, subtest.name)
+        seen[name] += 1
+        subresult = blank._replace(
+            id=digest(parent.id, name, seen[name]), parent=parent.id, name=subtest.name, duration=subtest.duration
+        )
+        if subtest.classname:
+            subresult = subresult._replace(info={"classname": subtest.classname})
+        if subtest.output:
+            log = step.log.with_suffix(f".{subresult.id}.log")
+            log.unlink(missing_ok=True)  # of a run that was killed
+            step._replace(log=log).write(subtest.output.removesuffix("\n"))
+            subresult = subresult._replace(log=str(log))
+        subresults.append(_decided(subresult, subtest.status, _cause_of(subtest.status, "output"), subtest.reason))
+    return subresults
+
+
+def _summed_up(parent: Result, subresults: Sequence[Result | Subtest]) -> Result:
+    failed = sum(each.status in FAILURES for each in subresults)
     if not failed or parent.status != "pass":
         return parent
-    info = {**parent.info, "failed_subtests": str(failed)}
-    return parent._replace(status="fail", reason=f"{failed} of {len(children)} sub-results failed", info=info)
+    parent = parent._replace(info={**parent.info, "failed_subtests": str(failed)})
+    return _decided(parent, "fail", "subtests", f"{failed} of {len(subresults)} sub-results failed")

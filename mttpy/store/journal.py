@@ -11,11 +11,14 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from mttpy.api import Metric, MttError, Result, RunInfo, RunView, Stage, Window, tail
+from mttpy.api import Metric, MttError, Result, RunInfo, RunView, Stage, Try, Window, tail
 
-FORMAT = 1
+from .journal_format_1 import upgraded
+
+FORMAT = 2
 _RESERVE = 1 << 20
 _DEFAULTS = tuple(Result._field_defaults.get(field, ...) for field in Result._fields)
+_NESTED = ("metrics", "windows", "tries")
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=dict).encode
 
 State = Literal["running", "finished", "stopped", "interrupted"]
@@ -34,10 +37,15 @@ class Fold:
         self.ended: float | None = None
 
     def begin_segment(self, shard: bool) -> None:
-        self.state, self.reason, self.ended = "running", "", None
+        self.end("running", "", None)
         if not shard:  # what was cancelled, and what went wrong outside any section, gets another chance
             kept = (result for result in self.results.values() if result.status != "cancelled")
             self.results = {result.id: result for result in kept if result.section != "MTT"}
+
+    def end(self, state: State, reason: str, ended: float | None) -> None:
+        self.state = state
+        self.reason = reason
+        self.ended = ended
 
     def add_stage(self, stage: Stage) -> None:
         earlier = self.stages.get(stage.id)
@@ -48,8 +56,15 @@ class Fold:
     def view(self) -> RunView:
         if self.info is None:
             raise MttError(f"{self.folder} holds no journal")
-        results = list(self.results.values())
-        return RunView(self.info, self.folder, results, dict(self.stages), self.state, self.reason, self.ended)
+        return RunView(
+            info=self.info,
+            folder=self.folder,
+            results=list(self.results.values()),
+            stages=dict(self.stages),
+            state=self.state,
+            reason=self.reason,
+            ended=self.ended,
+        )
 
 
 class Journal:
@@ -90,13 +105,16 @@ class Journal:
     def add_result(self, result: Result) -> None:
         self.fold.results[result.id] = result
         record: dict[str, Any] = {"event": "result"}
-        record.update([(f, v) for f, v, default in zip(Result._fields, result, _DEFAULTS, strict=True) if v != default])
-        if result.metrics or result.windows:
-            record.update((field, result.as_json()[field]) for field in ("metrics", "windows"))
+        for field, value, default in zip(Result._fields, result, _DEFAULTS, strict=True):
+            if value != default:
+                record[field] = value
+        if result.metrics or result.windows or result.tries:
+            nested = result.as_json()
+            record.update({field: nested[field] for field in _NESTED if field in record})
         self._append(_with_paths(record, lambda path: path.removeprefix(self._prefix)))
 
     def end(self, state: State, reason: str) -> None:
-        self.fold.state, self.fold.reason, self.fold.ended = state, reason, time.time()
+        self.fold.end(state, reason, time.time())
         self._append({"event": "end", "state": state, "reason": reason, "time": self.fold.ended})
 
     def sync(self, older_than: float = 0) -> None:
@@ -130,15 +148,13 @@ class Journal:
 
 
 def read_fold(folder: Path) -> Fold:
-    fold = Fold(folder)
-    prefix = f"{folder}/"
-    shared: dict[Any, Any] = {}  # results repeat the same few sections and axes
+    reader = _Reader(folder)
     for path, number, record in _records(folder):
         try:
-            _apply(fold, record, prefix, shared)
+            reader.apply(record)
         except (KeyError, TypeError, AttributeError) as error:
             raise MttError(f"{path}:{number}: this is not a journal record ({error})") from None
-    return fold
+    return reader.fold
 
 
 def read_run(folder: Path) -> RunView:
@@ -157,30 +173,57 @@ def has_ended(folder: Path) -> bool:
     return last.startswith('{"event":"end"') and '"state":"interrupted"' not in last and last.endswith("}")
 
 
-def _apply(fold: Fold, record: dict[str, Any], prefix: str, shared: dict[Any, Any]) -> None:
-    event = record.pop("event")
-    if event == "result":
-        record = _with_paths(record, lambda path: path if path.startswith("/") else prefix + path)
+class _Reader:
+    def __init__(self, folder: Path) -> None:
+        self.fold = Fold(folder)
+        self._prefix = f"{folder}/"
+        self._format = FORMAT  # of the segment that is being read
+        self._shared: dict[str, str] = {}  # results repeat the same few words, which are then held once
+
+    def apply(self, record: dict[str, Any]) -> None:
+        fold = self.fold
+        event = record.pop("event")
+        if event == "result":
+            result = self._result(record)
+            if self._format == 1:
+                result = upgraded(result, fold.results.get(result.id))
+            fold.results[result.id] = result
+        elif event == "stage":
+            fold.add_stage(Stage(**{**record, "parents": tuple(record["parents"])}))
+        elif event == "run":
+            fold.info = _info(record)
+        elif event == "end":
+            fold.end(record["state"], record["reason"], record["time"])
+        elif event == "segment":
+            if record["format"] > FORMAT:
+                raise MttError(f"{fold.folder} was written by a later mttpy (journal format {record['format']})")
+            self._format = record["format"]
+            fold.begin_segment(record["shard"] is not None)
+
+    def _result(self, record: dict[str, Any]) -> Result:
+        record = _with_paths(record, self._absolute)
         for field in ("phase", "section", "status", "node", "mpi", "name", "executable"):
             if field in record:
-                record[field] = shared.setdefault(record[field], record[field])
+                record[field] = self._shared.setdefault(record[field], record[field])
         for field in ("attempts", "notes"):
             if field in record:
                 record[field] = tuple(record[field])
         if "metrics" in record:
-            record["metrics"] = tuple(Metric(**metric) for metric in record["metrics"])
+            record["metrics"] = _metrics(record)
+        if "windows" in record:
             record["windows"] = tuple(Window(**window) for window in record["windows"])
-        fold.results[record["id"]] = Result(**record)
-    elif event == "stage":
-        fold.add_stage(Stage(**{**record, "parents": tuple(record["parents"])}))
-    elif event == "run":
-        fold.info = _info(record)
-    elif event == "end":
-        fold.state, fold.reason, fold.ended = record["state"], record["reason"], record["time"]
-    elif event == "segment":
-        if record["format"] > FORMAT:
-            raise MttError(f"{fold.folder} was written by a later mttpy (journal format {record['format']})")
-        fold.begin_segment(record["shard"] is not None)
+        if "tries" in record:
+            record["tries"] = tuple(Try(**{**each, "metrics": _metrics(each)}) for each in record["tries"])
+        return Result(**record)
+
+    def _absolute(self, path: str) -> str:
+        if path.startswith("/"):
+            return path
+        return self._prefix + path
+
+
+def _metrics(record: Mapping[str, Any]) -> tuple[Metric, ...]:
+    return tuple(Metric(**metric) for metric in record["metrics"])
 
 
 def _info(record: Mapping[str, Any]) -> RunInfo:
@@ -196,6 +239,8 @@ def _with_paths(record: dict[str, Any], convert: Callable[[str], str]) -> dict[s
         record["attempts"] = [convert(path) for path in record["attempts"]]
     if "files" in record:
         record["files"] = {label: convert(path) for label, path in record["files"].items()}
+    for each in record.get("tries", ()):
+        each["log"] = each["log"] and convert(each["log"])
     return record
 
 

@@ -14,7 +14,8 @@ from .journal import read_info
 
 DEFAULT_SCRATCH = Path("mtt-scratch")
 MARK = ".mttpy"
-WORK_AREAS = ("sources", "installs", "builds", "steps", "shelf")
+PRODUCT_RECORDS = "shelf"
+WORK_AREAS = ("sources", "installs", "builds", "steps", PRODUCT_RECORDS)
 
 _UNSAFE_IN_COMMANDS = re.compile(r"""[\s:"'`$&|;<>()*?\\]""")
 

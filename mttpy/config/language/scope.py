@@ -18,7 +18,6 @@ from .template import is_final
 K = TypeVar("K", bound=Keys)
 
 _NO_CHOICES: Sequence[Choices] = ((),)
-_FIELDS = {name: index for index, name in enumerate(Context._fields)}
 
 
 class Evaluator(Library):
@@ -26,9 +25,9 @@ class Evaluator(Library):
 
     def scope(self, section: str, context: Context) -> IniScope:
         found = self.document.get(section)
-        return IniScope(
-            self, Section(section, Origin(str(self.document.path)), {}) if found is None else found, context
-        )
+        if found is None:
+            found = Section(section, Origin(str(self.document.path)), {})
+        return IniScope(self, found, context)
 
     def evaluation(self, scope: IniScope) -> ValueEvaluation:
         return ValueEvaluation(self, scope)
@@ -52,8 +51,9 @@ class IniScope:
         return key.lower() in self.raw.entries
 
     def origin(self, key: str | None = None) -> Origin:
-        entry = self.raw.entries.get(key.lower()) if key else None
-        return self.raw.origin if entry is None else entry.origin
+        if key and (entry := self.raw.entries.get(key.lower())):
+            return entry.origin
+        return self.raw.origin
 
     def get(self, key: str, default: str = "") -> str:
         entry = self.raw.entries.get(key.lower())
@@ -69,10 +69,12 @@ class IniScope:
     def variants(self, key: str, *, paste: bool = False, pinned: Choices = ()) -> Expansion:
         key = key.lower()
         entry = self.raw.entries.get(key)
-        if entry is None or entry.origin is PREDEFINED:
-            return Expansion([entry.text if entry else ""], _NO_CHOICES, False)
+        if entry is None:
+            return _single("")
+        if entry.origin is PREDEFINED:
+            return _single(entry.text)
         if self.context.variables and (chosen := self.cell_value(key)) is not None:
-            return Expansion([chosen], _NO_CHOICES, False)
+            return _single(chosen)
         text = entry.text
         if paste and "@" in text:
             try:
@@ -92,17 +94,23 @@ class IniScope:
 
     def _expand(self, key: str, text: str, origin: Origin, pinned: Choices) -> Expansion:
         if is_final(text):
-            return Expansion([text], _NO_CHOICES, False)
+            return _single(text)
         evaluation = self.evaluator.evaluation(self)
-        texts, rows = evaluation.run(key, text, origin, unlabel(pinned) if pinned else ())
-        revealed = [text if text.isascii() else reveal(text) for text in texts]
-        return Expansion(revealed, _NO_CHOICES if rows is None else rows, evaluation.volatile_calls > 0)
+        texts, rows = evaluation.run(key, text, origin, unlabel(pinned))
+        return Expansion(list(map(reveal, texts)), rows or _NO_CHOICES, evaluation.volatile_calls > 0)
 
     def bind(self, keys: type[K], prefix: str = "") -> K:
-        return binding.bind(self, keys, prefix)
+        return binding.bind(self, keys, prefix, self.is_variable)
 
     def bind_variants(self, keys: type[K], pinned: Choices = ()) -> Sequence[tuple[K, Choices]]:
-        return binding.bind_variants(self, keys, pinned)
+        rows = binding.text_variants(self, keys, pinned)
+        if not rows:
+            raise ConfigError(f"[{self.section}]: its lists have changed since the tests were listed", self.origin())
+        return [(binding.from_texts(self, keys, row.texts), row.choices) for row in rows]
+
+    def is_variable(self, name: str) -> bool:
+        """Does any value of the file read this name as a variable?"""
+        return name in self.evaluator.document.variable_names
 
     def sections(self) -> Sequence[str]:
         return list(self.evaluator.document)
@@ -111,7 +119,8 @@ class IniScope:
         return self.evaluator.scope(section, self.context)
 
     def replace(self, **changes: Any) -> IniScope:
-        fields = list(self.context)  # several times quicker than _replace, and this runs for every test
-        for name, value in changes.items():
-            fields[_FIELDS[name]] = value
-        return IniScope(self.evaluator, self.raw, tuple.__new__(Context, fields))
+        return IniScope(self.evaluator, self.raw, self.context._replace(**changes))
+
+
+def _single(text: str) -> Expansion:
+    return Expansion([text], _NO_CHOICES, False)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import importlib.abc
-import importlib.util
 import re
 import textwrap
 from collections.abc import Iterator
@@ -12,6 +10,7 @@ from types import FunctionType
 from typing import NamedTuple
 
 from mttpy.api import ConfigError, Funclet, Origin, Scope, funclet, parse_names, read_ini_text
+from mttpy.site_code import import_source
 
 from ..ini.document import Document
 
@@ -32,17 +31,6 @@ class SiteCode(NamedTuple):
     tree: ast.Module
 
 
-class _Loader(importlib.abc.SourceLoader):
-    def __init__(self, code: SiteCode) -> None:
-        self._code = code
-
-    def get_filename(self, fullname: str | None = None) -> str:
-        return self._code.file
-
-    def get_data(self, path: str) -> bytes:
-        return self._code.text.encode(errors="replace")
-
-
 def read_code(scope: Scope, document: Document) -> Iterator[SiteCode]:
     """The code that [MTT] names, parsed but not run."""
     for name in (name for variant in scope.variants("funclet_files") for name in parse_names(variant.text)):
@@ -61,10 +49,10 @@ def _parse(text: str, file: str, package: str) -> SiteCode:
     try:
         return SiteCode(text, file, package, ast.parse(text.encode(errors="replace"), file))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        perl = _PERL.search(text)
-        line = text.count("\n", 0, perl.end(1) - 1) + 1 if perl else getattr(error, "lineno", 0) or 0
-        message = _HOW_TO_CONVERT if perl else f"bad Python in the site's funclets: {getattr(error, 'msg', error)}"
-        raise ConfigError(message, Origin(file, line)) from None
+        if perl := _PERL.search(text):
+            raise ConfigError(_HOW_TO_CONVERT, Origin(file, text.count("\n", 0, perl.end(1) - 1) + 1)) from None
+        message = f"bad Python in the site's funclets: {getattr(error, 'msg', error)}"
+        raise ConfigError(message, Origin(file, getattr(error, "lineno", 0) or 0)) from None
 
 
 def load_funclets(scope: Scope, document: Document) -> dict[str, Funclet]:
@@ -77,18 +65,14 @@ def load_funclets(scope: Scope, document: Document) -> dict[str, Funclet]:
 
 
 def _run(code: SiteCode) -> dict[str, Funclet]:
-    loader = _Loader(code)
-    spec = importlib.util.spec_from_loader(f"mttpy_site_{code.package}", loader)
-    assert spec is not None
-    module = importlib.util.module_from_spec(spec)
     try:
-        loader.exec_module(module)
+        module = import_source(code.text.encode(errors="replace"), code.file)
     except (Exception, SystemExit) as error:
         raise ConfigError(f"the site's funclets failed to load: {error!r}", Origin(code.file)) from None
     found: dict[str, Funclet] = {}
     for name, value in vars(module).items():
         if isinstance(value, Funclet):
             found |= dict.fromkeys((value.name, *value.aliases), value)
-        elif isinstance(value, FunctionType) and value.__module__ == spec.name and not name.startswith("_"):
+        elif isinstance(value, FunctionType) and value.__module__ == module.__name__ and not name.startswith("_"):
             found[name] = funclet(name, outside=True, volatile=True)(value)  # nothing is known of it, so be careful
     return found

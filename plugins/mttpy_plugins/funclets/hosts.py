@@ -7,7 +7,7 @@ from collections import Counter
 
 from mttpy.api import ConfigError, Funclet, Host, Scope, funclet, write_atomically
 
-from ..schedulers.host_sources import SOURCES, Hosts, expand_hostlist, first_source, setting
+from ..schedulers.host_sources import SOURCES, Hosts, expand_hostlist, hosts_of_the_run, setting
 
 
 def _own_share(scope: Scope, hosts: Hosts | None) -> Hosts | None:
@@ -19,7 +19,9 @@ def _own_share(scope: Scope, hosts: Hosts | None) -> Hosts | None:
 
 def _names(scope: Scope, hosts: Hosts | None) -> list[str]:
     share = _own_share(scope, hosts)
-    return share.names() if share else []
+    if share is None:
+        return []
+    return share.names()
 
 
 def _max_np(scope: Scope) -> int:
@@ -32,36 +34,50 @@ def _max_np(scope: Scope) -> int:
 
 @funclet()
 def env_name(scope: Scope) -> str:
-    """The source of hosts: `SLURM`, `TM`, `SGE`, `LSF`, `hostfile`, `hostlist` or `unknown`."""
-    return source.kind if (source := first_source(scope)) else "unknown"
+    """The allocation's kind, such as `SLURM`, `TM`, `SGE`, `LSF`, `hostfile` or `hostlist`; else `unknown`."""
+    if hosts := hosts_of_the_run(scope):
+        return hosts.kind
+    return "unknown"
 
 
 @funclet()
 def rm_name(scope: Scope) -> str:
     """The same, but `none` for a hostfile or hostlist."""
     name: str = env_name.function(scope)
-    return "none" if name.startswith("host") else name
+    if name in ("hostfile", "hostlist"):
+        return "none"
+    return name
 
 
 @funclet(aliases=["rm_max_procs"])
 def env_max_procs(scope: Scope) -> int:
-    """`[MTT] max_np`; else the number of slots that the source of hosts has; else 2."""
-    return _max_np(scope) or (source.processes if (source := first_source(scope)) else 0) or 2
+    """`[MTT] max_np`; else the number of slots that the allocation has; else 2."""
+    if max_np := _max_np(scope):
+        return max_np
+    hosts = hosts_of_the_run(scope)
+    if hosts and hosts.processes:
+        return hosts.processes
+    return 2
 
 
 @funclet(outside=True)
 def env_hosts(scope: Scope, mode: int = 0, separator: str = ",") -> str:
     """The hosts. Mode 1 or 2 names each once, and 3 gives `host:count`."""
-    names = _names(scope, first_source(scope))
-    if mode:
-        names = [f"{name}:{count}" if mode == 3 else name for name, count in Counter(names).items()]
+    names = _names(scope, hosts_of_the_run(scope))
+    if mode == 3:
+        names = [f"{name}:{count}" for name, count in Counter(names).items()]
+    elif mode:
+        names = list(dict.fromkeys(names))
     return (separator or ",").join(names)
 
 
 @funclet()
 def env_max_hosts(scope: Scope) -> int:
     """The number of different hosts; 1 with no source."""
-    return len({host.name for host in source.entries}) or 1 if (source := first_source(scope)) else 1
+    hosts = hosts_of_the_run(scope)
+    if hosts is None or not hosts.entries:
+        return 1
+    return len({host.name for host in hosts.entries})
 
 
 @funclet()
@@ -76,7 +92,7 @@ def ini_max_procs(scope: Scope) -> int:
     return _max_np(scope)
 
 
-def _about(name: str, label: str, alias: str = "") -> tuple[Funclet, Funclet, Funclet]:
+def _about(name: str, label: str, *aliases: str) -> tuple[Funclet, Funclet, Funclet]:
     """The three funclets that each source has."""
     source = SOURCES[name]
 
@@ -94,9 +110,9 @@ def _about(name: str, label: str, alias: str = "") -> tuple[Funclet, Funclet, Fu
     names.__doc__ = f"The hosts of {label}, or the first few; empty if there is none."
     test = f"have_{name}" if name.startswith("host") else f"{name}_job"
     return (
-        funclet(test, aliases=[f"{alias}_job"] if alias else [])(present),
-        funclet(f"{name}_max_procs", aliases=[f"{alias}_max_procs"] if alias else [])(count),
-        funclet(f"{name}_hosts", aliases=[f"{alias}_hosts"] if alias else [], outside=True)(names),
+        funclet(test, aliases=[f"{alias}_job" for alias in aliases])(present),
+        funclet(f"{name}_max_procs", aliases=[f"{alias}_max_procs" for alias in aliases])(count),
+        funclet(f"{name}_hosts", aliases=[f"{alias}_hosts" for alias in aliases], outside=True)(names),
     )
 
 
@@ -114,18 +130,24 @@ def hostfile(scope: Scope) -> str:
     """The path in `[MTT] hostfile`; empty if there is no such file."""
     whole = SOURCES["hostfile"](scope)
     share = _own_share(scope, whole)
-    if share is None or share is whole:
-        return setting(scope, "hostfile") if whole else ""
+    if share is None:
+        return ""
+    if share is whole:
+        return setting(scope, "hostfile")
     text = "".join(f"{host.name}\n" * host.slots for host in share.entries)  # the one form that every launcher reads
     path = scope.context.scratch / "hostfiles" / f"{len(text)}-{zlib.crc32(text.encode(errors='replace')):08x}"
-    return str(path if scope.context.dry or path.exists() else write_atomically(path, text))
+    if not scope.context.dry and not path.exists():
+        write_atomically(path, text)
+    return str(path)
 
 
 @funclet()
 def slurm_ppn(scope: Scope) -> int:
     """The number of tasks on the Slurm job's first node; 0 outside a job."""
     hosts = SOURCES["slurm"](scope)
-    return hosts.entries[0].slots if hosts and hosts.entries else 0
+    if hosts is None or not hosts.entries:
+        return 0
+    return hosts.entries[0].slots
 
 
 @funclet()

@@ -31,7 +31,7 @@ class BacktraceKeys(Keys):
     docommand_timeout_pernode_before_each_backtrace_program: Script = key("Runs first on each node.", default="")
 
 
-@hookimpl(tryfirst=True)
+@hookimpl(trylast=True)  # once no plugin has more time to give
 def mtt_timeout(step: Step, keys: BacktraceKeys, pids: Sequence[int]) -> None:
     if keys.docommand_timeout_backtrace_program == "none" or not pids:
         return
@@ -78,13 +78,14 @@ def _commands(step: Step, keys: BacktraceKeys, pids: Sequence[int]) -> Iterator[
 
 
 def _ways_to_other_nodes(step: Step, pids: Sequence[int]) -> Iterator[tuple[str, ...]]:
-    allocation, test = step.context.allocation, step.context.test
+    allocation = step.context.allocation
     if job_id(step):
         for nodes, count in {(each.nodes, each.node_count) for each in steps_of(step, pids) if each.started}:
             layout = (f"--nodelist={nodes}", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1")
             yield "srun", f"--jobid={job_id(step)}", "--overlap", "--mem=0", "--mpi=none", "--label", *layout
     elif allocation and allocation.kind != "local":
-        hosts = [share.host for share in test.placement] if test else []
+        assert step.context.test
+        hosts = [share.host for share in step.context.test.placement]
         for host in hosts or [host.name for host in allocation.hosts]:
             if host != local_host(allocation, step.env):
                 yield "ssh", "-o", "BatchMode=yes", "--", host

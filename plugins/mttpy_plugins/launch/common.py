@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shutil
@@ -16,7 +17,9 @@ Family = Literal["Open MPI", "MPICH", "other"]
 def installed_program(step: Step, *names: str) -> str | None:
     """The first of these in the MPI under test. PATH counts only if the test has no MPI with a prefix."""
     install = step.context.install
-    folders = str(install.prefix / "bin") if install and install.prefix else step.env.get("PATH", "")
+    folders = step.env.get("PATH", "")
+    if install and install.prefix:
+        folders = str(install.prefix / "bin")
     return next(filter(None, (shutil.which(name, path=folders) for name in names)), None)
 
 
@@ -27,7 +30,9 @@ def family_of(step: Step, launcher: Sequence[str]) -> Family:
     banner = ended.output
     if re.search(r"Open ?(MPI|RTE)|PRRTE", banner):
         return "Open MPI"
-    return "MPICH" if re.search(r"HYDRA|Intel\(R\) MPI", banner) else "other"
+    if re.search(r"HYDRA|Intel\(R\) MPI", banner):
+        return "MPICH"
+    return "other"
 
 
 def oversubscribed(step: Step, job: Job, placement: Placement) -> bool:
@@ -40,11 +45,12 @@ def oversubscribed(step: Step, job: Job, placement: Placement) -> bool:
 
 def ranks_by_host(step: Step, job: Job, placement: Placement) -> dict[str, int]:
     """Empty if the launcher may choose."""
-    need, allocation = job.need, step.context.allocation
+    need = job.need
+    allocation = step.context.allocation
     if placement or allocation is None or not (need.nodes or need.ranks_per_node):
         return {share.host: len(share.slots) for share in placement}
-    hosts = allocation.hosts[: need.nodes or -(-job.np // need.ranks_per_node)]
-    each = need.ranks_per_node or -(-job.np // len(hosts))
+    hosts = allocation.hosts[: need.nodes or math.ceil(job.np / need.ranks_per_node)]
+    each = need.ranks_per_node or math.ceil(job.np / len(hosts))
     return {host.name: min(each, job.np - each * at) for at, host in enumerate(hosts) if each * at < job.np}
 
 
@@ -52,9 +58,9 @@ def program_words(step: Step, job: Job, through: Sequence[str] = ()) -> tuple[st
     """The test's own launcher arguments, then what starts each rank, its program and its arguments."""
     if not job.executable:
         raise MttError("the test names no program to launch")
-    built = step.context.built
-    places = (os.path.join(folder, job.executable) for folder in (step.workdir, built.root if built else step.workdir))
-    program = next((os.path.normpath(place) for place in places if os.path.isfile(place)), job.executable)
+    program = job.executable
+    if program.startswith("./"):  # a rank on another host may start in another folder
+        program = os.path.normpath(step.workdir / program)
     extra = step.scope.evaluate("&test_mpirun_args() &test_extra_mpi_argv()")[0].text
     return (*_words(extra), *through, program, *_words(job.argv))
 

@@ -11,9 +11,8 @@ from mttpy.api import Allocation, Command, Job, Placement, Share, Step, write_at
 
 from ..schedulers.slurm.shares import OVERLAPPING_STEPS, exact_steps, share_as_allocation
 from .cores import cpus_by_core, cpus_of, gpus_of, local_host
+from .programs import LIKE_MPIRUN
 
-_MPIRUN = re.compile(r"\b(mpirun|mpiexec|oshrun|shmemrun|orterun|prterun)\b")
-_SRUN = re.compile(r"\bsrun\b")
 _AGENTS = ("OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")  # of Open MPI 4 and 5
 _UNBOUND = {"OMPI_MCA_hwloc_base_binding_policy": "none", "PRTE_MCA_hwloc_default_binding_policy": "none"}
 
@@ -28,7 +27,8 @@ class _Site(NamedTuple):
 
 
 def confined(step: Step, job: Job, placement: Placement, command: Command) -> Command:
-    env, allocation = dict(command.env), step.context.allocation
+    env = dict(command.env)
+    allocation = step.context.allocation
     folder = step.env.get("MTTPY_JOB_TMP", "")  # only with -j
     if folder:
         env.setdefault("OMPI_MCA_orte_tmpdir_base", folder)
@@ -39,8 +39,10 @@ def confined(step: Step, job: Job, placement: Placement, command: Command) -> Co
     has_neighbours = bool(folder) and not (job.need.whole_nodes or job.need.alone)
     if allocation.kind == "SLURM":
         env = share_as_allocation(env, placement, _write(step, folder, _one_line_per_rank(placement)))
-        if has_neighbours:
-            env |= exact_steps(env, job.need.gpus) if _is_plain_srun(command) else OVERLAPPING_STEPS
+        if has_neighbours and _is_plain_srun(command):
+            env |= exact_steps(env, job.need.gpus)
+        elif has_neighbours:
+            env |= OVERLAPPING_STEPS
     elif allocation.kind != "local":
         env |= _hostfiles(step, folder, placement)
     own = next((share for share in placement if share.host == site.local), None)
@@ -49,15 +51,18 @@ def confined(step: Step, job: Job, placement: Placement, command: Command) -> Co
     if not has_neighbours:
         return command._replace(env=env)
     env |= _rank_pinning(step, site, placement)
-    cpus = cpus_of(own.slots, site.slots[own.host], site.cpus) if own else ()
-    return command._replace(env=env, cpus=cpus)
+    if own is None:
+        return command._replace(env=env, cpus=())
+    return command._replace(env=env, cpus=cpus_of(own.slots, site.slots[own.host], site.cpus))
 
 
 def _survey(step: Step, allocation: Allocation) -> _Site:
     slots = {host.name: host.slots for host in allocation.hosts}
     # Other hosts are sure to see the scratch, but not mttpy's installation.
     script = write_atomically(step.context.scratch / "tmp/pin.sh", Path(__file__).with_name("pin.sh").read_bytes())
-    return _Site(local_host(allocation, step.context.host_env), slots, cpus_by_core(), script)
+    return _Site(
+        local=local_host(allocation, step.context.host_env), slots=slots, cpus=cpus_by_core(), pin_script=script
+    )
 
 
 def _is_plain_srun(command: Command) -> bool:
@@ -65,7 +70,8 @@ def _is_plain_srun(command: Command) -> bool:
     if os.path.basename(command.argv[0]) == "srun":
         return True
     text = command.script[1] if command.script else " ".join(command.argv)
-    return bool(_SRUN.search(text)) and not _MPIRUN.search(text)
+    words = set(re.findall(r"\w+", text))
+    return "srun" in words and all(words.isdisjoint(launcher.programs) for launcher in LIKE_MPIRUN)
 
 
 def _one_line_per_rank(placement: Placement) -> list[str]:
@@ -101,8 +107,13 @@ def _rank_pinning(step: Step, site: _Site, placement: Placement) -> dict[str, st
 
 def _describe(step: Step, site: _Site, share: Share, only: bool) -> str:
     """A share as pin.sh reads it."""
-    local = share.host == site.local
-    host = step.env.get("SLURMD_NODENAME", os.uname().nodename) if local else share.host
-    gpus = gpus_of(share.gpus, step.env if local else {})
-    cpus = ",".join(map(str, site.cpus)) if local else ""
-    return f"{'' if only else host}:{site.slots[share.host]}:{','.join(map(str, share.slots))}:{gpus}:{cpus}"
+    host = share.host
+    gpus = gpus_of(share.gpus, {})
+    cpus = ""
+    if share.host == site.local:
+        host = step.env.get("SLURMD_NODENAME", os.uname().nodename)
+        gpus = gpus_of(share.gpus, step.env)
+        cpus = ",".join(map(str, site.cpus))
+    if only:
+        host = ""  # whichever host reads it
+    return f"{host}:{site.slots[share.host]}:{','.join(map(str, share.slots))}:{gpus}:{cpus}"

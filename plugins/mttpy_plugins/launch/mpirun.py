@@ -28,7 +28,8 @@ def launch(step: Step, keys: LaunchKeys, job: Job, placement: Placement, names: 
         argv += ["--host" if family == "Open MPI" else "-hosts", hosts]
     if family == "Open MPI" and (oversubscribed(step, job, placement) or _needs_hyperthreads(step, job)):
         argv.append("--oversubscribe")
-    env, mca = {**step.env, **keys.env}, keys.mca
+    env = {**step.env, **keys.env}
+    mca = keys.mca
     if family == "other":  # the environment is all that can be relied on
         env |= {f"OMPI_MCA_{name}": value for name, value in mca.items()}
     if family == "MPICH" and mca:
@@ -48,17 +49,19 @@ def _hosts(step: Step, job: Job, placement: Placement) -> Mapping[str, int]:
     allocation = step.context.allocation
     if allocation is None or allocation.kind == "local":
         return {}
-    listed = allocation.hosts if allocation.kind in ("hostfile", "hostlist") else ()
-    return ranks_by_host(step, job, placement) or {host.name: host.slots for host in listed}
+    ranks = ranks_by_host(step, job, placement)
+    if not ranks and allocation.kind in ("hostfile", "hostlist"):
+        return {host.name: host.slots for host in allocation.hosts}
+    return ranks
 
 
 def _settings(step: Step, family: Family, mca: Mapping[str, str], env: Mapping[str, str]) -> Iterator[str]:
     """A secret is passed by its name, and stays out of the arguments."""
-    redact = step.context.runner.redact
-    for name, value in mca.items() if family == "Open MPI" else ():
-        yield from ("--mca", name, value)
+    if family == "Open MPI":
+        for name, value in mca.items():
+            yield from ("--mca", name, value)
     for name, value in env.items():
-        public = redact(value) == value
+        public = step.context.runner.redact(value) == value
         if family == "Open MPI":
             yield from ("-x", f"{name}={value}" if public else name)
         elif family == "MPICH" and public:  # it passes on its whole environment anyway

@@ -1,8 +1,15 @@
-"""Keeps each test on its own hosts and cores when tests run side by side."""
+"""Names the launchers, and keeps each test on its own hosts and cores when tests run side by side."""
 
 from __future__ import annotations
 
-from mttpy.api import Command, Job, Placement, Step, hookimpl
+from mttpy.api import Command, Job, Launcher, Placement, Step, hookimpl
+
+from .programs import LIKE_MPIRUN, SRUN
+
+
+@hookimpl
+def mtt_launchers() -> list[Launcher]:
+    return [*LIKE_MPIRUN, SRUN]
 
 
 @hookimpl

@@ -28,15 +28,16 @@ def mtt_test_run(step: Step, keys: SrunKeys, job: Job, placement: Placement) -> 
     srun = keys.command or ("srun",)
     argv = [*srun, f"--ntasks={job.np}", "--kill-on-bad-exit=1"]
     if not any(option.startswith("--mpi") for option in keys.options):
-        argv += [f"--mpi={manager}"] if (manager := keys.srun_mpi or _process_manager(step, srun)) else []
+        manager = keys.srun_mpi or _process_manager(step, srun)
+        if manager:
+            argv.append(f"--mpi={manager}")
     env = {name: value for name, value in step.env.items() if name not in _LAYOUT_OF_THE_BATCH_JOB}
     env |= {f"OMPI_MCA_{name}": value for name, value in keys.mca.items()} | keys.env
     argv += _layout(step, job, placement)
     if placement and "MTTPY_JOB_TMP" in env and "SLURM_JOBID" in env and not job.need.whole_nodes:
         argv.append("--exact" if "--exact" in _answer(step, srun, "--help") else "--exclusive")
-    return Command(
-        (*argv, *keys.options, *program_words(step, job, _RANK_SHELL if job.np > 1 else ())), step.workdir, env
-    )
+    through = _RANK_SHELL if job.np > 1 else ()
+    return Command((*argv, *keys.options, *program_words(step, job, through)), step.workdir, env)
 
 
 def _layout(step: Step, job: Job, placement: Placement) -> list[str]:
@@ -44,7 +45,9 @@ def _layout(step: Step, job: Job, placement: Placement) -> list[str]:
     if allocation is None or allocation.kind != "SLURM":  # srun will ask for an allocation of its own
         asked = {"nodes": job.need.nodes, "ntasks-per-node": job.need.ranks_per_node}
         return [f"--{name}={value}" for name, value in asked.items() if value]
-    options = ["--overcommit"] if oversubscribed(step, job, placement) else []
+    options = []
+    if oversubscribed(step, job, placement):
+        options.append("--overcommit")
     ranks = ranks_by_host(step, job, placement)
     if not ranks:
         return [*options, f"--nodes={min(job.np, len(allocation.hosts))}"]
@@ -61,7 +64,9 @@ def _layout(step: Step, job: Job, placement: Placement) -> list[str]:
 def _process_manager(step: Step, srun: Sequence[str]) -> str:
     """Empty for the site's default."""
     mpirun = installed_program(step, "mpirun", "mpiexec")
-    family = family_of(step, (mpirun,)) if mpirun else "other"
+    if mpirun is None:
+        return ""
+    family = family_of(step, (mpirun,))
     if family not in _PROCESS_MANAGERS:
         return ""
     offered = re.findall(r"\w+", _answer(step, srun, "--mpi=list"))

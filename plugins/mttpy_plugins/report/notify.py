@@ -22,15 +22,17 @@ class NotifyKeys(PostKeys):
     docommand_timeout_notify_timeout: Duration = key("The longest wait; by default there is no limit.", default=0.0)
 
 
-@hookimpl
+@hookimpl(trylast=True)  # after the backtraces, which are registered before it
 def mtt_timeout(step: Step, keys: NotifyKeys, job: Job, pids: Sequence[int]) -> None:
-    sentinel, limit = keys.docommand_timeout_notify_file, keys.docommand_timeout_notify_timeout
+    sentinel = keys.docommand_timeout_notify_file
+    limit = keys.docommand_timeout_notify_timeout
     text = (
         f"[{job.section}] {job.name} (np={job.np}, id {job.id}) is past its time limit on {os.uname().nodename}.\n"
         f"Its processes: {' '.join(map(str, pids))}\n"
         f"To end it and go on, remove {sentinel}\n"
-        + (f"Otherwise that happens in {human_duration(limit)}.\n" if limit > 0 else "")
     )
+    if limit > 0:
+        text += f"Otherwise that happens in {human_duration(limit)}.\n"
     save(sentinel, text)
     try:
         step.context.warn(f"{job.name} hangs; waiting until {sentinel} is removed")

@@ -13,9 +13,7 @@ from typing import NamedTuple
 from mttpy.api import Allocation, ConfigError, Host, Keys, Scope, check_count, key
 
 
-class HostKeys(Keys):
-    """`[MTT]`."""
-
+class HostKeys(Keys, sections=["mtt"]):
     hostfile: str = key("A file with a host on each line, and `:N` or `slots=N` for its slots.", default="")
     hostlist: str = key("Hosts between commas or spaces; `host:N` has N slots.", default="")
     max_np: int = key("What `&env_max_procs()` gives, whatever the hosts.", default=0)
@@ -56,7 +54,8 @@ def expand_hostlist(text: str) -> list[str]:
     names: list[str] = []
     for pattern in re.findall(r"(?:[^,\s\[]|\[[^\]]*\])+", text):
         parts = re.split(r"\[([^\]]*)\]", pattern)
-        options = [_numbers(part) if index % 2 else [part] for index, part in enumerate(parts)]
+        options = [[part] for part in parts]
+        options[1::2] = map(_numbers, parts[1::2])
         check_count(len(names) + math.prod(map(len, options)))
         names += map("".join, itertools.product(*options))
     return names
@@ -68,7 +67,8 @@ def _numbers(ranges: str) -> list[str]:
         match = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", span)
         if not match:
             raise ConfigError(f"[{ranges}] is not a range of hosts such as [1-4,7]")
-        first, last = int(match[1]), int(match[2] or match[1])
+        first = int(match[1])
+        last = int(match[2] or match[1])
         check_count(len(numbers) + last - first)
         numbers += (str(number).zfill(len(match[1])) for number in range(first, last + 1))
     return numbers
@@ -102,7 +102,9 @@ def _rows(scope: Scope, file: str) -> list[list[str]] | None:
     from ..funclets.files import read_file
 
     text = read_file(scope, file) if file else None
-    return None if text is None else [words for line in text.split("\n") if (words := line.partition("#")[0].split())]
+    if text is None:
+        return None
+    return [words for line in text.split("\n") if (words := line.partition("#")[0].split())]
 
 
 def _one_slot_each(rows: Iterable[list[str]] | None) -> tuple[Host, ...]:
@@ -137,7 +139,9 @@ def lsf(scope: Scope) -> Hosts | None:
 
 def _host(word: str, slots: int = 1) -> Host:
     name, _, count = word.rpartition(":")
-    return Host(name, int(count)) if name and count.isdecimal() else Host(word, slots)
+    if name and count.isdecimal():
+        return Host(name, int(count))
+    return Host(word, slots)
 
 
 def hostfile(scope: Scope) -> Hosts | None:
@@ -154,7 +158,9 @@ def hostfile(scope: Scope) -> Hosts | None:
 
 def hostlist(scope: Scope) -> Hosts | None:
     entries = tuple(map(_host, setting(scope, "hostlist").replace(",", " ").split()))
-    return Hosts("hostlist", entries, sum(host.slots for host in entries)) if entries else None
+    if not entries:
+        return None
+    return Hosts("hostlist", entries, sum(host.slots for host in entries))
 
 
 Source = Callable[[Scope], Hosts | None]
@@ -170,5 +176,20 @@ SOURCES: Mapping[str, Source] = {
 }
 
 
-def first_source(scope: Scope) -> Hosts | None:
-    return next(filter(None, (source(scope) for source in SOURCES.values())), None)
+def hosts_of_the_run(scope: Scope) -> Hosts | None:
+    """The allocation, whichever plugin gave it; None if no plugin knows of any hosts."""
+    context = scope.context
+    allocation = context.allocation
+    if allocation is None and context.find_allocation:
+        allocation = context.find_allocation(scope)
+    listed = next(filter(None, (source(scope) for source in SOURCES.values())), None)
+    # Where one of these sources gave it, the source also knows Perl MTT's order and count.
+    if allocation is None or allocation.assumed or (listed and _is_the_same(listed.allocation(), allocation)):
+        return listed
+    slots = sum(host.slots for host in allocation.hosts)
+    return Hosts(allocation.kind, allocation.hosts, processes=slots, job_id=allocation.job_id)
+
+
+def _is_the_same(one: Allocation, other: Allocation) -> bool:
+    """GPUs aside."""
+    return one.kind == other.kind and [host[:2] for host in one.hosts] == [host[:2] for host in other.hosts]

@@ -12,9 +12,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from mttpy.api import Case, ConfigError, Scope, hookimpl, parse_switch
+from mttpy.api import Case, ConfigError, Keys, Scope, hookimpl, key, parse_switch
 
 T = TypeVar("T")
+
+
+class GroupKeys(Keys, sections=["test_run"], needs="build", grouped=True):
+    tests: str = key("The group's executables.", default="", lists=True)
+    exclusive: bool = key("Takes them out of groups with a lower number.", default=False)
+    do_not_run: bool = key("Leaves the group out.", default=False)
 
 
 class Group(NamedTuple):
@@ -26,18 +32,18 @@ class Group(NamedTuple):
 
 @hookimpl
 def mtt_test_specify(scope: Scope) -> Sequence[Case]:
-    keys = scope.keys()
-    prefixes = dict.fromkeys(found[0] for key in keys if (found := re.match(r"simple_[^:]+:", key)))
+    names = scope.keys()
+    prefixes = dict.fromkeys(found[0] for name in names if (found := re.match(r"simple_[^:]+:", name)))
     groups = []
     for prefix in prefixes:
         if scope.has(prefix + "tests"):
             groups.append(_group(scope, prefix))
         else:
-            origin = scope.origin(next(key for key in keys if key.startswith(prefix)))
+            origin = scope.origin(next(name for name in names if name.startswith(prefix)))
             scope.context.warn(f"{origin}: [{scope.section}] has no {prefix}tests, so that group is not used")
     if any(group.tests for group in groups):  # a section with no tests at all is a result
-        for key in (group.prefix + "tests" for group in groups if not group.tests and not group.do_not_run):
-            scope.context.warn(f"{scope.origin(key)}: [{scope.section}] {key} finds no tests")
+        for name in (group.prefix + "tests" for group in groups if not group.tests and not group.do_not_run):
+            scope.context.warn(f"{scope.origin(name)}: [{scope.section}] {name} finds no tests")
     # Among equals a group that is not run wins, then the first in the file.
     claims = sorted((group for group in groups if group.exclusive), key=lambda g: (-g.exclusive, not g.do_not_run))
     owners = {os.path.normpath(test): group.prefix for group in reversed(claims) for test in group.tests}
@@ -57,10 +63,10 @@ def _group(scope: Scope, prefix: str) -> Group:
     if len(tests) == 1 and not os.path.isfile(os.path.join(scope.context.cwd, tests[0])):
         tests = re.split(r"[\s,]+", tests[0])
     return Group(
-        prefix,
-        [test for test in tests if test],
-        _parsed(scope, prefix + "exclusive", _priority),
-        _parsed(scope, prefix + "do_not_run", parse_switch),
+        prefix=prefix,
+        tests=[test for test in tests if test],
+        exclusive=_parsed(scope, prefix + "exclusive", _priority),
+        do_not_run=_parsed(scope, prefix + "do_not_run", parse_switch),
     )
 
 
@@ -71,8 +77,8 @@ def _priority(text: str) -> float:
         return float(parse_switch(text))
 
 
-def _parsed(scope: Scope, key: str, parse: Callable[[str], T]) -> T:
+def _parsed(scope: Scope, name: str, parse: Callable[[str], T]) -> T:
     try:
-        return parse(scope.get(key))
+        return parse(scope.get(name))
     except ValueError as error:
-        raise ConfigError(f"{key}: {error}", scope.origin(key)) from None
+        raise ConfigError(f"{name}: {error}", scope.origin(name)) from None

@@ -2,9 +2,9 @@ import importlib
 from pathlib import Path
 
 import pytest
+from mttpy.extensions.implementation import _key_class
 
 from mttpy.api import Exit, Result
-from mttpy.extensions.implementation import _key_class
 
 
 @pytest.fixture(scope="session")

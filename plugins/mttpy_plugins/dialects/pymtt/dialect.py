@@ -53,4 +53,6 @@ def title(text: str) -> Title:
     *marks, word = head.split() or [""]
     stage = next((stage for stage in STAGES if stage.lower() == word.lower()), "")
     name = re.sub(r"[,&@\\]", "_", " ".join(name.split())) or word  # it must survive in a native list of names
-    return Title(stage, name + "_" * (name.lower() in ("all", "none")), frozenset(map(str.upper, marks)))
+    if name.lower() in ("all", "none"):
+        name += "_"
+    return Title(stage, name, frozenset(map(str.upper, marks)))

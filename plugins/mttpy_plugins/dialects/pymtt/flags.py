@@ -6,10 +6,12 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from mttpy.api import ConfigError, did_you_mean
+from mttpy.api import ConfigError, did_you_mean, read_ini_text
 
-from .dialect import AS_FETCHED, STAGES, is_pymtt, title
+from .dialect import AS_FETCHED, STAGES, title
+from .reader import read
 
 # Overrides that only the translation reads.
 MERGE_KEY = "pymtt_merge"
@@ -41,23 +43,26 @@ _REFUSED = {
     "--elk_": "see the JSON reporter",
 }
 _COMMANDS = ("run", "check", "plan", "convert", "explain")
-_HEAD = 2**16  # enough of a file to tell its dialect
 
 
-def native(argv: Sequence[str], environ: Mapping[str, str]) -> list[str]:
-    """The arguments unchanged, unless one of them is a pymtt file."""
-    files = [word for word in (word.removeprefix("--file=") for word in argv) if _is_pymtt_file(word)]
-    if not files or (argv[0].isalpha() and argv[0] not in (*_COMMANDS, *files)):
-        return list(argv)
-    more = shlex.split(environ.get("MTT_ARGS", "")) if argv[0] not in _COMMANDS[1:] else []
-    words, rewritten, bare = iter([*argv, *more]), [], 0
+def native(argv: Sequence[str], files: Sequence[str], environ: Mapping[str, str]) -> list[str] | None:
+    """`files` are the pymtt files among the arguments. None for a command that takes none of pymtt's flags."""
+    if argv[0].isalpha() and argv[0] not in (*_COMMANDS, *files):
+        return None
+    if argv[0] not in _COMMANDS[1:]:
+        argv = [*argv, *shlex.split(environ.get("MTT_ARGS", ""))]
+    words = iter(argv)
+    rewritten: list[str] = []
+    has_bare_file = False
     for word in words:
         flag, equals, value = word.partition("=")
         if word in ("-f", "--file", "-o", "--output"):
             rewritten += [word, next(words, "")]
+        elif word in files and has_bare_file:
+            rewritten.append(_override(MERGE_KEY, os.path.abspath(word)))
         elif word in files:
-            rewritten += [_override(MERGE_KEY, os.path.abspath(word))] if bare else ["-f", word]
-            bare += 1
+            rewritten += ["-f", word]
+            has_bare_file = True
         elif flag in _WITH_VALUE:
             rewritten += _with_value(flag, value if equals else _next(words, flag), files)
         else:
@@ -68,17 +73,11 @@ def native(argv: Sequence[str], environ: Mapping[str, str]) -> list[str]:
     return rewritten
 
 
-def _is_pymtt_file(word: str) -> bool:
-    if word.startswith("-") or not os.path.isfile(word) or not os.access(word, os.R_OK):
-        return False
-    with open(word, encoding="utf-8-sig", errors="replace") as file:
-        return is_pymtt(file.read(_HEAD))
-
-
 def _next(words: Iterator[str], flag: str) -> str:
-    for word in words:
-        return word
-    raise ConfigError(f"{flag} needs a value")
+    value = next(words, None)
+    if value is None:
+        raise ConfigError(f"{flag} needs a value")
+    return value
 
 
 def _override(key: str, value: str) -> str:
@@ -89,7 +88,9 @@ def _with_value(flag: str, value: str, files: Sequence[str]) -> list[str]:
     if flag in _RENAMED:
         return [_RENAMED[flag], value]
     if flag in _OVERRIDES:
-        return [_override(_OVERRIDES[flag], os.path.abspath(value) if _OVERRIDES[flag] == "logfile" else value)]
+        if _OVERRIDES[flag] == "logfile":
+            value = os.path.abspath(value)
+        return [_override(_OVERRIDES[flag], value)]
     if flag in ("-e", "--executor") and value.lower() != "sequential":
         raise ConfigError(f"pymtt's executor '{value}' is not supported; a native file has `matrix` for combinations")
     # `-s` is the scratch folder in mttpy and the sections in pymtt.
@@ -102,12 +103,6 @@ def _with_value(flag: str, value: str, files: Sequence[str]) -> list[str]:
 
 def _selection(listed: str, files: Sequence[str], keep: bool) -> list[str]:
     """Choose the native sections that the listed titles, which may hold `*`, become."""
-    from pathlib import Path
-
-    from mttpy.api import read_ini_text
-
-    from .reader import read
-
     titles = [each.title for file in files for each in read(read_ini_text(Path(file)), file, lambda _: None)]
     named = []
     for wanted in map(str.strip, listed.split(",")):
@@ -121,9 +116,10 @@ def _selection(listed: str, files: Sequence[str], keep: bool) -> list[str]:
         patterns.append(f"^{_escaped(each.native)}$")
         if each.stage.endswith("Get"):
             patterns.append(f":.{_escaped(each.name + AS_FETCHED)}$")
+    if not keep:
+        return ["--no-section", " ".join(patterns), *(_override(LEFT_OUT_KEY, each) for each in named)]
     others = [each for each in titles if each not in named and not title(each).stage.endswith("Defaults")]
-    left_out = [_override(LEFT_OUT_KEY, each) for each in (others if keep else named)]
-    return ["--section" if keep else "--no-section", " ".join(patterns), *left_out]
+    return ["--section", " ".join(patterns), *(_override(LEFT_OUT_KEY, each) for each in others)]
 
 
 def _escaped(name: str) -> str:

@@ -1,4 +1,4 @@
-"""From a pymtt file to the native document. Every key keeps the line that the user wrote it on."""
+"""From a pymtt file to native sections. Every key keeps the line that the user wrote it on."""
 
 from __future__ import annotations
 
@@ -6,9 +6,16 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from mttpy.api import ConfigError, OnMistake, Origin, Override, Section, did_you_mean, read_ini_text
-from mttpy.config.ini.document import Document, refuse
-from mttpy.config.ini.loader import assemble
+from mttpy.api import (
+    ConfigError,
+    IniFile,
+    OnMistake,
+    Origin,
+    Override,
+    Translated,
+    did_you_mean,
+    read_ini_text,
+)
 
 from . import builds, gets, runs, settings
 from .dialect import STAGES
@@ -31,26 +38,12 @@ _PLUGINS: dict[str, Mapping[str, Callable[[Translation, Options], None]]] = {
 }
 
 
-def load(
-    text: str,
-    path: Path,
-    overrides: Sequence[Override],
-    program: Path,
-    environ: Mapping[str, str],
-    report: OnMistake = refuse,
-) -> Document:
-    """An override may name a pymtt key or a native one.
+def translate(file: IniFile) -> Translated:
+    """An override may name a pymtt key, or else is left for the native sections.
 
     The mistakes in a get, build or run stay with its section, so that a run can keep going without it.
     """
-    sections, unused, warnings = translate(text, path, overrides, environ, report)
-    return assemble(sections, path, unused, program, warnings, report)
-
-
-def translate(
-    text: str, path: Path, overrides: Sequence[Override], environ: Mapping[str, str], report: OnMistake = refuse
-) -> tuple[list[Section], list[Override], list[str]]:
-    """The native sections, the overrides that are left for them, and warnings."""
+    path, text, overrides, environ, report = file
     book = Book(_merged(text, path, overrides, report), overrides, environ)
     stages = sorted(_stages(book, report), key=lambda options: list(STAGES).index(options.title.stage))
     translation = Translation(stages, Origin(str(path)))
@@ -77,16 +70,18 @@ def translate(
     unused = [
         each for each in overrides if each not in book.used and each.key not in (MERGE_KEY, LEFT_OUT_KEY, *HARASS_KEYS)
     ]
-    return [draft.section() for draft in translation.drafts.values()], unused, translation.warnings
+    return Translated([draft.section() for draft in translation.drafts.values()], unused, translation.warnings)
 
 
 def _merged(text: str, path: Path, overrides: Sequence[Override], report: OnMistake) -> list[RawSection]:
     """pymtt reads the files of one command line as one, and a later key beats an earlier."""
     more = [Path(override.value) for override in overrides if override.key == MERGE_KEY]
     merged: dict[str, RawSection] = {}
-    if harassment := {
-        HARASS_KEYS[o.key]: Raw(HARASS_KEYS[o.key], o.value, o.origin) for o in overrides if o.key in HARASS_KEYS
-    }:
+    harassment = {}
+    for override in overrides:
+        if key := HARASS_KEYS.get(override.key):
+            harassment[key] = Raw(key, override.value, override.origin)
+    if harassment:
         origin = Origin("--harass_trigger")
         harassment["plugin"] = Raw("plugin", "Harasser", origin)
         merged[""] = RawSection("LauncherDefaults:harasser from the command line", origin, harassment)
@@ -101,9 +96,11 @@ def _stages(book: Book, report: OnMistake) -> list[Options]:
     stages = []
     seen: dict[tuple[str, str], Options] = {}
     for options in book.sections.values():
-        title, head = options.title, options.raw.title.partition(":")[0].strip()
+        title = options.title
+        head = options.raw.title.partition(":")[0].strip()
         if "SKIP" in title.marks:
-            stages += [options] if title.stage else []
+            if title.stage:
+                stages.append(options)
         elif title.stage and title.marks <= {"ASIS", "STOP"}:
             if (first := seen.setdefault(title.key, options)) is options:
                 stages.append(options)
@@ -137,7 +134,8 @@ def _skip(translation: Translation, options: Options) -> None:
 
 
 def _translate(translation: Translation, options: Options) -> None:
-    stage, named = options.title.stage, options.get("plugin")
+    stage = options.title.stage
+    named = options.get("plugin")
     plugins = {**_PLUGINS.get(stage, {}), "Environ": settings.environ}
     if stage not in _PLUGINS:
         raise ConfigError(f"the stage {stage} is not supported", options.origin)

@@ -17,6 +17,8 @@ def describe(scope: Scope, launch_rate: float) -> Allocation | None:
     if found is None or not found.entries:
         return None
     allocation = found.allocation()
+    if scope.context.dry:  # nothing will be started
+        return allocation
     gpus = _gpus(scope, allocation.job_id)
     return allocation._replace(
         hosts=tuple(host._replace(gpus=gpus.get(host.name, 0)) for host in allocation.hosts),

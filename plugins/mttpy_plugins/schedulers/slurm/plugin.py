@@ -1,12 +1,34 @@
-"""Inside a Slurm job: its end and GPUs, the wait for a step, and steps that outlive their srun."""
+"""Slurm: submitting a job, and inside one its end and GPUs, the wait for a step, and steps that outlive their srun."""
 
 # Each hook imports its work, because this is loaded for every run.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from mttpy.api import Allocation, Duration, Job, Keys, Scope, Step, hookimpl, key
+from mttpy.api import (
+    Allocation,
+    BatchJob,
+    Duration,
+    Job,
+    JobState,
+    Keys,
+    Queued,
+    Result,
+    RunView,
+    Scheduler,
+    Scope,
+    Step,
+    call_tool,
+    hookimpl,
+    key,
+)
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+NAME = "Slurm"
 
 
 class SlurmKeys(Keys):
@@ -23,7 +45,7 @@ def mtt_allocation(scope: Scope, keys: SlurmKeys) -> Allocation | None:
     return describe(scope, keys.slurm_launch_rate)
 
 
-@hookimpl
+@hookimpl(tryfirst=True)
 def mtt_timeout(step: Step, keys: SlurmKeys, job: Job, pids: Sequence[int]) -> float | None:
     if "SLURM_JOBID" not in step.env or not job.timeout:
         return None
@@ -31,9 +53,11 @@ def mtt_timeout(step: Step, keys: SlurmKeys, job: Job, pids: Sequence[int]) -> f
 
     left = step.time_limit(time_left(step, pids, job.timeout, keys.slurm_step_wait)) or 0
     note = "its Slurm step had to wait for resources; the wait does not count towards its time limit"
-    if left > 0 and note not in step.notes:
+    if left <= 0:
+        return None
+    if note not in step.notes:
         step.notes.append(note)
-    return left if left > 0 else None
+    return left
 
 
 @hookimpl
@@ -42,3 +66,54 @@ def mtt_killed(step: Step, pids: Sequence[int]) -> None:
         from .steps import end_steps
 
         end_steps(step, pids)
+
+
+@hookimpl
+def mtt_schedulers() -> list[Scheduler]:
+    slurm = Scheduler(
+        name=NAME,
+        job_id_variables=("SLURM_JOB_ID", "SLURM_JOBID"),
+        variable_prefixes=("SLURM",),
+        submit_program="sbatch",
+        cancel_program="scancel",
+        task_variable="SLURM_ARRAY_TASK_ID",
+        add_options=_add_options,
+        repro_header=_repro_header,
+    )
+    return [slurm]
+
+
+@hookimpl
+def mtt_submit(job: BatchJob) -> Queued | None:
+    if job.scheduler != NAME:
+        return None
+    from .sbatch import submit
+
+    return submit(job)
+
+
+@hookimpl
+def mtt_follow(scheduler: str, job_id: str, env: Mapping[str, str]) -> JobState | None:
+    if scheduler != NAME:
+        return None
+    from .sbatch import state_of
+
+    return state_of(job_id, env)
+
+
+@hookimpl
+def mtt_cancel(scheduler: str, job_id: str, env: Mapping[str, str]) -> None:
+    if scheduler == NAME:
+        call_tool("scancel", job_id, env=env)
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    from .sbatch import add_options
+
+    add_options(parser)
+
+
+def _repro_header(run: RunView, result: Result) -> list[str]:
+    from .sbatch import repro_header
+
+    return repro_header(run, result)

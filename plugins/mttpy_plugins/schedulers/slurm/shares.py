@@ -30,5 +30,7 @@ def share_as_allocation(env: Mapping[str, str], placement: Placement, hostfile: 
 
 def exact_steps(env: Mapping[str, str], gpus: int) -> dict[str, str]:
     """Slurm gives each step CPUs and GPUs of its own. One that names no GPUs would take them all."""
-    cpus = {"SRUN_CPUS_PER_TASK": env["SLURM_CPUS_PER_TASK"]} if "SLURM_CPUS_PER_TASK" in env else {}
-    return {"SLURM_EXACT": "1", "SLURM_GRES": f"gpu:{gpus}" if gpus else "none", **cpus}
+    exact = {"SLURM_EXACT": "1", "SLURM_GRES": f"gpu:{gpus}" if gpus else "none"}
+    if "SLURM_CPUS_PER_TASK" in env:
+        exact["SRUN_CPUS_PER_TASK"] = env["SLURM_CPUS_PER_TASK"]
+    return exact

@@ -32,16 +32,27 @@ class JobStep(NamedTuple):
 
 def job_id(step: Step) -> str:
     allocation = step.context.allocation
-    return allocation.job_id if allocation and allocation.kind == "SLURM" else ""
+    if allocation and allocation.kind == "SLURM":
+        return allocation.job_id
+    return ""
 
 
 def steps_of(step: Step, pids: Sequence[int]) -> list[JobStep]:
     """Empty if Slurm does not answer."""
-    own_host, found = os.uname().nodename.partition(".")[0], []
+    own_host = os.uname().nodename.partition(".")[0]
+    found = []
     for line in _ask(step, "scontrol", "--oneliner", "show", "step", job_id(step)).splitlines():
         if (match := _STEP.match(line)) and match["host"].partition(".")[0] == own_host and int(match["pid"]) in pids:
             started = float(match["start"]) if match["start"].isdecimal() else None
-            found.append(JobStep(match["id"], match["nodes"], int(match["count"]), started, int(match["pid"])))
+            found.append(
+                JobStep(
+                    id=match["id"],
+                    nodes=match["nodes"],
+                    node_count=int(match["count"]),
+                    started=started,
+                    srun=int(match["pid"]),
+                )
+            )
     return found
 
 
@@ -49,14 +60,18 @@ def time_left(step: Step, pids: Sequence[int], limit: float, longest_wait: float
     """What remains of a test's time limit once the wait for its first step is taken off."""
     import psutil
 
-    born, sruns = {}, []
+    born = {}
+    sruns = []
     for pid in pids:
         try:
             born[pid] = ProcessStat(pid).started
-            sruns += [pid] if psutil.Process(pid).name() == "srun" else []
+            if psutil.Process(pid).name() == "srun":
+                sruns.append(pid)
         except (psutil.Error, OSError):
             continue
-    steps = steps_of(step, sruns) if sruns else []
+    if not sruns:
+        return 0
+    steps = steps_of(step, sruns)
     if not steps:
         return 0
     now = time.time()
@@ -69,7 +84,8 @@ def time_left(step: Step, pids: Sequence[int], limit: float, longest_wait: float
 
 def end_steps(step: Step, pids: Sequence[int]) -> None:
     """An srun that was killed leaves its step running."""
-    deadline, pause = time.monotonic() + _PATIENCE, 0.05
+    deadline = time.monotonic() + _PATIENCE
+    pause = 0.05
     while left := [each.id for each in steps_of(step, pids) if each.started]:
         if time.monotonic() > deadline:
             step.context.warn(f"Slurm step {', '.join(left)} is still there {_PATIENCE:g} s after it was killed")

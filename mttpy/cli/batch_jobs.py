@@ -1,0 +1,114 @@
+"""The batch jobs of one `mttpy submit`, and the order in which they run."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import shlex
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mttpy.api import BatchJob, ConfigError, JobState, MttError, Queued, Scheduler, file_name, write_atomically
+from mttpy.extensions.plugin_hooks import PluginHooks
+
+_UNBUFFERED = "export PYTHONUNBUFFERED=1\n"
+# A scheduler may signal every process of the job. The shell only has to outlive mttpy, which stops tests and reports.
+_AGAIN_IF_KILLED = """\
+trap stopped=yes TERM INT HUP
+stopped=
+for try in 1 2 3; do
+    {command}
+    status=$?
+    if [ "$status" != 137 ] || [ -n "$stopped" ]; then break; fi
+    echo "mttpy was killed in try $try of 3"
+done
+exit "$status"
+"""
+
+
+class Submission(NamedTuple):
+    hooks: PluginHooks
+    scheduler: Scheduler
+    command: Sequence[str]  # mttpy's arguments
+    title: str
+    options: argparse.Namespace  # holds the scheduler's own
+    shards: int
+    scratch: Path
+    env: Mapping[str, str]
+
+    @property
+    def folder(self) -> Path:
+        return self.scratch / file_name(self.scheduler.name.lower())
+
+    def state_of(self, job_id: str) -> JobState:
+        return self.hooks.follow(self.scheduler.name, job_id, self.env)
+
+
+def scripts(submission: Submission) -> list[str]:
+    return [submission.hooks.submit(job._replace(dry_run=True)).script for job in _jobs(submission)]
+
+
+def submit(submission: Submission, say: Callable[[str], None]) -> list[Queued]:
+    """All of the jobs, or none."""
+    record = submission.folder / "last-job"
+    behind: tuple[str, ...] = ()
+    if record.exists():
+        earlier = record.read_text().strip()
+        if submission.state_of(earlier).state == "queued":
+            say(f"Job {earlier} uses this scratch folder, so this one will start after it.")
+            behind = (earlier,)
+    jobs = _jobs(submission)
+    submission.folder.mkdir(exist_ok=True)
+    queued: list[Queued] = []
+    try:
+        for job in jobs:
+            # A later job needs the first one's products, and waits for those between, however they end.
+            ids = tuple(each.id for each in queued)
+            after_end = ids[1:] if ids else behind
+            queued.append(submission.hooks.submit(job._replace(after_success=ids[:1], after_end=after_end)))
+    except BaseException:
+        with contextlib.suppress(MttError):
+            for each in reversed(queued):
+                submission.hooks.cancel(submission.scheduler.name, each.id, submission.env)
+        raise
+    write_atomically(record, queued[-1].id)
+    for job, each in zip(jobs, queued, strict=True):
+        say(f"Submitted batch job {each.id} ({job.role}){_where_output_goes(each)}")
+    return queued
+
+
+def _where_output_goes(job: Queued) -> str:
+    if not job.outputs:
+        return ""
+    if len(job.outputs) == 1:
+        return f"; its output goes to {job.outputs[0]}"
+    return f"; its output goes to {job.outputs[0]} and {len(job.outputs) - 1} more beside it"
+
+
+def _jobs(submission: Submission) -> list[BatchJob]:
+    """All parts have allocations of one size, because the list of tests depends on it."""
+    program = shlex.join([sys.executable, "-P", "-m", "mttpy", *submission.command])
+    whole = BatchJob(
+        scheduler=submission.scheduler.name,
+        role="run",
+        title=submission.title,
+        body=f"{_UNBUFFERED}exec {program}\n",
+        folder=submission.folder,
+        cwd=Path.cwd(),
+        env=submission.env,
+        options=submission.options,
+    )
+    count = submission.shards
+    if not count:
+        return [whole]
+    task = submission.scheduler.task_variable
+    if not task:
+        raise ConfigError(f"--shards needs array jobs, which the plugin for {submission.scheduler.name} does not offer")
+    shard = _AGAIN_IF_KILLED.format(command=f'{program} --shard "${task}/{count}"')
+    return [
+        whole._replace(role="build", body=f"{_UNBUFFERED}exec {program} --prepare-shards {count}\n"),
+        whole._replace(role="shard", body=_UNBUFFERED + shard, tasks=count),
+        whole._replace(role="merge", body=f"{_UNBUFFERED}exec {program} --merge-shards\n"),
+    ]

@@ -1,0 +1,107 @@
+"""One typed method for each hook that the always-loaded plugins answer. Each is a single pluggy call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from mttpy.api import (
+    Allocation,
+    BatchJob,
+    Command,
+    IniFile,
+    Job,
+    JobState,
+    Launcher,
+    MttError,
+    Placement,
+    Queued,
+    Result,
+    Scheduler,
+    Scope,
+    Step,
+    Subcommand,
+    Translated,
+)
+
+from .manager import Call, OnError
+from .plugin import Implementation, PluginError
+from .registry import Registry
+
+
+class PluginHooks:
+    """`settings` is the run's scope at `[MTT]`, in which each plugin's keys are bound."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+
+    def allocation(self, settings: Scope) -> Allocation | None:
+        found: Allocation | None = self._call("mtt_allocation", Call(scope=settings), scope=settings, keys=None)
+        return found
+
+    def confine(self, settings: Scope, step: Step, job: Job, placement: Placement, command: Command) -> Command:
+        call = Call(scope=settings)
+        commands = self._call("mtt_confine", call, step=step, keys=None, job=job, placement=placement, command=command)
+        if not commands:
+            return command
+        last: Command = commands[-1]
+        return last
+
+    def timeout(self, settings: Scope, step: Step, job: Job, pids: Sequence[int]) -> float:
+        """Seconds to wait further, or 0."""
+        features = [each.plugin for each in self._registry.features(settings, "mtt_timeout")]
+        call = Call(features, settings, on_error=_noted_with(step))
+        return self._call("mtt_timeout", call, step=step, keys=None, job=job, pids=pids) or 0.0
+
+    def killed(self, settings: Scope, step: Step, pids: Sequence[int]) -> None:
+        self._call("mtt_killed", Call(scope=settings, on_error=_noted_with(step)), step=step, keys=None, pids=pids)
+
+    def result(self, result: Result, warn: Callable[[str], None]) -> None:
+        def switch_off(implementation: Implementation, error: MttError) -> None:
+            implementation.switched_off = True
+            warn(f"{error}; it is not called again")
+
+        self._call("mtt_result", Call(on_error=switch_off), result=result)
+
+    def launchers(self) -> list[Launcher]:
+        return self._gathered("mtt_launchers")
+
+    def schedulers(self) -> list[Scheduler]:
+        """Those of other distributions come before mttpy's own."""
+        return self._gathered("mtt_schedulers")
+
+    def subcommands(self, on_error: OnError) -> list[Subcommand]:
+        """mttpy's own come first."""
+        lists = self._call("mtt_subcommands", Call(on_error=on_error)) or []
+        return [subcommand for own in reversed(lists) for subcommand in own]
+
+    def submit(self, job: BatchJob) -> Queued:
+        queued: Queued | None = self._call("mtt_submit", Call(), job=job)
+        if queued is None:
+            raise PluginError(f"no plugin answers mtt_submit for the scheduler {job.scheduler}")
+        return queued
+
+    def follow(self, scheduler: str, job_id: str, env: Mapping[str, str]) -> JobState:
+        state: JobState | None = self._call("mtt_follow", Call(), scheduler=scheduler, job_id=job_id, env=env)
+        return state or JobState("unknown", description=f"no plugin answers mtt_follow for the scheduler {scheduler}")
+
+    def cancel(self, scheduler: str, job_id: str, env: Mapping[str, str]) -> None:
+        self._call("mtt_cancel", Call(), scheduler=scheduler, job_id=job_id, env=env)
+
+    def dialect(self, file: IniFile) -> Translated | None:
+        translated: Translated | None = self._call("mtt_dialect", Call(), file=file)
+        return translated
+
+    def arguments(self, arguments: Sequence[str], env: Mapping[str, str]) -> Sequence[str]:
+        return self._call("mtt_arguments", Call(), arguments=arguments, env=env) or arguments
+
+    def _call(self, hook: str, call: Call, /, **arguments: Any) -> Any:
+        return self._registry.manager.call(hook, call, arguments)
+
+    def _gathered(self, hook: str) -> list[Any]:
+        return [item for own in self._call(hook, Call()) for item in own]
+
+
+def _noted_with(step: Step) -> OnError:
+    """A backtrace or a clean-up that fails must not change the verdict."""
+    return lambda _, error: step.notes.append(str(error))

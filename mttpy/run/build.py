@@ -1,0 +1,277 @@
+"""Gets, installs and builds: the stages that make one product and give one result."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from mttpy.api import (
+    Built,
+    Command,
+    Install,
+    Need,
+    Outcome,
+    Placement,
+    Result,
+    Scope,
+    Source,
+    Stage,
+    Step,
+    digest,
+    file_name,
+    locked,
+)
+from mttpy.extensions.specs import module_hook
+from mttpy.plan.environment import difference
+from mttpy.plan.fingerprint import build_fingerprint
+from mttpy.plan.graph import Node
+from mttpy.plan.keys import GetKeys, LabelKeys, ModuleKeys, ProgressKeys
+from mttpy.plan.scopes import with_environment
+from mttpy.schedule.scheduler import NO_SLOTS, Task
+from mttpy.store.products import load_outcome
+from mttpy.store.scratch import own, remove
+
+from . import verdict
+from .context import Run, outcome_of, unstarted
+from .copy_tree import copy_tree
+from .ini_scripts import run_script
+from .install_extras import hide_other_mpis, write_variable_files
+
+_DONE = "product.json"  # written last, so a failed or half-done build has none
+_COPIED = "copied"
+_WORTH_A_FLUSH = 5.0  # seconds of work
+
+
+class Build:
+    """One get, install or test build."""
+
+    def __init__(self, run: Run, node: Node, scope: Scope, outcomes: Mapping[str, Outcome]) -> None:
+        self._run = run
+        self._node = node
+        self._outcomes = outcomes
+        self._products = run.project.products
+        self._is_get = node.phase.endswith("_get")
+        self._keys = scope.bind(ProgressKeys)
+        self._step = run.step(node, scope)
+        name = scope.bind(ModuleKeys).module
+        self._module = run.project.registry.module(name, module_hook(node.phase) or "", scope.origin("module"))
+
+    def task(self) -> Task:
+        """Its work records the result, and returns the outcome."""
+        estimate = self._run.earlier.duration(self._node.id)
+        self._run.recorder.planned(1, estimate)
+        return Task(self._work, NO_SLOTS if self._is_get else Need(), estimate, first=True)
+
+    def _work(self, _: Placement) -> Outcome:
+        run = self._run
+        result = unstarted(self._node)._replace(log=str(self._step.log), started=time.time())
+        run.recorder.started(result, self._keys.show_output)
+        try:
+            self._step.log.touch()
+            outcome = self._get() if self._is_get else self._build()
+            inputs = {each.id: self._outcomes[each.id].fingerprint for each in self._node.inputs.values()}
+            outcome = outcome._replace(inputs=inputs)
+            result = verdict.by_success(result)._replace(info=self._info(outcome))
+            if not self._is_get and not outcome.changed:
+                result = result._replace(reason="reused", info={**result.info, "reused": "yes"})
+        except Exception as error:
+            result = verdict.by_error(result, error, self._step, run.limits)
+            outcome = outcome_of(result)
+        self._record(result, outcome)
+        return outcome
+
+    def _record(self, result: Result, outcome: Outcome) -> None:
+        recorder = self._run.recorder
+        context = self._step.context
+        stage = Stage(
+            id=self._node.id,
+            section=self._node.section,
+            parents=tuple(parent.id for parent in self._node.parents),
+            cwd=str(context.cwd),
+            env=difference(context.env, context.host_env),
+            fingerprint=outcome.fingerprint,
+        )
+        recorder.stage(stage)
+        result = result._replace(duration=time.time() - result.started, notes=tuple(self._step.notes))
+        recorder.result(recorder.results.get(result.id, result))  # a resume keeps the result of the real build
+
+    def _enter(self, **changes: object) -> Step:
+        """Take on the node's folders, and then its environment, whose values may name them."""
+        scope = self._step.scope.replace(**changes)
+        scope = with_environment(scope, self._node, self._outcomes, self._run.project.registry)
+        self._step = self._step._replace(scope=scope)
+        return self._step
+
+    def _get(self) -> Outcome:
+        node = self._node
+        earlier = self._products.get(node.id)
+        if earlier and earlier.product and self._step.scope.bind(GetKeys).as_is and not self._run.settings.force:
+            return earlier._replace(changed=False)
+        self._products.discard(node.id)
+        step = self._enter(cwd=own(self._step.context.scratch / "sources" / self._run.log_path(node).stem) / "work")
+        step.workdir.mkdir(exist_ok=True)
+        source: Source = self._module(step=step)
+        fingerprint = digest(source.identity, str(source.prefix))
+        changed = earlier is None or earlier.fingerprint != fingerprint
+        return Outcome("pass", source, workdir=source.path, changed=changed, fingerprint=fingerprint)
+
+    def _build(self) -> Outcome:
+        node = self._node
+        context = self._step.context
+        project = self._run.project
+        fingerprint = build_fingerprint(
+            self._step.scope, node, self._module, self._outcomes, project.document, project.registry
+        )
+        area = "installs" if node.phase == "mpi_install" else "builds"
+        name = f"{file_name(node.name)}-{node.id[:6]}-{fingerprint}"
+        private = context.scratch / area / name
+        # A forced build stays out of the cache, where another job may be using the old one.
+        if context.cache is None or self._run.settings.force:
+            folder = private
+            outcome = self._reuse_or_build(folder, fingerprint)
+        else:
+            folder = context.cache / area / name
+            with locked(folder.with_name(f".{name}.lock"), self._wait):
+                outcome = self._reuse_or_build(folder, fingerprint)
+        if isinstance(outcome.product, Install):
+            self._link(folder, outcome.product)
+        elif folder != private and isinstance(outcome.product, Built) and outcome.product.root.is_relative_to(folder):
+            return self._private_copy(outcome, outcome.product, folder, private)
+        return outcome
+
+    def _reuse_or_build(self, folder: Path, fingerprint: str) -> Outcome:
+        earlier = load_outcome(folder / _DONE)
+        if earlier and not self._run.settings.force and self._is_intact(earlier, folder):
+            self._step.write(f"Nothing has changed since {folder} was built.")
+            own(folder)
+            return earlier
+        outcome = self._build_in(folder)._replace(fingerprint=fingerprint)
+        self._products.save(folder / _DONE, outcome._replace(changed=False))
+        return outcome
+
+    def _is_intact(self, outcome: Outcome, folder: Path) -> bool:
+        """An install with a `--prefix` of its own is overwritten by each other version of it."""
+        if not isinstance(outcome.product, Install) or outcome.product.prefix is None:
+            return True
+        prefix = outcome.product.prefix
+        if prefix.is_relative_to(folder) or prefix == self._source().prefix:
+            return prefix.exists()
+        latest = self._products.get(self._node.id)
+        return prefix.exists() and latest is not None and latest.fingerprint == outcome.fingerprint
+
+    def _wait(self, holder: str) -> None:
+        self._step.context.say(f"[{self._node.section}] waits for {holder}, which is building the same")
+        self._step.context.runner.sleep(1)
+
+    def _build_in(self, folder: Path) -> Outcome:
+        started = time.monotonic()
+        self._products.discard(self._node.id)
+        remove(folder)
+        own(folder)
+        product = self._install(folder) if self._node.phase == "mpi_install" else self._build_tests(folder)
+        if time.monotonic() - started > _WORTH_A_FLUSH:  # lest a power loss leave the record without the files
+            self._step.context.runner.run(Command(("sync", "-f", str(folder)), folder, self._step.env, timeout=60))
+        return Outcome("pass", product, workdir=folder, changed=True)
+
+    def _build_tests(self, folder: Path) -> Built:
+        source = self._source()
+        tree = self._tree(folder)
+        registry = self._run.project.registry
+        scope = self._step.scope.replace(cwd=tree, workdir=tree)
+        # The copy hooks are the get's, so only its keys apply to them.
+        scope = with_environment(scope, self._node, self._outcomes, registry, [self._node.inputs["test_get"].section])
+        _copy(self._step._replace(scope=scope), source, tree)
+        step = self._enter(cwd=tree, workdir=tree)
+        built: Built = self._module(step=step, source=source, mpi=step.context.install)
+        return built
+
+    def _install(self, folder: Path) -> Install:
+        settings = self._run.settings
+        document = self._run.project.document
+        fast = settings.fast_scratch not in (None, self._step.context.scratch)
+        build_folder = folder / "src"
+        if fast:
+            build_folder = Path(settings.fast_scratch or "", f"mttpy-{digest(str(folder))}")
+        source = self._source()
+        tree = self._tree(build_folder)
+        prefix = folder / "install"
+        remove(build_folder)
+        own(build_folder)
+        step = self._enter(cwd=tree, workdir=tree, install=Install(prefix))
+        with contextlib.ExitStack() as daemons:
+            if fast and settings.delete_fast_scratch:
+                daemons.callback(
+                    _leave_fast_scratch, build_folder, folder / "rescued", settings.save_fast_scratch_files
+                )
+            problems = [run_script(step.replace(cwd=build_folder), document, "before_install", daemons).problem]
+            _copy(step, source, tree)
+            install: Install = self._module(step=step, source=source, prefix=prefix)
+            problems.append(run_script(step.replace(install=install), document, "after_install").problem)
+        step.notes.extend(filter(None, problems))
+        write_variable_files(folder, install)
+        hide_other_mpis(folder, install, step.env, self._run.project.hooks.launchers())
+        return install._replace(version=install.version or source.version)
+
+    def _source(self) -> Source:
+        return self._step.context.source or Source(None, "")
+
+    def _tree(self, parent: Path) -> Path:
+        path = self._source().path
+        if path is None:
+            return parent / "tree"
+        return parent / file_name(path.name)
+
+    def _private_copy(self, outcome: Outcome, built: Built, shared: Path, private: Path) -> Outcome:
+        """Tests write into their build, so they do not run in the one that other jobs share."""
+        if outcome.changed or not (private / _COPIED).exists():
+            remove(private)
+            copy_tree(shared / built.root.relative_to(shared).parts[0], own(private) / "tree", self._step.context)
+            (private / _COPIED).touch()
+        root = own(private).joinpath("tree", *built.root.relative_to(shared).parts[1:])
+        return outcome._replace(product=built._replace(root=root), workdir=private)
+
+    def _link(self, folder: Path, install: Install) -> None:
+        """`installs/GET--INSTALL--VERSION`, where MTT's users look for it."""
+        names = (self._node.inputs["mpi_get"].name, self._node.name, install.version or "unknown")
+        link = self._step.context.scratch / "installs" / "--".join(map(file_name, names))
+        with contextlib.suppress(OSError):
+            link.parent.mkdir(exist_ok=True)
+            if link.is_symlink():
+                link.unlink()
+            link.symlink_to(folder)
+
+    def _info(self, outcome: Outcome) -> dict[str, str]:
+        product = outcome.product
+        assert product is not None
+        info = {**product.info, "version": getattr(product, "version", ""), "description": self._keys.description}
+        if isinstance(product, Install):
+            info |= {"prefix": str(product.prefix or ""), "mpi_get": self._node.inputs["mpi_get"].name}
+            info["source_version"] = self._source().version
+        if not self._is_get:
+            for scope in (self._step.scope.at("MTT"), self._step.scope):
+                info |= {name: text for name, text in vars(scope.bind(LabelKeys)).items() if text}
+        return {name: str(text) for name, text in info.items() if text}
+
+
+def _copy(step: Step, source: Source, tree: Path) -> None:
+    hooks = step._replace(timeout=source.hook_timeout)
+    if source.pre_copy.strip():
+        hooks.shell(source.pre_copy, cwd=tree.parent)
+    if source.path:
+        copy_tree(source.path, tree, step.context)
+    tree.mkdir(exist_ok=True)
+    if source.post_copy.strip():
+        hooks.shell(source.post_copy, cwd=tree)
+
+
+def _leave_fast_scratch(build_folder: Path, rescued: Path, names: tuple[str, ...]) -> None:
+    for parent, _, files in os.walk(build_folder):
+        for name in set(files).intersection(names):
+            target = rescued / Path(parent).relative_to(build_folder)
+            target.mkdir(parents=True, exist_ok=True)
+            shutil.copy(Path(parent, name), target)
+    remove(build_folder)

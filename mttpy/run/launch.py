@@ -1,0 +1,181 @@
+"""Making a test's command, and running it to its end."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import signal
+import time
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from mttpy.api import Cancelled, Command, Exit, Job, Placement, Result, Scope, Step, Test, file_name
+from mttpy.plan.jobs import Launch
+from mttpy.plan.launchers import command_text
+from mttpy.plan.values import own_key
+
+from .section import Section
+
+_UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\#!~{}\[\]]""")
+# What batch systems and terminals send to a whole job. A test may die of one an instant before mttpy gets its own.
+_JOB_SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP)
+_SIGNAL_LAG = 0.3
+_NOT_RECORDED = ("MTT_TEST_SID", "MTT_TEST_RUN_RESULT", "MTTPY_JOB_TMP")  # they differ each time
+_LABELS = ("launcher", "resource_manager", "parameters", "network")
+
+
+class Launched(NamedTuple):
+    step: Step  # its context has the test, its exit and its log
+    result: Result  # all but its verdict
+    time_limit: float | None  # that the command was given
+
+
+def launch_test(section: Section, launch: Launch, placement: Placement, step: Step) -> Launched:
+    run = section.run
+    job = _job_as_of_now(section, launch, step)
+    test = Test(job.executable, launch.case.key_prefix, np=job.np, argv=job.argv, placement=placement)
+    step = step.replace(test=test, cwd=_workdir(launch, step))
+    command = _command(section, launch, job, placement, step)
+    result = _described(section, launch, job, placement, command)
+    shown = command
+    if (placement or run.workers > 1) and not section.plan.is_step:
+        command = run.project.hooks.confine(run.scope, step, job, placement, command)
+    if wrapped := step.scope.has("wrappers"):
+        shown = command = step.core.wrap(step, command)
+    if wrapped or command.script:
+        result = result._replace(info={"invocation": _invocation(shown, command)})
+
+    remote = _reaches_other_hosts(section, result.command)
+    if remote:
+        run.limits.pace(step.context.allocation)
+    run.recorder.started(result, section.keys.show_output)
+    started = time.time()
+    ended = _supervise(section, job, command, step, remote)
+
+    if ended.killed and not (ended.timed_out or ended.cancelled):
+        step.notes.append(f"it left {len(ended.killed)} process(es) running, which were ended")
+    step = step.replace(test=test._replace(command=result.command), exit=ended, log=step.log)
+    result = result._replace(
+        exit_code=ended.code, signal=ended.signal, started=started, duration=round(ended.duration, 6)
+    )
+    return Launched(step, result, command.timeout)
+
+
+def with_labels(section: Section, result: Result, scope: Scope) -> Result:
+    """With the labels of its `[MPI Details]`, which may ask how the test ended."""
+    if section.plan.details is None:
+        return result
+    details = scope.at(section.plan.details)
+    suffix = section.plan.suffix
+    labels = {label: details.get(label + suffix).strip() for label in _LABELS if details.has(label + suffix)}
+    if not labels:
+        return result
+    return result._replace(info={**result.info, **labels})
+
+
+def _workdir(launch: Launch, step: Step) -> Path:
+    if launch.keys.wdir:
+        return step.workdir / launch.keys.wdir
+    return step.workdir
+
+
+def _job_as_of_now(section: Section, launch: Launch, step: Step) -> Job:
+    """With a program whose name is safe in a command, and arguments that know of the test's services."""
+    job = launch.job
+    if _UNSAFE_IN_COMMANDS.search(job.executable) and (step.workdir / job.executable).is_file():
+        job = job._replace(executable=_plain_link(section, step.workdir / job.executable, job))
+    may_differ = job is not launch.job or section.features or launch.argv.volatile
+    if not may_differ or "argv" in launch.case.settings:
+        return job
+    scope = step.scope.replace(test=Test(job.executable, launch.case.key_prefix, np=job.np))
+    found = scope.variants(own_key(scope, launch.case.key_prefix, "argv"), pinned=launch.argv.choices)
+    if len(found) != 1:  # its lists have changed, so it runs as it was planned
+        return job
+    return job._replace(argv=found[0].text.strip())
+
+
+def _plain_link(section: Section, program: Path, job: Job) -> str:
+    """Templates paste a file's name into shell text, so an awkward one is run through a link with a plain name."""
+    link = section.run.recorder.folder / "programs" / job.id / file_name(program.name)
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(program)
+    return str(link)
+
+
+def _command(section: Section, launch: Launch, job: Job, placement: Placement, step: Step) -> Command:
+    plan = section.plan
+    command = plan.command(step, job, plan.launcher.refreshed(step.scope, launch.variant), placement)
+    readers = (*section.judge.analyzers(launch), *section.features)
+    stderr = None
+    if not launch.keys.merge_stdout_stderr or any(each.plugin.flag("STDOUT_ONLY") for each in readers):
+        stderr = step.log.with_suffix(".err")
+    return command._replace(
+        log=step.log,
+        stderr=stderr,
+        timeout=step.time_limit(job.timeout),
+        timestamps=step.timestamps,
+        core_limit=launch.keys.corefile_size_limit,
+    )
+
+
+def _described(section: Section, launch: Launch, job: Job, placement: Placement, command: Command) -> Result:
+    base = section.plan.scope.context
+    changed = dict(command.env.items() - base.env.items())
+    env = {name: changed[name] for name in sorted(changed) if name not in _NOT_RECORDED}
+    if command.cwd != base.cwd:
+        env["PWD"] = str(command.cwd)
+    result = section.unstarted(launch)._replace(
+        argv=job.argv, command=command_text(command), log=str(command.log), env=env
+    )
+    if placement:
+        result = result._replace(hosts={share.host: len(share.slots) for share in placement})
+    if command.stderr:
+        result = result._replace(files={"stderr": str(command.stderr)})
+    return result
+
+
+def _invocation(shown: Command, command: Command) -> str:
+    """What `mttpy repro` types to start it, with `$script` for the file that holds the command's text."""
+    words = list(map(shlex.quote, shown.argv))
+    if command.script:
+        script = shlex.quote(str(command.script[0]))
+        words = ['"$script"' if word == script else word for word in words]
+    return " ".join(words)
+
+
+def _reaches_other_hosts(section: Section, command: str) -> bool:
+    allocation = section.step.context.allocation
+    if allocation is None or allocation.kind == "local":
+        return False
+    return not set(re.findall(r"\w+", command)).isdisjoint(section.launcher_programs)
+
+
+def _supervise(section: Section, job: Job, command: Command, step: Step, remote: bool) -> Exit:
+    """Afterwards nothing that the command started is alive, on any host."""
+    run = section.run
+    hooks = run.project.hooks
+    ended = step.context.runner.run(command, partial(hooks.timeout, run.scope, step, job))
+    if ended.killed:
+        hooks.killed(run.scope, step.shielded(), ended.killed)
+    if remote and ended.tag:  # its ranks on this host are the children of a daemon, not of the warden
+        from mttpy.process.leftovers import kill_tagged
+
+        ended = ended._replace(killed=ended.killed + kill_tagged(ended.tag))
+    if not ended.timed_out and _ended_with_the_job(ended, step, signalled=bool(run.limits.stop.signal)):
+        return ended._replace(cancelled=True)
+    return ended
+
+
+def _ended_with_the_job(ended: Exit, step: Step, signalled: bool) -> bool:
+    """Did it get the signal that is stopping the run? If mttpy has it already, the test may have exited 0 on it."""
+    struck = (ended.signal or (ended.code or 0) - 128) in _JOB_SIGNALS
+    try:
+        if struck:
+            step.context.runner.sleep(_SIGNAL_LAG)
+        elif signalled:
+            step.context.runner.sleep(0)
+    except Cancelled:
+        return True
+    return False

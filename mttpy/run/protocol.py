@@ -1,0 +1,144 @@
+"""The life of one test."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from mttpy.api import MttError, Placement, Result, Skip, Step, TimedOut, Try
+from mttpy.plan.jobs import Launch
+
+from . import verdict
+from .launch import launch_test, with_labels
+from .scratch_lock import private_folder
+from .section import Fixture, Section
+from .verdict import Judged
+
+
+def run_test(section: Section, launch: Launch, last_try: Result | None, placement: Placement) -> Result:
+    """Admit, prepare, launch, judge and record one try of a test or step. `last_try` is the failure that it retries."""
+    limits = section.run.limits
+    step = section.test_step(launch, try_number=len(_earlier_logs(last_try)) + 1)
+
+    def launch_and_judge(step: Step) -> Judged:
+        step, result, time_limit = launch_test(section, launch, placement, step)
+        try:
+            result = with_labels(section, result, step.scope)
+            result = section.judge.by_exit(step, launch, result, time_limit)
+            return section.judge.by_output(step, launch, result)
+        except Exception as error:  # the result still says what was launched, and how it ended
+            return Judged(verdict.by_error(result, error, step, limits))
+
+    try:
+        admit(section, launch)
+        with prepare(section, launch, step) as step:
+            result, subresults = inside_fixtures(section, launch, launch_and_judge)(step)
+    except Exception as error:
+        result, subresults = Judged(verdict.by_error(section.unstarted(launch), error, step, limits))
+    else:
+        result = section.judge.by_expectation(launch, result)
+    if step.notes:
+        result = result._replace(notes=(*result.notes, *step.notes))
+    return record(section, launch, Judged(result, subresults), last_try)
+
+
+def admit(section: Section, launch: Launch) -> None:
+    """Return when the test may start, or raise why it will not."""
+    run = section.run
+    scope = section.plan.scope
+    if lost := run.shards.why_lost(launch):
+        raise MttError(lost)
+    if not section.always:
+        run.limits.wait()
+    if launch.case.skip:
+        raise Skip(launch.case.skip)
+    if section.step.time_limit(None) == 0:
+        raise TimedOut(f"not started: section_timeout at {scope.origin('section_timeout')} ran out")
+    if problem := section.scripts.obstacle or section.why_impossible(launch.job.need):
+        raise MttError(problem)
+    if section.plan.missing(launch):
+        raise MttError(f"{launch.case.executable} does not exist in {scope.context.cwd}")
+
+
+@contextlib.contextmanager
+def prepare(section: Section, launch: Launch, step: Step) -> Iterator[Step]:
+    """The step with an empty log, the test's environment and, beside other tests, a temporary folder of its own."""
+    run = section.run
+    if run.earlier.resumed:
+        step.log.unlink(missing_ok=True)
+        step.log.with_suffix(".err").unlink(missing_ok=True)
+    env = {**step.env, **launch.case.env, **section.plan.test_variables(launch.job.executable, launch.job.np)}
+    env.update(section.scripts.last_result)
+    if not section.plan.is_step:
+        env["MTT_TEST_SID"] = str(run.recorder.next_launch_number())
+    if run.workers == 1:
+        yield step.replace(env=env)
+        return
+    folder = env["MTTPY_JOB_TMP"] = f"{private_folder(run.project.supervisor.tag)}/{threading.get_native_id():x}"
+    os.makedirs(folder, 0o700, exist_ok=True)
+    try:
+        yield step.replace(env=env)
+    finally:
+        if not os.path.isdir(folder) or os.listdir(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def inside_fixtures(section: Section, launch: Launch, work: Callable[[Step], Judged]) -> Callable[[Step], Judged]:
+    """The work inside `before_each_exec` and `after_each_exec`, and features such as `services` and `capture`."""
+    for fixture in reversed(section.fixtures):
+        work = partial(_inside, fixture, section, launch, work)
+    return work
+
+
+def _inside(fixture: Fixture, section: Section, launch: Launch, work: Callable[[Step], Judged], step: Step) -> Judged:
+    inner = Judged(section.unstarted(launch))
+
+    def run(step: Step) -> Result:
+        nonlocal inner
+        inner = work(step)
+        return inner.result
+
+    try:
+        returned = fixture(step, launch, run)
+    except Exception as error:
+        if not inner.result.started:
+            raise
+        return inner._replace(result=verdict.by_error(inner.result, error, step, section.run.limits))
+    return inner._replace(result=verdict.by_fixture(inner.result, returned))
+
+
+def record(section: Section, launch: Launch, judged: Judged, last_try: Result | None) -> Result:
+    """Journal the try, with the tries before it. The test's own result goes last: it marks the try as done."""
+    recorder = section.run.recorder
+    result = judged.result
+    if last_try and verdict.failure_stands(result):
+        recorder.result(last_try)
+        return last_try
+    if last_try:
+        result = result._replace(attempts=_earlier_logs(last_try), tries=(*_tries(last_try), result.as_try()))
+    again = section.will_retry(launch, result)
+    if again and not last_try:
+        result = result._replace(tries=(result.as_try(),))
+    for subresult in judged.subresults:
+        if last_try:
+            subresult = subresult._replace(attempts=result.attempts)
+            subresult = verdict.by_earlier_tries(subresult, recorder.results.get(subresult.id))
+        recorder.result(subresult, final=not again)
+    result = verdict.without_doubtful_figures(verdict.by_earlier_tries(result, last_try))
+    recorder.result(result, final=not again)
+    return result
+
+
+def _tries(result: Result) -> tuple[Try, ...]:
+    """A result from before a resume may not have been meant for a retry."""
+    return result.tries or (result.as_try(),)
+
+
+def _earlier_logs(last_try: Result | None) -> tuple[str, ...]:
+    if last_try is None:
+        return ()
+    return (*last_try.attempts, last_try.log or "")

@@ -1,0 +1,104 @@
+"""What a run takes from earlier ones: the run that it resumes, past durations, `--failed` and `--only-new`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mttpy.api import FAILURES, ConfigError, Past, RunView, Scope
+from mttpy.plan.graph import Node, written_condition
+from mttpy.plan.options import Options
+from mttpy.store.journal import has_ended, read_run
+from mttpy.store.scratch import runs
+
+from .shards import SHARD_FILE
+
+
+class EarlierRuns(NamedTuple):
+    resumed: bool
+    environment: str  # a digest of the caller's variables; a resume keeps results only while it stays the same
+    undone_steps: frozenset[str]  # a resume runs these again, because a clean-up may have undone them
+    latest: Mapping[str, Past]  # from the history, by id
+    seen: Mapping[tuple[str, str], str]  # with --only-new: when each test ran, by its stage's fingerprint and its id
+
+    def duration(self, result_id: str) -> float:
+        """Last time's; 0 if unknown."""
+        if self.latest and (past := self.latest.get(result_id)):
+            return past.duration
+        return 0.0
+
+    def already_run(self, fingerprint: str, test_id: str) -> str:
+        return self.seen.get((fingerprint, test_id), "")
+
+
+def run_to_continue(scratch: Path, ini: Path, fingerprint: str, options: Options, force: bool) -> Path | None:
+    """The last run of this INI, if the same command left it unfinished."""
+    folder, info = next(runs(scratch, ini), (scratch, None))
+    is_open = info is not None and info.fingerprint == fingerprint and not has_ended(folder)
+    is_sharded = is_open and (folder / SHARD_FILE).exists()
+    if not options.sharding.opens_run:
+        if not is_sharded:
+            message = f"{scratch} holds no open run that was prepared for shards with this file and these options"
+            raise ConfigError(message)
+        return folder
+    if is_open and options.resume and not force and not is_sharded:
+        return folder
+    return None
+
+
+def undone_steps(scope: Scope, nodes: Sequence[Node]) -> frozenset[str]:
+    """The steps that clean up, and those before them."""
+    found: set[str] = set()
+    for node in nodes:
+        if (
+            node.phase == "step"
+            and not node.error
+            and written_condition(scope.at(node.section)) in ("always", "failure")
+        ):
+            found.update(each.id for each in (*node.ancestors(), node) if each.phase == "step")
+    return frozenset(found)
+
+
+def chosen_ids(scratch: Path, ini: Path, options: Options, current: Path | None) -> frozenset[str] | None:
+    """None for all. With `--failed`: what failed in the last run, and what a failure or an early end held back."""
+    if not options.only_failed:
+        return options.ids
+    for folder, _ in runs(scratch, ini):
+        if folder != current:
+            last = read_run(folder)
+            if last.state == "running":
+                raise ConfigError(f"--failed: run {last.info.id} did not end; resume it first, with its own command")
+            return frozenset(
+                result.parent or result.id
+                for result in last.results
+                if result.status in (*FAILURES, "cancelled") or result.cause == "dependency"
+            )
+    raise ConfigError(f"--failed: {scratch} holds no earlier run of {ini.name}")
+
+
+def tests_seen(scratch: Path, current: Path) -> dict[tuple[str, str], str]:
+    """For `EarlierRuns.seen`."""
+    seen: dict[tuple[str, str], str] = {}
+    for folder, _ in runs(scratch):
+        if folder == current:
+            continue
+        run = read_run(folder)
+        for result in run.results:
+            if result.phase == "test_run" and result.started and result.status != "cancelled":
+                note = f"--only-new: it ran in {run.info.id} with the status {result.status}"
+                seen.setdefault((run.stages[result.node].fingerprint, result.id), note)
+    return seen
+
+
+def combined(before: Sequence[Path], this: RunView) -> RunView:
+    """This run as the continuation of those in a `restart_file`. Their results stand where it has none of its own."""
+    views = [*map(read_run, before), this]
+    this = this._replace(
+        results=list({result.id: result for view in views for result in view.results}.values()),
+        stages={key: stage for view in views for key, stage in view.stages.items()},
+    )
+    unfinished = [view for view in views if view.state != "finished"]
+    if unfinished and this.state == "finished":
+        return this._replace(state="stopped", reason=f"the run of {unfinished[0].info.ini} did not finish")
+    return this

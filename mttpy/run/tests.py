@@ -1,0 +1,153 @@
+"""A run section or step: lists its tests, leaves out those that are done, and runs the rest with their retries."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Generator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from mttpy.api import Case, ConfigError, MttError, Outcome, Placement, Result, Skip, Stage, digest, human_duration
+from mttpy.plan.environment import difference
+from mttpy.plan.fingerprint import programs_fingerprint
+from mttpy.plan.jobs import Launch
+from mttpy.schedule import scheduler
+from mttpy.schedule.scheduler import NO_SLOTS, Task
+from mttpy.store.scratch import remove
+
+from . import verdict
+from .limits import SectionLimits
+from .outcome import is_tolerated, section_outcome
+from .protocol import run_test
+from .section import Section
+
+
+class _Sorted(NamedTuple):
+    """A section's tests at its start. After a resume some have results, and some of those are due for a retry."""
+
+    done: list[Result]
+    to_run: list[Launch]
+    to_retry: dict[str, Result]  # by id
+
+
+def run_tests(section: Section, outcomes: Mapping[str, Outcome]) -> scheduler.Stage:
+    run = section.run
+    cases = section.plan.cases()
+    launches = _launches(section, cases)
+    stage = _stage_record(section, outcomes, cases, planned=len(launches))
+    run.recorder.stage(stage)
+    tests = _sorted(section, run.shards.share(section.node, launches), stage.fingerprint, outcomes)
+    limits = SectionLimits(
+        run.limits, stage.section, section.plan.keys, section.keys.fail_fast, stage.planned, tests.done
+    )
+    results = tests.done
+    if tests.to_run:
+        results += yield from _run_with_retries(section, limits, tests)
+    if is_tolerated(section, results):
+        run.recorder.stage(stage._replace(unstable=True))
+    return section_outcome(section, results, stage.fingerprint)
+
+
+def _launches(section: Section, cases: Sequence[Case]) -> list[Launch]:
+    scope = section.plan.scope
+    if section.plan.is_step and not scope.has("command") and not section.features:
+        raise ConfigError(f"[{scope.section}] needs the key 'command'", scope.origin())
+    if not cases:
+        raise MttError(f"[{scope.section}] finds no tests in {scope.context.cwd}", scope.origin())
+    launches = section.plan.launches(cases)
+    if not launches:
+        raise Skip("np_ok or repeat leaves no test to run")
+    return section.run.choice(section.node, section.plan, launches, section.run.recorder.info.seed)
+
+
+def _stage_record(section: Section, outcomes: Mapping[str, Outcome], cases: Sequence[Case], planned: int) -> Stage:
+    run = section.run
+    node = section.node
+    context = section.plan.scope.context
+    inputs = [outcomes[parent.id].fingerprint for parent in node.parents if parent.phase != "step"]
+    inputs += [run.earlier.environment, programs_fingerprint(cases, context)]
+    texts = [sorted(run.project.document[name].items()) for name in (node.section, section.plan.details) if name]
+    fingerprint = digest(inputs, texts)
+    if node.id in run.earlier.undone_steps:
+        fingerprint = digest(run.project.supervisor.tag)  # which no other run has
+    return Stage(
+        id=node.id,
+        section=node.section,
+        parents=tuple(parent.id for parent in node.parents),
+        planned=planned,
+        cwd=str(context.cwd),
+        env=difference(context.env, context.host_env),
+        fingerprint=fingerprint,
+    )
+
+
+def _sorted(section: Section, launches: Sequence[Launch], fingerprint: str, outcomes: Mapping[str, Outcome]) -> _Sorted:
+    run = section.run
+    tests = _Sorted(done=[], to_run=[], to_retry={})
+    for launch in launches:
+        kept = run.recorder.results.get(launch.job.id)
+        if kept and section.will_retry(launch, kept):
+            tests.to_run.append(launch)
+            tests.to_retry[kept.id] = kept
+        elif kept and run.shards.keeps(kept):
+            tests.done.append(kept)
+        elif when := run.earlier.already_run(fingerprint, launch.job.id):
+            skip = verdict.AlreadyRun(when + _source_age(section, outcomes))
+            run.recorder.planned(1)
+            run.recorder.result(verdict.by_error(section.unstarted(launch), skip, section.step, run.limits))
+        else:
+            tests.to_run.append(launch)
+    return tests
+
+
+def _source_age(section: Section, outcomes: Mapping[str, Outcome]) -> str:
+    products = [outcomes[each.id].product for each in section.node.inputs.values()]
+    changed = max((getattr(product, "changed", None) or 0 for product in products), default=0)
+    if not changed:
+        return ""
+    return f"; its source is {human_duration(max(0, time.time() - changed))} old"
+
+
+def _run_with_retries(
+    section: Section, limits: SectionLimits, tests: _Sorted
+) -> Generator[Sequence[Task], list[Any], list[Result]]:
+    """Failures are tried again after the section's other tests. Returns the final results."""
+    run = section.run
+    section.logs.mkdir(exist_ok=True)
+    if section.plan.is_step:
+        remove(section.step.workdir)
+        section.step.workdir.mkdir()
+
+    def work(launch: Launch, last_try: Result | None, placement: Placement) -> Result | _Retry:
+        result = run_test(section, launch, last_try, placement)
+        if result is not last_try and section.will_retry(launch, result):
+            return _Retry(launch, result)
+        limits.count(result)
+        return result
+
+    def task(launch: Launch, last_try: Result | None) -> Task:
+        need = launch.job.need
+        if section.why_impossible(need):  # `admit` says so, without waiting for slots
+            need = NO_SLOTS
+        elif last_try:
+            need = need._replace(alone=True)
+        return Task(partial(work, launch, last_try), need, run.earlier.duration(launch.job.id))
+
+    tasks = [task(launch, tests.to_retry.get(launch.job.id)) for launch in tests.to_run]
+    run.recorder.planned(len(tasks), sum(each.estimate for each in tasks))
+    results: list[Result] = []
+    with contextlib.ExitStack() as daemons:
+        began = yield section.scripts.before_any(daemons, run.limits.stop)
+        while tasks:
+            returned = yield tasks
+            results += [each for each in returned if isinstance(each, Result)]
+            tasks = [task(each.launch, each.last_try) for each in returned if isinstance(each, _Retry)]
+        if any(began) or any(result.started for result in results):
+            yield section.scripts.after_all()
+    return results
+
+
+class _Retry(NamedTuple):
+    launch: Launch
+    last_try: Result

@@ -1,0 +1,1 @@
+"""Commands of the `mttpy` program that know particular MPIs."""

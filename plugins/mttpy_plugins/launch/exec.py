@@ -1,0 +1,20 @@
+"""Launch with a command of your own. This is the launcher of a section that has no `module`."""
+
+from __future__ import annotations
+
+from mttpy.api import Command, ConfigError, Keys, Script, Step, hookimpl, key
+
+
+class ExecKeys(Keys):
+    exec: Script = key(
+        "The command that launches a test. Each `@key@` is pasted in as raw text.", default="", paste=True
+    )
+
+
+@hookimpl
+def mtt_test_run(step: Step, keys: ExecKeys) -> Command:
+    text = keys.exec.strip()
+    if not text:
+        raise ConfigError("exec is empty", step.scope.origin("exec"))
+    context = step.scope.context
+    return context.runner.command(text, context.cwd, context.env)
