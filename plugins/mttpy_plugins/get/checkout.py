@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mttpy.api import Failed, Step, TimedOut, file_name, plain, remove_tree, tail
 
-from .web import Remote
+from ..http_client import Remote
 
 
 class Order(NamedTuple):

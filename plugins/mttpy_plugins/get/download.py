@@ -22,10 +22,10 @@ from mttpy.api import (
     write_atomically,
 )
 
+from ..http_client import Limits, Remote, check, download, remote
 from .archive import unpacked
 from .cache import exclusive, kept
 from .trees import file_digest, read_mark
-from .web import Limits, Remote, check, remote, request
 
 ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}  # by the length of the digest in hex
 
@@ -49,7 +49,9 @@ class TransferKeys(Keys):
     download_retries: int = key("Further tries after a failure that may pass.", default=2)
 
     def limits(self) -> Limits:
-        return Limits(self.download_timeout, self.download_stall_timeout, self.download_retries)
+        return Limits(
+            timeout=self.download_timeout, stall_timeout=self.download_stall_timeout, retries=self.download_retries
+        )
 
     def place(self, step: Step, name: str, url: str) -> Remote:
         if not re.match(r"(https?|ftp|file)://", url, re.IGNORECASE):
@@ -106,7 +108,7 @@ def _update(step: Step, place: Remote, limits: Limits, checksums: Sequence[str],
     draft, mark = archive.with_name("draft"), archive.with_name("validator")
     validator = read_mark(mark) if archive.exists() and not checksums else ""
     try:
-        answer = check(place, request(step, place, draft, limits, validator=validator))
+        answer = check(place, download(step, place, draft, limits, validator=validator))
         if answer.unchanged:
             step.write("unchanged on the server")
             return

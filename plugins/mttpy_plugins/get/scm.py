@@ -21,9 +21,9 @@ from mttpy.api import (
     local_path,
 )
 
+from ..http_client import password_in, proxy_choices, remote
 from . import git, mercurial, subversion
 from .checkout import Order
-from .web import password_in, proxy_choices, remote
 
 _PREFIXES = ("scm", "git", "svn", "hg", "svk", "cvs", "rcs", "sccs", "teamware")
 _TOOLS = {"git": git.get, "svn": subversion.get, "mercurial": mercurial.get, "hg": mercurial.get}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from mttpy.api import Cancelled, Failed, Skip, Source, Step, hookimpl, key, local_path, write_atomically
 
+from ..http_client import Remote, check, download
 from .download import ALGORITHMS, TransferKeys, downloaded
-from .web import Remote, check, request
 
 _LONGEST_LISTING = 8 * 2**20
 _ABSENT = (403, 404, 410)  # object stores answer 403 for a name that is not there
@@ -71,7 +71,7 @@ def _published_checksums(step: Step, keys: SnapshotKeys, folder: Remote, version
 
 def _text(step: Step, keys: SnapshotKeys, place: Remote, optional: bool = True) -> str:
     target = step.workdir / "listing"
-    answer = request(step, place, target, keys.limits()._replace(size=_LONGEST_LISTING))
+    answer = download(step, place, target, keys.limits()._replace(size=_LONGEST_LISTING))
     if optional and answer.status in _ABSENT:
         return ""
     check(place, answer)

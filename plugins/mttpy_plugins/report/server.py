@@ -10,11 +10,12 @@ from typing import Any
 
 from mttpy.api import ConfigError, Duration, Keys, MttError, Report, Step, hookimpl, keep_unsent, key, plain
 
-from ..get.web import Answer, Limits, Remote, password_in, post, remote
+from ..http_client import Answer, Limits, Remote, as_sent, password_in, post, remote
 from .server_ledger import Ledger
-from .server_rows import PHASES, Row, metadata, rows
+from .server_rows import PHASES, WIDTHS, Row, metadata, rows
 
 _AT_ONCE = 100  # requests between two entries in the ledger
+_PHASE_NAMES = {"mpi_install": "MPI Install", "test_build": "Test Build", "test_run": "Test Run"}
 
 
 def _key(help: str, name: str, *more: str, **options: Any) -> Any:
@@ -45,18 +46,26 @@ class ServerKeys(Keys):
 @hookimpl
 def mtt_report(step: Step, keys: ServerKeys, report: Report) -> None:
     run = report.run
-    host, user = keys.mttstorage_hostname or run.info.host, step.scope.at("MTT").get("local_username") or run.info.user
+    host = keys.mttstorage_hostname or run.info.host
+    user = step.scope.at("MTT").get("local_username") or run.info.user
     shared = metadata(run, host, user, keys.mttstorage_platform or host)
-    records = rows(run, keys.mttstorage_output_lines, step.context.runner.redact)
-    payload = {"metadata": shared, "rows": records}
+    records = rows(run, keys.mttstorage_output_lines)
     if keys.mttstorage_dry_run:
-        step.write(json.dumps(payload, indent=1))
+        step.write(json.dumps(_unsent(step, shared, records), indent=1))
         step.context.warn(f"[{step.scope.section}] is a dry run: {len(records)} records are in {step.log}")
     elif records:
         try:
-            mtt_resend(step, keys, payload)
+            mtt_resend(step, keys, {"metadata": shared, "rows": records})
         except MttError as error:
-            raise keep_unsent(step, report, payload, str(error)) from None
+            raise keep_unsent(step, report, _unsent(step, shared, records), str(error)) from None
+
+
+def _unsent(step: Step, shared: dict[str, Any], records: Sequence[Row]) -> dict[str, Any]:
+    """The payload as the server would have got it. A later process may not know this run's secrets."""
+    return {
+        "metadata": as_sent(step, shared, WIDTHS),
+        "rows": [row._replace(data=as_sent(step, row.data, WIDTHS)) for row in records],
+    }
 
 
 @hookimpl
@@ -69,7 +78,7 @@ def mtt_resend(step: Step, keys: ServerKeys, payload: Any) -> None:
     unsent = [row for row in records if ledger.get(row.key) is None]
     if not unsent:
         return
-    sender = _Sender(step, place, Limits(0, keys.mttstorage_timeout), ledger)
+    sender = _Sender(step, place, Limits(timeout=0, stall_timeout=keys.mttstorage_timeout), ledger)
     shared = {**payload["metadata"], "client_serial": sender.serial(records[0])}
     with contextlib.suppress(_GiveUp):
         for phase in PHASES:
@@ -97,15 +106,19 @@ class _GiveUp(Exception):
 
 class _Sender:
     def __init__(self, step: Step, place: Remote, limits: Limits, ledger: Ledger) -> None:
-        self._step, self._place, self._limits, self._ledger = step, place, limits, ledger
+        self._step = step
+        self._place = place
+        self._limits = limits
+        self._ledger = ledger
         self.problems: list[str] = []
 
     def serial(self, first: Row) -> int:
         """One for the run, also when it is sent again: the server then knows a row whose answer was lost."""
         name = f"{first.key} serial"
-        if (known := self._ledger.get(name)) is not None:
+        known = self._ledger.get(name)
+        if known is not None:
             return known
-        (answer,) = post(self._step, self._place.at("serial"), ['{"serial": "serial"}'], self._limits)
+        (answer,) = post(self._step, self._place.at("serial"), [{"serial": "serial"}], self._limits)
         serial = self._number(answer, lambda reply: reply["client_serial"])
         if serial is None:
             raise MttError(f"{self._place.url}: {self.problems[0]}")
@@ -118,17 +131,20 @@ class _Sender:
         for start in range(0, len(ready), _AT_ONCE):
             batch = ready[start : start + _AT_ONCE]
             bodies = [self._body(shared, row) for row in batch]
-            answers = post(self._step, self._place.at("submit"), bodies, self._limits)
+            answers = post(self._step, self._place.at("submit"), bodies, self._limits, WIDTHS)
             ids = {row.key: self._id(row, answer) for row, answer in zip(batch, answers, strict=False)}
             self._ledger.add({name: number for name, number in ids.items() if number is not None})
-            if len(answers) != len(batch) or (answers[-1].problem and not answers[-1].status):
+            last = answers[-1]
+            out_of_reach = last.moved_to or (last.problem and not last.status)
+            if out_of_reach or len(answers) != len(batch):
                 raise _GiveUp
 
-    def _body(self, shared: dict[str, Any], row: Row) -> str:
-        above = PHASES[PHASES.index(row.phase) - 1]
-        link = {f"{above}_id": self._ledger.get(row.parent)} if row.parent else {}
-        phase = row.phase.replace("_", " ").title().replace("Mpi", "MPI")
-        return json.dumps({"metadata": {**shared, "phase": phase}, "data": [{**row.data, **link}]})
+    def _body(self, shared: dict[str, Any], row: Row) -> dict[str, Any]:
+        data = dict(row.data)
+        if row.parent:
+            above = PHASES[PHASES.index(row.phase) - 1]
+            data[f"{above}_id"] = self._ledger.get(row.parent)
+        return {"metadata": {**shared, "phase": _PHASE_NAMES[row.phase]}, "data": [data]}
 
     def _id(self, row: Row, answer: Answer) -> int | None:
         return self._number(answer, lambda reply: reply["ids"][0][f"{row.phase}_id"])
@@ -136,7 +152,9 @@ class _Sender:
     def _number(self, answer: Answer, pick: Callable[[Any], Any]) -> int | None:
         """The id in an answer. A refusal comes as HTTP 200."""
         problem = answer.problem
-        if not problem:
+        if answer.moved_to:
+            problem = f"the server has moved to {answer.moved_to}"
+        elif not problem:
             try:
                 reply = json.loads(answer.text)
                 if reply.get("status", 0) == 0:

@@ -9,7 +9,7 @@ from pathlib import Path
 from mttpy.api import digest
 
 from ..get.trees import read_mark
-from ..get.web import Remote
+from ..http_client import Remote
 
 
 class Ledger:

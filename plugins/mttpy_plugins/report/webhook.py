@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import ssl
-import urllib.error
-import urllib.request
 from html import escape
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from mttpy.api import ConfigError, Duration, Keys, MttError, Report, Step, hookimpl, keep_unsent, key
 
+from ..http_client import Limits, post, remote
 from .policy import WHEN_HELP, When, wanted
 from .summary import as_data, as_text
 
@@ -43,26 +39,10 @@ def mtt_resend(step: Step, keys: WebhookKeys, payload: Any) -> None:
     if not keys.webhook_url.lower().startswith(("http://", "https://")) or "@" in urlsplit(keys.webhook_url).netloc:
         problem = "webhook_url must start with http:// or https://, and hold no password (use webhook_token)"
         raise ConfigError(problem, step.scope.origin("webhook_url"))
-    headers = {"Content-Type": "application/json", "User-Agent": "mttpy"}
-    if keys.webhook_token:
-        headers["Authorization"] = f"Bearer {keys.webhook_token}"
-    try:
-        request = urllib.request.Request(keys.webhook_url, json.dumps(payload).encode(), headers)
-        _opener(keys).open(request, timeout=keys.webhook_timeout).close()
-    except (OSError, HTTPException, ValueError) as error:
-        cause = error.reason if type(error) is urllib.error.URLError else error
-        raise MttError(f"the webhook at {urlsplit(keys.webhook_url).hostname} failed: {cause}") from None
-
-
-def _opener(keys: WebhookKeys) -> urllib.request.OpenerDirector:
-    """It follows no redirect: that would turn the POST into a GET, which succeeds and delivers nothing."""
-    opener = urllib.request.OpenerDirector()
-    for handler in (
-        urllib.request.ProxyHandler(),
-        urllib.request.HTTPHandler(),
-        urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=keys.webhook_ca_file)),
-        urllib.request.HTTPDefaultErrorHandler(),
-        urllib.request.HTTPErrorProcessor(),
-    ):
-        opener.add_handler(handler)
-    return opener
+    place = remote(step, keys.webhook_url)._replace(token=keys.webhook_token)
+    if keys.webhook_ca_file:
+        place = place._replace(ca_file=str(keys.webhook_ca_file.absolute()))
+    limits = Limits(timeout=0, stall_timeout=keys.webhook_timeout, retries=0)
+    answer = post(step, place, [payload], limits)[0]
+    if answer.problem:
+        raise MttError(f"the webhook at {urlsplit(place.url).hostname} failed: {answer.problem}")

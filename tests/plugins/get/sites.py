@@ -5,6 +5,8 @@ import contextlib
 import hashlib
 import http.server
 import io
+import select
+import socket
 import subprocess
 import tarfile
 import threading
@@ -22,7 +24,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             page(self) if callable(page) else self.answer(404 if page is None else 200, page or b"")
 
-    do_POST = do_OPTIONS = do_GET
+    do_POST = do_OPTIONS = do_CONNECT = do_GET
 
     def answer(self, status, body, headers=None):
         self.send_response(status)
@@ -61,6 +63,19 @@ def certified(folder):
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(folder / "authority.pem")
     return context, str(folder / "authority.pem")
+
+
+def tunnel(handler):
+    """A proxy's answer to CONNECT, for loopback servers."""
+    with socket.create_connection(("127.0.0.1", int(handler.path.rpartition(":")[2]))) as server:
+        handler.answer(200, b"")
+        other_end = {server: handler.connection, handler.connection: server}
+        while True:
+            for end in select.select(list(other_end), [], [])[0]:
+                data = end.recv(65536)
+                if not data:
+                    return
+                other_end[end].sendall(data)
 
 
 def never_answer(handler):

@@ -9,7 +9,7 @@ import pytest
 from mttpy.api import ConfigError, Failed, TimedOut
 from mttpy_plugins.get import download, snapshot, tarball
 from mttpy_plugins.get.trees import version_in
-from plugins.get.sites import archive, certified, holders, never_answer, publish_snapshot, serve
+from plugins.get.sites import archive, certified, holders, never_answer, publish_snapshot, serve, tunnel
 
 SUITE = archive({"suite-1.2/a.txt": "one"})
 
@@ -92,6 +92,62 @@ def test_proxies_are_tried_in_turn_and_the_ini_beats_the_environment(fetch, site
         fetch(download, url_of(site), env={"http_proxy": proxy.url, "no_proxy": "127.0.0.1"})
     assert [path for path, _ in proxy.requests] == [f"{site.url}/s.tgz"] * 2
     assert (len(broken.requests), len(site.requests)) == (1, 1)
+
+
+def redirect(location):
+    return lambda handler: handler.answer(302, b"", {"Location": location})
+
+
+def test_each_redirect_chooses_its_proxy_which_gets_its_own_login(fetch, site):
+    with serve() as proxy, serve() as mirror:
+        proxy.default = SUITE
+        address = proxy.url.removeprefix("http://")
+        env = {"http_proxy": f"bob:p%40ss@{address}", "no_proxy": site.url.removeprefix("http://")}
+        fetch(download, url_of(site, redirect(f"{mirror.url}/a b")), env=env)
+    ((path, headers),) = proxy.requests
+    assert (path, headers["Proxy-Authorization"]) == (f"{mirror.url}/a%20b", "Basic Ym9iOnBAc3M=")
+    assert "Proxy-Authorization" not in site.requests[0][1]
+
+
+def test_https_is_tunnelled_through_a_proxy(fetch, site, tmp_path):
+    tls, authority = certified(tmp_path)
+    site.default = tunnel
+    with serve(tls) as secure:
+        secure.login = "ann:pässword"
+        keys = url_of(secure) + "download_username = ann\ndownload_password = pässword"
+        with pytest.raises(Failed, match="CERTIFICATE_VERIFY_FAILED"):
+            fetch(download, keys, env={"https_proxy": site.url})
+        assert fetch(download, keys, env={"https_proxy": site.url, "SSL_CERT_FILE": authority}).version == "1.2"
+    assert ["Authorization" in headers for _, headers in site.requests] == [False, False]
+
+
+def test_a_file_url_is_read_but_no_redirect_leads_to_one(fetch, site, tmp_path):
+    path = tmp_path / "a suite-1.2.tgz"
+    path.write_bytes(SUITE)
+    assert fetch(download, f"download_url = file://{path}").version == "1.2"
+    with pytest.raises(Failed, match="No such file"):
+        fetch(download, f"download_url = file://{path}.gone")
+    with pytest.raises(Failed, match="refusing a redirect"):
+        fetch(download, url_of(site, redirect(path.as_uri())))
+    with pytest.raises(Failed, match="redirects"):
+        fetch(download, url_of(site, redirect("suite-1.2.tar.gz")))
+
+
+def test_ftp_goes_through_its_proxy(fetch, site):
+    site.default = SUITE
+    url = site.url.replace("http", "ftp") + "/s.tgz"
+    fetch(download, f"download_url = {url}", env={"ftp_proxy": site.url})
+    assert site.requests[0][0] == url
+
+
+def test_an_archive_labelled_as_gzip_encoded_keeps_its_bytes(fetch, site):
+    keys = url_of(site, lambda handler: handler.answer(200, SUITE, {"Content-Encoding": "gzip"}))
+    assert fetch(download, keys).identity == hashlib.sha256(SUITE).hexdigest()
+
+
+def test_the_steps_python_variables_do_not_reach_the_transfer(fetch, site, mtt):
+    folder = mtt.write("other/urllib3.py", "raise SystemExit(1)").parent
+    assert fetch(download, url_of(site), env={"PYTHONPATH": str(folder), "PYTHONHOME": str(folder)}).version == "1.2"
 
 
 def test_a_cut_transfer_is_tried_again_but_a_missing_file_is_not(fetch, site):

@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from plugins.get.sites import certified, holders, never_answer, serve
@@ -113,6 +115,30 @@ def test_no_other_answer_counts_as_acceptance(mtt, server, page, words):
     server.site.pages[f"{API}/submit"] = page
     ran = passing(mtt, server.site.url, "mttdatabase_timeout=0.5")
     assert (ran.status, words in ran.err) == (3, True), ran.err
+
+
+def test_text_is_masked_before_it_is_cut_to_its_column(mtt, server):
+    """The password is in a file, so the run learns it only after the test's name is in the journal."""
+    password = "correct-horse-battery"
+    name = "x" * 56 + password
+    server.site.login = f"ann:{password}"
+    mtt.write(f"suite/{name}", "#!/bin/sh\n")
+    login = ("mttdatabase_password=", f"mttdatabase_password_file={mtt.write('password', password)}")
+    assert passing(mtt, server.site.url, *login, f"run:simple_all:tests={name}").status == 0
+    assert [row["test_name"] for row in server.of("test_run")] == ["x" * 56 + "***"]
+    assert "correct" not in str(server.rows)
+
+
+def test_a_post_goes_to_the_next_proxy_only_if_it_was_not_sent(mtt, server):
+    def hang_up(handler):
+        handler.rfile.read(int(handler.headers["Content-Length"]))
+
+    with socket.socket() as closed, serve() as second, serve() as third:
+        closed.bind(("127.0.0.1", 0))
+        second.default = hang_up
+        proxies = f"http://127.0.0.1:{closed.getsockname()[1]},{second.url},{third.url}"
+        assert passing(mtt, server.site.url, env={"http_proxy": proxies, "no_proxy": ""}).status == 3
+    assert (len(second.requests), len(third.requests)) == (1, 0)
 
 
 def test_tls_is_verified(mtt):

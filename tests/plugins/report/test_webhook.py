@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from plugins.get.sites import certified, never_answer, serve
 from plugins.report.small_site import HOSTILE, site
 
 
@@ -34,7 +35,7 @@ def test_a_refused_post_is_kept_without_its_secrets_and_sent_later(mtt, server, 
     keys = f"Webhook\nwebhook_url = http://127.0.0.1:{server.server_port}/hook/T0PSECRET\nwebhook_token = B3ARERSECRET"
     server.answer, env = refusal, {"no_proxy": "127.0.0.1"}
     ran = mtt.run(site(mtt, keys, complaint=HOSTILE), env={"BAD": "rc", **env})
-    assert f"HTTP Error {refusal}" in ran.err
+    assert f"HTTP {refusal}" in ran.err
     assert "SECRET" not in ran.out + ran.err
     assert not [path for path in mtt.scratch.rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
 
@@ -45,3 +46,25 @@ def test_a_refused_post_is_kept_without_its_secrets_and_sent_later(mtt, server, 
     path, authorization, body = second
     assert (path, authorization, body["verdict"]) == ("/hook/T0PSECRET", "Bearer B3ARERSECRET", "failed")
     assert ("all 3 tests with `tls=rc` fail" in body["text"], "<!channel>" in body["text"]) == (True, False)
+
+
+def test_tls_is_verified_against_the_ca_file(mtt):
+    def accept(handler):
+        handler.rfile.read(int(handler.headers["Content-Length"]))
+        handler.answer(200, b"ok")
+
+    tls, authority = certified(mtt.folder)
+    mtt.env["no_proxy"] = "*"
+    with serve(tls) as secure:
+        secure.default = accept
+        assert "CERTIFICATE_VERIFY_FAILED" in mtt.run(site(mtt, f"Webhook\nwebhook_url = {secure.url}/hook")).err
+        assert mtt.command("report", "-s", mtt.scratch, "--resend", f"webhook_ca_file={authority}").status == 0
+    assert len(secure.requests) == 1
+
+
+def test_a_silent_server_is_given_up(mtt):
+    with serve() as silent:
+        silent.default = never_answer
+        keys = f"Webhook\nwebhook_url = {silent.url}/hook\nwebhook_timeout = 0.5"
+        assert "next to nothing for 0.5 s" in mtt.run(site(mtt, keys), env={"no_proxy": "*"}).err
+    assert len(silent.requests) == 1
