@@ -198,7 +198,7 @@ def _open_with_urllib(request: Request, url: str) -> Any:
     authorization = _authorization(request, url)
     if authorization and plain.type == "ftp":
         plain.add_unredirected_header("Authorization", authorization)  # for an HTTP proxy
-        plain.host = f"{quote(request.username, safe='')}:{quote(request.password, safe='')}@{plain.host}"
+        plain.host = f"{request.username}:{request.password}@{plain.host}"  # urllib sends these without unquoting
     return urllib.request.urlopen(plain)
 
 
