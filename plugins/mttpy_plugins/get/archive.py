@@ -19,8 +19,16 @@ def unpacked(step: Step, archive: Path, digest: str, name: str, version: str) ->
     """The tree of an archive with this digest: its only top folder, or else all that it holds."""
     folder = refreshed(step, digest, lambda folder: _unpack(step, archive, name, folder))
     tops = list(folder.iterdir())
-    root = tops[0] if len(tops) == 1 and tops[0].is_dir() and not tops[0].is_symlink() else folder
-    return Source(root, digest, version or version_in(name), changed=archive.stat().st_mtime, info={"sha256": digest})
+    root = folder
+    if len(tops) == 1 and tops[0].is_dir() and not tops[0].is_symlink():
+        root = tops[0]
+    return Source(
+        path=root,
+        identity=digest,
+        version=version or version_in(name),
+        changed=archive.stat().st_mtime,
+        info={"sha256": digest},
+    )
 
 
 def _unpack(step: Step, archive: Path, name: str, folder: Path) -> None:
@@ -44,7 +52,10 @@ def _extract(step: Step, tar: tarfile.TarFile, folder: Path) -> None:
     for member in tar:
         step.context.runner.sleep(0)
         path = _inside(folder, member.name)
-        (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+        if member.isdir():
+            path.mkdir(parents=True, exist_ok=True)
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
         if member.issym():
             links[path] = member.linkname
         elif member.islnk():

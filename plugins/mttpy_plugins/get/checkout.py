@@ -30,7 +30,7 @@ class Order(NamedTuple):
     def name(self) -> str:
         return file_name(re.split(r"[/:]", self.place.url.removesuffix("/.git"))[-1])
 
-    def impatient(self, step: Step) -> Step:
+    def with_connect_timeout(self, step: Step) -> Step:
         """The step for a first, small request, which shows whether the server answers at all."""
         limits = [limit for limit in (self.connect_timeout, step.timeout) if limit and limit > 0]
         return step._replace(timeout=min(limits, default=None))
@@ -54,7 +54,7 @@ def changing(repository: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def in_its_words(step: Step, order: Order, complaint: str) -> Iterator[None]:
+def explaining_failures(step: Step, order: Order, complaint: str) -> Iterator[None]:
     """Replace a failed command's long line by the URL and the tool's first `complaint` since it started."""
     try:
         yield
@@ -62,6 +62,8 @@ def in_its_words(step: Step, order: Order, complaint: str) -> Iterator[None]:
         raise TimedOut(f"{order.place.url}: {failure.message.rpartition('`: ')[2]}") from None
     except Failed as failure:
         last_output = tail(step.log).rpartition("\n$ ")[2]
-        said = re.search(complaint, last_output, re.MULTILINE) if failure.exit_code else None
-        words = plain(said[1]) if said else failure.message.rpartition("`: ")[2]
+        said = re.search(complaint, last_output, re.MULTILINE)
+        if failure.exit_code and said:
+            raise Failed(f"{order.place.url}: {plain(said[1])}", failure.exit_code) from None
+        words = failure.message.rpartition("`: ")[2]
         raise Failed(f"{order.place.url}: {words}", failure.exit_code) from None

@@ -84,7 +84,8 @@ def _copy(step: Step, files: Mapping[Path, Path], copy: Path) -> None:
     copy.mkdir()
     for inside, path in files.items():
         step.context.runner.sleep(0)
-        target, mode = copy / inside, path.lstat().st_mode
+        target = copy / inside
+        mode = path.lstat().st_mode
         if stat.S_ISDIR(mode):
             target.mkdir(parents=True, exist_ok=True)
             continue

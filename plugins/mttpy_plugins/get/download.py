@@ -105,8 +105,11 @@ def downloaded(step: Step, place: Remote, limits: Limits, checksums: Sequence[st
 
 
 def _update(step: Step, place: Remote, limits: Limits, checksums: Sequence[str], archive: Path) -> None:
-    draft, mark = archive.with_name("draft"), archive.with_name("validator")
-    validator = read_mark(mark) if archive.exists() and not checksums else ""
+    draft = archive.with_name("draft")
+    mark = archive.with_name("validator")
+    validator = ""
+    if archive.exists() and not checksums:
+        validator = read_mark(mark)
     try:
         answer = check(place, download(step, place, draft, limits, validator=validator))
         if answer.unchanged:
@@ -126,6 +129,7 @@ def mismatch(path: Path, checksums: Sequence[str]) -> str:
     """How the file differs from the first checksum that it does not have; nothing if it has them all."""
     for wanted in checksums:
         algorithm = ALGORITHMS[len(wanted)]
-        if (actual := file_digest(path, algorithm)) != wanted:
+        actual = file_digest(path, algorithm)
+        if actual != wanted:
             return f"wrong {algorithm} checksum: expected {wanted}, got {actual}"
     return ""

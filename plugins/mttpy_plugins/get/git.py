@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -12,7 +11,7 @@ from urllib.parse import urlsplit
 from mttpy.api import Failed, Source, Step, TimedOut, did_you_mean, plain, remove_tree, write_atomically
 
 from .cache import exclusive, kept
-from .checkout import Order, changing, in_its_words
+from .checkout import Order, changing, explaining_failures
 from .trees import level_times, read_mark
 
 _BRANCHES = "refs/remotes/origin/"
@@ -50,23 +49,34 @@ def get(step: Step, order: Order) -> Source:
     order = _with_clone_options(step, order)
     step = step.replace(env=_environment(step, order))
     tree = Repository(step, order, step.workdir / "git" / order.name)
-    with in_its_words(step, order, r"^(?:fatal|error): (.*)"):
+    with explaining_failures(step, order, r"^(?:fatal|error): (.*)"):
         offered = _offered_refs(tree)
         with changing(tree.path):
             _initialise(tree)
             commit = _update(tree, offered)
             seconds, _, title = tree.git("log", "-1", "--no-show-signature", "--format=%ct %s", commit).partition(" ")
-            _check_out(tree, commit, order.rev if f"refs/heads/{order.rev}" in offered else "", float(seconds))
+            branch = order.rev if f"refs/heads/{order.rev}" in offered else ""
+            _check_out(tree, commit, branch, float(seconds))
         version = tree.git("describe", "--tags", "--always", "--abbrev=10", commit)
     info = {"commit": commit, "title": plain(title), "repository": str(tree.path)}
-    identity = commit + ("+submodules" if order.submodules else "")
-    return Source(tree.path, identity, version, changed=float(seconds), info=info)
+    identity = commit
+    if order.submodules:
+        identity += "+submodules"
+    return Source(path=tree.path, identity=identity, version=version, changed=float(seconds), info=info)
+
+
+def _split_at_equals(options: Sequence[str]) -> Iterator[str]:
+    """`--depth=1` gives the same two words as `--depth 1`."""
+    for word in options:
+        if word.startswith("--"):
+            yield from word.split("=", 1)
+        else:
+            yield word
 
 
 def _with_clone_options(step: Step, order: Order) -> Order:
     """Read the options that sites give `git clone`, since the repository is fetched into and not cloned."""
-    pairs = (word.split("=", 1) if word.startswith("--") else [word] for word in order.clone_options)
-    words = itertools.chain.from_iterable(pairs)
+    words = _split_at_equals(order.clone_options)
     for word in words:
         if word in ("--recursive", "--recurse-submodules"):
             order = order._replace(submodules=True)
@@ -92,8 +102,11 @@ def _environment(step: Step, order: Order) -> dict[str, str]:
         server = "credential.{}://{}".format(*urlsplit(place.url))
         env |= {"MTTPY_SCM_USERNAME": place.username, "MTTPY_SCM_PASSWORD": place.password}
         # The user's own helpers would store a password that is given, and may know one that is not.
-        first = ("credential.helper", "") if place.password else (f"{server}.username", place.username)
-        settings += [first, (f"{server}.helper", _HELPER)]
+        if place.password:
+            settings.append(("credential.helper", ""))
+        else:
+            settings.append((f"{server}.username", place.username))
+        settings.append((f"{server}.helper", _HELPER))
     for number, (name, value) in enumerate(settings, int(env.get("GIT_CONFIG_COUNT") or 0)):
         env |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
         env["GIT_CONFIG_COUNT"] = str(number + 1)
@@ -101,13 +114,14 @@ def _environment(step: Step, order: Order) -> dict[str, str]:
 
 
 def _offered_refs(tree: Repository) -> set[str]:
-    outside = tree._replace(step=tree.order.impatient(tree.step), path=tree.step.workdir)
+    outside = tree._replace(step=tree.order.with_connect_timeout(tree.step), path=tree.step.workdir)
     listing = outside.git("ls-remote", "--heads", "--tags", "--refs", "--", tree.order.place.url)
     return {line.partition("\t")[2] for line in listing.split("\n") if line}
 
 
 def _initialise(tree: Repository) -> None:
-    url, mark = tree.order.place.url, tree.path / ".git" / "mttpy-url"
+    url = tree.order.place.url
+    mark = tree.path / ".git" / "mttpy-url"
     if read_mark(mark) != url:
         remove_tree(tree.path)
         tree.path.mkdir()
@@ -118,11 +132,14 @@ def _initialise(tree: Repository) -> None:
 
 def _update(tree: Repository, offered: set[str]) -> str:
     """Bring the wanted commit into the repository, and return its hash."""
-    step, order = tree.step, tree.order
+    step = tree.step
+    order = tree.order
     named = next((ref for ref in (f"refs/heads/{order.rev}", _TAGS + order.rev) if ref in offered), "")
     if order.shallow and (named or not order.rev):
-        tags = [f"+{named}:{named}"] if named.startswith(_TAGS) else []
-        tree.fetch(order.place.url, [f"+{named or 'HEAD'}:{_ASKED}", *tags], "--depth=1")
+        refspecs = [f"+{named or 'HEAD'}:{_ASKED}"]
+        if named.startswith(_TAGS):
+            refspecs.append(f"+{named}:{named}")
+        tree.fetch(order.place.url, refspecs, "--depth=1")
         return tree.commit(_ASKED)
     deepen = ["--unshallow"] if (tree.path / ".git" / "shallow").exists() else []
     if step.context.cache is None:
@@ -138,17 +155,21 @@ def _update(tree: Repository, offered: set[str]) -> str:
 
 
 def _fetch_history(repository: Repository, named: str, offered: set[str], options: list[str]) -> str:
-    url, rev = repository.order.place.url, repository.order.rev
+    url = repository.order.place.url
+    rev = repository.order.rev
     everything = [f"+refs/heads/*:{_BRANCHES}*", f"+{_TAGS}*:{_TAGS}*"]
     options = ["--prune", "--update-shallow", *options]
     if named or rev in ("", "HEAD"):
         repository.fetch(url, [*everything, f"+{named or 'HEAD'}:{_ASKED}"], *options)
         return repository.commit(_ASKED)
     repository.fetch(url, everything, *options)
+    names = [_BRANCHES + rev.removeprefix("origin/"), _TAGS + rev]
     # A bare name is tried only for a hash: the repository's own branches may be out of date.
-    names = [_BRANCHES + rev.removeprefix("origin/"), _TAGS + rev, *re.findall(r"^[0-9a-fA-F]{4,}(?:[~^]\d*)*$", rev)]
-    if commit := next(filter(None, map(repository.commit, names)), ""):
-        return commit
+    if re.fullmatch(r"[0-9a-fA-F]{4,}(?:[~^]\d*)*", rev):
+        names.append(rev)
+    for name in names:
+        if commit := repository.commit(name):
+            return commit
     try:
         if re.fullmatch(r"[\w./@-]+", rev):  # such as pull/12/head
             repository.fetch(url, [f"+{rev}:{_ASKED}"])
@@ -163,14 +184,19 @@ def _fetch_history(repository: Repository, named: str, offered: set[str], option
 
 def _check_out(tree: Repository, commit: str, branch: str, moment: float) -> None:
     mark = tree.path / ".git" / "mttpy-checkout"
-    wanted = f"{commit} {branch}{_WITH_SUBMODULES if tree.order.submodules else ''}"
+    wanted = f"{commit} {branch}"
+    if tree.order.submodules:
+        wanted += _WITH_SUBMODULES
     before = read_mark(mark)
     if before == wanted:
         return
     write_atomically(mark, "unfinished")
     if before.endswith(_WITH_SUBMODULES):
         tree.git("submodule", "--quiet", "deinit", "--all", "--force")
-    tree.git("checkout", "--quiet", "--force", *(("-B", branch) if branch else ("--detach",)), commit, "--")
+    if branch:
+        tree.git("checkout", "--quiet", "--force", "-B", branch, commit, "--")
+    else:
+        tree.git("checkout", "--quiet", "--force", "--detach", commit, "--")
     if before:
         tree.git("clean", "-ffdxq")
     if tree.order.submodules:

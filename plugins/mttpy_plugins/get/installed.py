@@ -45,10 +45,10 @@ def mtt_mpi_get(step: Step, keys: AlreadyInstalledKeys) -> Source:
     real_files = sorted({path.resolve() for path in files})
     kind, version = identify(step, prefix)
     return Source(
-        None,
-        f"{content_digest(step, {path: path for path in real_files})} {prefix}",
-        keys.alreadyinstalled_version or version or "unknown",
-        prefix,
+        path=None,
+        identity=f"{content_digest(step, {path: path for path in real_files})} {prefix}",
+        version=keys.alreadyinstalled_version or version or "unknown",
+        prefix=prefix,
         changed=max(path.stat().st_mtime for path in real_files),
         info={"path": str(prefix), "mpi_type": kind or keys.alreadyinstalled_mpi_type},
     )
@@ -70,17 +70,23 @@ def _named(step: Step, text: str) -> Path:
         hint = did_you_mean(prefix.name, (path.name for path in prefix.parent.glob("*/")))
         message = f"alreadyinstalled_dir: there is no folder {prefix}{hint}"
         raise MttError(message, step.scope.origin("alreadyinstalled_dir"))
-    return prefix.parent if prefix.name == "bin" and not (prefix / "bin").is_dir() else prefix
+    if prefix.name == "bin" and not (prefix / "bin").is_dir():
+        return prefix.parent
+    return prefix
 
 
 def _own_files(prefix: Path) -> list[Path]:
     libraries = [prefix / "lib", prefix / "lib64", prefix / "lib/release", *prefix.glob("lib/*-linux-gnu*")]
-    places = [(prefix / "bin", _PROGRAMS), *((folder, _LIBRARIES) for folder in libraries)]
-    places += [(folder / "openmpi", ("mca_",)) for folder in libraries]
-    return [
-        folder / name
-        for folder, starts in places
-        if folder.is_dir()
-        for name in os.listdir(folder)
-        if name.startswith(starts) and not name.endswith(".a") and (folder / name).is_file()
-    ]
+    files = _files_starting_with(prefix / "bin", _PROGRAMS)
+    for folder in libraries:
+        files += _files_starting_with(folder, _LIBRARIES)
+        files += _files_starting_with(folder / "openmpi", ("mca_",))
+    return files
+
+
+def _files_starting_with(folder: Path, starts: tuple[str, ...]) -> list[Path]:
+    """Static libraries are left out."""
+    if not folder.is_dir():
+        return []
+    names = [name for name in os.listdir(folder) if name.startswith(starts) and not name.endswith(".a")]
+    return [folder / name for name in names if (folder / name).is_file()]

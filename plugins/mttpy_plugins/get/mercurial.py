@@ -9,21 +9,23 @@ from urllib.parse import urlsplit
 
 from mttpy.api import Source, Step, plain, remove_tree, write_atomically
 
-from .checkout import Order, changing, in_its_words
+from .checkout import Order, changing, explaining_failures
 from .trees import level_times, read_mark
 
 
 def get(step: Step, order: Order) -> Source:
-    tree, url = step.workdir / "hg" / order.name, order.place.url
-    with _login(step, order) as step, in_its_words(step, order, r"^abort: (.*)"):
+    tree = step.workdir / "hg" / order.name
+    url = order.place.url
+    with _login(step, order) as step, explaining_failures(step, order, r"^abort: (.*)"):
 
         def hg(step: Step, *words: str) -> str:
             return step.output("hg", "--noninteractive", *order.tool_options, *words)
 
         # The server names the changeset: a local name could be one that it has since moved or dropped.
-        wanted = hg(order.impatient(step), "identify", "--id", f"--rev={order.rev or 'default'}", "--", url)
+        wanted = hg(order.with_connect_timeout(step), "identify", "--id", f"--rev={order.rev or 'default'}", "--", url)
         with changing(tree):
-            mark, here = tree / ".hg" / "mttpy-url", f"--repository={tree}"
+            mark = tree / ".hg" / "mttpy-url"
+            here = f"--repository={tree}"
             if read_mark(mark) != url:
                 remove_tree(tree)
                 hg(step, "clone", "--quiet", "--noupdate", *order.clone_options, "--", url, str(tree))
@@ -35,14 +37,15 @@ def get(step: Step, order: Order) -> Source:
             node, seconds, _, *title = facts.split(" ", 3)
             level_times(tree, float(seconds))
     info = {"commit": node, "title": plain("".join(title))}
-    return Source(tree, node, node[:12], changed=float(seconds), info=info)
+    return Source(path=tree, identity=node, version=node[:12], changed=float(seconds), info=info)
 
 
 @contextlib.contextmanager
 def _login(step: Step, order: Order) -> Iterator[Step]:
     """hg takes a password only from a file of settings: a private one, for as long as the get lasts."""
     env = {name: value for name, value in step.env.items() if name != "SSH_ASKPASS"} | {"HGPLAIN": "1"}
-    settings, place = step.workdir / ".login.rc", order.place
+    settings = step.workdir / ".login.rc"
+    place = order.place
     try:
         if place.username:
             server = "{}://{}".format(*urlsplit(place.url))

@@ -67,7 +67,8 @@ class ScmKeys(Keys):
 
 @hookimpl
 def mtt_mpi_get(step: Step, keys: ScmKeys) -> Source:
-    url_key = next(name for name in (f"{prefix}_url" for prefix in _PREFIXES) if step.scope.has(name))
+    url_keys = [f"{prefix}_url" for prefix in _PREFIXES]
+    url_key = next(name for name in url_keys if step.scope.has(name))
     for name, text in ((url_key, keys.scm_url), ("scm_rev", keys.scm_rev)):
         if text.startswith("-") or not text.isprintable():
             raise ConfigError(f"{name} cannot start with '-' or hold control characters", step.scope.origin(name))
@@ -77,11 +78,11 @@ def mtt_mpi_get(step: Step, keys: ScmKeys) -> Source:
         place = place._replace(url=str(local_path(step.scope, url_key, place.url)))
     keep_metadata = keys.scm_subcommand in ("checkout", "co") or (keys.scm_checkout and not keys.scm_export)
     order = Order(
-        place,
-        keys.scm_rev,
-        keys.scm_command_arguments,
-        keys.scm_subcommand_arguments,
-        keys.scm_connect_timeout,
+        place=place,
+        rev=keys.scm_rev,
+        tool_options=keys.scm_command_arguments,
+        clone_options=keys.scm_subcommand_arguments,
+        connect_timeout=keys.scm_connect_timeout,
         shallow=keys.scm_shallow,
         submodules=keys.scm_submodules,
         keep_metadata=keep_metadata,
@@ -117,4 +118,6 @@ def _guess_tool(url_key: str, url: str) -> str:
         return url_key.removesuffix("_url")
     if url.endswith(".git") or url.startswith(("git@", "git://")) or "://github.com/" in url:
         return "git"
-    return "git" if os.path.exists(f"{url.removeprefix('file://')}/.git") else "svn"
+    if os.path.exists(f"{url.removeprefix('file://')}/.git"):
+        return "git"
+    return "svn"

@@ -43,7 +43,9 @@ def mtt_mpi_get(step: Step, keys: SnapshotKeys) -> Source:
     source = downloaded(step, folder.at(name), keys.limits(), checksums, name, version)
     if record:
         step.core.at_end("ompi_snapshot_version_file", lambda: _mark_tested(step, record, version))
-    return source._replace(info={**source.info, **({"mpi_name": keys.mpi_name} if keys.mpi_name else {})})
+    if keys.mpi_name:
+        return source._replace(info={**source.info, "mpi_name": keys.mpi_name})
+    return source
 
 
 mtt_test_get = mtt_mpi_get
@@ -61,8 +63,10 @@ def _published_checksums(step: Step, keys: SnapshotKeys, folder: Remote, version
     with contextlib.suppress(ValueError, LookupError, TypeError):
         facts = json.loads(_text(step, keys, folder.at(f"build-openmpi-{version}.json")))["files"][name]
         found = [facts[kind] for kind in ALGORITHMS.values() if kind in facts]
-    for listing in () if found else ("sha256sums.txt", "sha1sums.txt", "md5sums.txt"):
-        found += re.findall(rf"^(\S+)\s+\*?(?:\S*/)?{re.escape(name)}\s*$", _text(step, keys, folder.at(listing)), re.M)
+    if not found:
+        line = re.compile(rf"^(\S+)\s+\*?(?:\S*/)?{re.escape(name)}\s*$", re.MULTILINE)
+        for listing in ("sha256sums.txt", "sha1sums.txt", "md5sums.txt"):
+            found += line.findall(_text(step, keys, folder.at(listing)))
     checksums = [str(checksum).lower() for checksum in found]
     if any(len(checksum) not in ALGORITHMS for checksum in checksums):
         raise Failed(f"a checksum that {folder.url} publishes for {name} is damaged")

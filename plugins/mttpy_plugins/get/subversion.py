@@ -8,17 +8,21 @@ from urllib.parse import urlsplit
 
 from mttpy.api import Cancelled, Command, Failed, Source, Step, TimedOut
 
-from .checkout import Order, in_its_words
+from .checkout import Order, explaining_failures
 from .trees import level_times, refreshed
 
 
 def get(step: Step, order: Order) -> Source:
     from xml.etree import ElementTree
 
-    url = Path(order.place.url).as_uri() if order.place.url.startswith("/") else order.place.url
-    target = url if "@" in url.rpartition("/")[2] else f"{url}@"  # svn reads the last @ as a revision's start
-    with in_its_words(step, order, r"^svn: (?:warning: )?(?!E170013)\w+: (.*)"):
-        listing = _svn(order.impatient(step), order, "info", "--xml", f"--revision={order.rev or 'HEAD'}", "--", target)
+    target = order.place.url
+    if target.startswith("/"):
+        target = Path(target).as_uri()
+    if "@" not in target.rpartition("/")[2]:
+        target += "@"  # svn reads the last @ as a revision's start
+    with explaining_failures(step, order, r"^svn: (?:warning: )?(?!E170013)\w+: (.*)"):
+        revision = f"--revision={order.rev or 'HEAD'}"
+        listing = _svn(order.with_connect_timeout(step), order, "info", "--xml", revision, "--", target)
         entry = ElementTree.fromstring(listing)[0]
         last = entry.find("commit")
         changed = "0" if last is None else last.attrib["revision"]
@@ -33,7 +37,7 @@ def get(step: Step, order: Order) -> Source:
             level_times(folder / order.name, moment)
 
         tree = refreshed(step, identity, export) / order.name
-    return Source(tree, identity, f"r{changed}", changed=moment, info={"revision": changed})
+    return Source(path=tree, identity=identity, version=f"r{changed}", changed=moment, info={"revision": changed})
 
 
 def _svn(step: Step, order: Order, verb: str, *words: str) -> str:
@@ -43,22 +47,28 @@ def _svn(step: Step, order: Order, verb: str, *words: str) -> str:
     if place.username:
         options.append(f"--username={place.username}")
     if place.password:
-        options += ["--password-from-stdin", *(() if order.store_password else ("--no-auth-cache",))]
+        options.append("--password-from-stdin")
+        if not order.store_password:
+            options.append("--no-auth-cache")
     argv = ("svn", verb, *options, *words)
     step.write("$ " + " ".join(argv))
     command = Command(argv, step.workdir, step.env, stderr=step.log, stdin=f"{place.password}\n", timeout=step.timeout)
     ended = step.context.runner.run(command)
     if ended.cancelled:
         raise Cancelled("the run was stopped")
+    if ended.timed_out:
+        raise TimedOut(ended.describe(), ended.code)
     if not ended.ok:
-        raise (TimedOut if ended.timed_out else Failed)(ended.describe(), ended.code)
+        raise Failed(ended.describe(), ended.code)
     return ended.output
 
 
 def _proxy_options(step: Step, url: str) -> list[str]:
     """svn does not read the variables. A proxy's password belongs in its own `servers` file."""
     written = step.env.get(f"{urlsplit(url).scheme}_proxy", "")
-    proxy = urlsplit(written if "://" in written else f"//{written}")
+    if "://" not in written:
+        written = f"//{written}"
+    proxy = urlsplit(written)
     if not proxy.hostname:
         return []
     exceptions = ",".join(f"*{name.strip()}" for name in step.env.get("no_proxy", "").split(",") if name.strip())

@@ -54,8 +54,10 @@ def content_digest(step: Step, files: Mapping[Path, Path]) -> str:
         step.context.runner.sleep(0)
         if stat.S_ISREG(state.st_mode):
             content = f"{state.st_mode & stat.S_IXUSR} {file_digest(path)}"
+        elif stat.S_ISLNK(state.st_mode):
+            content = f"-> {os.readlink(path)}"
         else:
-            content = f"-> {os.readlink(path)}" if stat.S_ISLNK(state.st_mode) else "/"
+            content = "/"
         whole.update(ascii((str(name), content)).encode())
     if settled:
         write_atomically(memo, f"{signature} {whole.hexdigest()}")
@@ -72,7 +74,8 @@ def read_mark(path: Path) -> str:
 
 def refreshed(step: Step, identity: str, fill: Callable[[Path], None]) -> Path:
     """The get's folder of sources, emptied and filled again unless it already holds the whole of `identity`."""
-    folder, mark = step.workdir / "tree", step.workdir / ".identity"
+    folder = step.workdir / "tree"
+    mark = step.workdir / ".identity"
     if read_mark(mark) != identity or not folder.is_dir():
         mark.unlink(missing_ok=True)
         remove_tree(folder)

@@ -38,7 +38,8 @@ def mtt_test_specify(scope: Scope, keys: FindKeys, built: Built) -> Sequence[Cas
         matched = {name for test in tests for name in _names(test)}
         tests = [test for test in tests if not _names(test).isdisjoint(keys.find_only)]
         tests += [os.path.join(keys.find_in[0], name) for name in keys.find_only if name not in matched]
-    cases, left = [], keys.find_limit if keys.find_limit > 0 else len(tests)
+    left = keys.find_limit if keys.find_limit > 0 else len(tests)
+    cases = []
     for test in tests:
         if not _names(test).isdisjoint(keys.find_skip):
             cases.append(Case(test, skip="it is listed as one to skip"))
