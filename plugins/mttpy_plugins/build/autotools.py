@@ -19,7 +19,9 @@ _MOST_RESTARTS = 500
 def parse_arguments(text: str) -> tuple[str, ...]:
     """Words that quotes group. A backslash is an ordinary character, except at a line's end."""
     words = shlex.shlex(text.replace("\\\n", " "), posix=True)
-    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    words.whitespace_split = True
+    words.commenters = ""
+    words.escape = ""
     return tuple(words)
 
 
@@ -84,7 +86,8 @@ def mtt_mpi_install(step: Step, keys: AutotoolsKeys, prefix: Path) -> Install:
 @hookimpl
 def mtt_test_build(step: Step, keys: AutotoolsKeys) -> Built:
     recipe = keys.recipe()
-    root = _build(step, recipe, step.workdir / "installed" if recipe.make_install else None)
+    prefix = step.workdir / "installed" if recipe.make_install else None
+    root = _build(step, recipe, prefix)
     return Built(root, {"configure_arguments": shlex.join(recipe.configure_arguments)})
 
 
@@ -100,17 +103,15 @@ def _build(step: Step, recipe: Recipe, prefix: Path | None) -> Path:
     missing = not (top / "configure").exists() and any(top.glob("configure.[ai][cn]"))
     if recipe.autogen or (recipe.autogen is None and (missing or recipe.autogen_command)):
         _run(step, recipe, top, *(recipe.autogen_command or _autogen(top)), *recipe.autogen_arguments)
-    folder = top if recipe.vpath_mode == "none" else top / f"build_vpath_{recipe.vpath_mode}"
+    folder = top
+    if recipe.vpath_mode != "none":
+        folder = top / f"build_vpath_{recipe.vpath_mode}"
     folder.mkdir(exist_ok=True)
-    chosen = _own_prefix(recipe.configure_arguments)
-    only_make = recipe.configure_script == "configure" and not (top / "configure").exists()
-    if not (only_make and any(top.glob("*[Mm]akefile"))):
-        start = {"none": ".", "relative": "..", "absolute": str(top)}[recipe.vpath_mode]
-        script = os.path.join(start, recipe.configure_script.removeprefix("./"))
-        where = [f"--prefix={prefix}"] if prefix and not chosen else []
-        _run(step, recipe, folder, script, *recipe.configure_arguments, *where)
+    _configure(step, recipe, top, folder, prefix)
     _make(step, recipe, folder, install=prefix is not None)
-    result = (chosen or prefix) if prefix else folder
+    result = folder
+    if prefix:
+        result = _own_prefix(recipe.configure_arguments) or prefix
     if not any(result.glob("*")):  # or else an MPI's tests would run with whatever PATH holds
         raise Failed(f"the build installed nothing in {result}")
     if recipe.after_make:
@@ -118,8 +119,25 @@ def _build(step: Step, recipe: Recipe, prefix: Path | None) -> Path:
     return result
 
 
+def _configure(step: Step, recipe: Recipe, top: Path, folder: Path, prefix: Path | None) -> None:
+    """A source that has a makefile and no configure script is left as it is."""
+    no_script = recipe.configure_script == "configure" and not (top / "configure").exists()
+    if no_script and any(top.glob("*[Mm]akefile")):
+        return
+    start = {"none": ".", "relative": "..", "absolute": str(top)}[recipe.vpath_mode]
+    script = os.path.join(start, recipe.configure_script.removeprefix("./"))
+    arguments = list(recipe.configure_arguments)
+    if prefix and not _own_prefix(recipe.configure_arguments):
+        arguments.append(f"--prefix={prefix}")
+    _run(step, recipe, folder, script, *arguments)
+
+
 def _make(step: Step, recipe: Recipe, folder: Path, install: bool) -> None:
-    step = step.replace(env={**step.env, **dict(word.partition("=")[::2] for word in recipe.make_environment)})
+    env = dict(step.env)
+    for word in recipe.make_environment:
+        name, _, value = word.partition("=")
+        env[name] = value
+    step = step.replace(env=env)
     if recipe.make_clean:
         step.run("make", "clean", cwd=folder, check=False)
     if recipe.before_make_all.strip():
@@ -134,8 +152,10 @@ def _make(step: Step, recipe: Recipe, folder: Path, install: bool) -> None:
 
 
 def _autogen(top: Path) -> tuple[str, ...]:
-    scripts = [(f"./{name}",) for name in ("autogen.pl", "autogen.sh") if (top / name).is_file()]
-    return scripts[0] if scripts else ("autoreconf", "-i")
+    for name in ("autogen.pl", "autogen.sh"):
+        if (top / name).is_file():
+            return (f"./{name}",)
+    return ("autoreconf", "-i")
 
 
 def _own_prefix(arguments: tuple[str, ...]) -> Path | None:
@@ -150,6 +170,8 @@ def _run(step: Step, recipe: Recipe, folder: Path, *argv: str) -> None:
             step.run(*argv, cwd=folder)
             return
         except Failed:
+            if not restarts_left or not recipe.restart_on_pattern:
+                raise
             output = tail(step.log, 2**20).rpartition(f"$ {shlex.join(argv)}\n")[2]
-            if not (restarts_left and recipe.restart_on_pattern and re.search(recipe.restart_on_pattern, output, re.I)):
+            if not re.search(recipe.restart_on_pattern, output, re.IGNORECASE):
                 raise

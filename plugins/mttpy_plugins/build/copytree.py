@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mttpy.api import Install, Script, Step, hookimpl, key
 
-from .inspection import CompilerKeys, described
+from .inspection import CompilerKeys, described, library_path
 
 
 class CopytreeInstallKeys(CompilerKeys):
@@ -25,6 +25,6 @@ def mtt_mpi_install(step: Step, keys: CopytreeInstallKeys, prefix: Path) -> Inst
     if (prefix / "bin" / "mpicc").exists():  # a tree that has been moved may no longer work
         probe = step.workdir / "mtt_probe.c"
         probe.write_text("#include <mpi.h>\nint main(void) { MPI_Init(0, 0); return MPI_Finalize(); }\n")
-        libraries = ":".join(filter(None, (str(prefix / "lib"), step.env.get("LD_LIBRARY_PATH"))))
+        libraries = library_path(step, prefix)
         step.run(prefix / "bin" / "mpicc", probe.name, "-o", probe.stem, env={"LD_LIBRARY_PATH": libraries})
     return described(step, prefix, keys)

@@ -9,7 +9,7 @@ from pathlib import Path
 from mttpy.api import Install, Keys, MttError, Step, key
 
 # Program, option, and for each product the pattern of its version. Derivatives come before what they derive from.
-_QUESTIONS = (
+_VERSION_QUERIES = (
     ("ompi_info", "-V", {"OMPI": r"Open MPI v?(\S+)"}),
     ("mpiname", "-v", {"MVAPICH": r"(\d\S*)"}),
     ("mpichversion", "--version", {"MVAPICH": r"MVAPICH\w* Version:\s*(\S+)", "MPICH": r"MPICH\w* Version:\s*(\S+)"}),
@@ -45,7 +45,7 @@ def identify(step: Step, prefix: Path) -> tuple[str, str]:
     """The product in a prefix and its version; nothing for one that cannot be asked."""
     # Debian keeps several MPIs in /usr, and mpiexec leads to the chosen one.
     hydra = "hydra" in (prefix / "bin" / "mpiexec").resolve().name
-    for program, option, patterns in _QUESTIONS:
+    for program, option, patterns in _VERSION_QUERIES:
         if hydra and "OMPI" in patterns:
             continue
         answer = _ask(step, prefix, prefix / "bin" / program, option)
@@ -58,7 +58,9 @@ def identify(step: Step, prefix: Path) -> tuple[str, str]:
 def described(step: Step, prefix: Path, keys: CompilerKeys, kind: str = "", configure_arguments: str = "") -> Install:
     """The installation in a prefix, with what reports and launchers want to know of it."""
     real_kind, version = identify(step, prefix)
-    facts = _ask(step, prefix, prefix / "bin" / "ompi_info", "--parsable") if real_kind == "OMPI" else ""
+    facts = ""
+    if real_kind == "OMPI":
+        facts = _ask(step, prefix, prefix / "bin" / "ompi_info", "--parsable")
 
     def fact(name: str) -> str:
         found = re.search(rf"^(?:{name}):\"?(.*?)\"?$", facts, re.MULTILINE)
@@ -68,10 +70,12 @@ def described(step: Step, prefix: Path, keys: CompilerKeys, kind: str = "", conf
         bindings = [name for name, (label, _) in _BINDINGS.items() if fact(f"bindings:(?:{label})").startswith("yes")]
     else:
         bindings = [name for name, (_, file) in _BINDINGS.items() if _has_header(prefix, file)]
-    family, compiler_version = keys.compiler_name, keys.compiler_version
+    family = keys.compiler_name
+    compiler_version = keys.compiler_version
     if not (family and compiler_version):
         found_family, found_version = _compiler(step, prefix, fact("compiler:c:command"), configure_arguments)
-        family, compiler_version = family or found_family, compiler_version or found_version
+        family = family or found_family
+        compiler_version = compiler_version or found_version
     info = {
         "mpi_type": real_kind or kind,
         "compiler_name": family,
@@ -84,7 +88,17 @@ def described(step: Step, prefix: Path, keys: CompilerKeys, kind: str = "", conf
 
 def has_binding(mpi: Install | None, binding: str) -> bool:
     """An MPI that has not been asked is taken to have them all."""
-    return binding in (mpi.info.get("bindings", binding) if mpi else binding).split(",")
+    if mpi is None or "bindings" not in mpi.info:
+        return True
+    return binding in mpi.info["bindings"].split(",")
+
+
+def library_path(step: Step, prefix: Path) -> str:
+    """LD_LIBRARY_PATH with the prefix's libraries first."""
+    folders = [str(prefix / "lib")]
+    if step.env.get("LD_LIBRARY_PATH"):
+        folders.append(step.env["LD_LIBRARY_PATH"])
+    return ":".join(folders)
 
 
 def _has_header(prefix: Path, name: str) -> bool:
@@ -92,21 +106,34 @@ def _has_header(prefix: Path, name: str) -> bool:
 
 
 def _compiler(step: Step, prefix: Path, built_with: str, configure_arguments: str) -> tuple[str, str]:
-    chosen = re.search(r"\bCC=['\"]?([^\s'\"]+)", configure_arguments)
-    names = (built_with, chosen[1] if chosen else "", step.env.get("CC", ""), "cc")
-    found = (shutil.which(name.split()[-1], path=step.env.get("PATH", "")) for name in names if name.strip())
-    program = next(filter(None, found), None)
-    banner = _ask(step, prefix, Path(program), "--version") if program else ""
+    """Its family and version."""
+    program = _find_compiler(step, built_with, configure_arguments)
+    if program is None:
+        return "unknown", "unknown"
+    banner = _ask(step, prefix, program, "--version")
     version = re.search(r"\s(\d+(?:\.\d+)+)", re.sub(r"\(.*?\)", "", banner))
     text = banner.lower().replace("free software foundation", "gcc").replace("intel(r)", "icx")
     family = next((family for word, family in _FAMILIES.items() if word in text), "unknown")
     return family, version[1] if version else "unknown"
 
 
+def _find_compiler(step: Step, built_with: str, configure_arguments: str) -> Path | None:
+    commands = [built_with]
+    if chosen := re.search(r"\bCC=['\"]?([^\s'\"]+)", configure_arguments):
+        commands.append(chosen[1])
+    commands += [step.env.get("CC", ""), "cc"]
+    for command in commands:
+        if not command.strip():
+            continue
+        name = command.split()[-1]  # of `ccache gcc`, for one
+        if program := shutil.which(name, path=step.env.get("PATH", "")):
+            return Path(program)
+    return None
+
+
 def _ask(step: Step, prefix: Path, program: Path, option: str) -> str:
     if not program.is_file():
         return ""
-    libraries = filter(None, (str(prefix / "lib"), step.env.get("LD_LIBRARY_PATH")))
-    env = {**step.env, "LD_LIBRARY_PATH": ":".join(libraries)}
+    env = {**step.env, "LD_LIBRARY_PATH": library_path(step, prefix)}
     ended = step.context.runner.query(str(program), option, env=env)
     return ended.output if ended.ok else ""

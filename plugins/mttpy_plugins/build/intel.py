@@ -29,5 +29,6 @@ def mtt_test_build(step: Step, keys: IntelKeys, mpi: Install | None) -> Built:
     flags = {"CFLAGS": keys.intel_ompi_tests_cflags, "FFLAGS": keys.intel_ompi_tests_fflags}
     make = ("make", *keys.intel_ompi_tests_make_arguments)
     step.run(*make, "clean")
-    step.run(*make, "jcompile", f"FILE={keys.intel_ompi_tests_buildfile}", *(f"{n}={v}" for n, v in flags.items() if v))
+    variables = [f"{name}={value}" for name, value in flags.items() if value]
+    step.run(*make, "jcompile", f"FILE={keys.intel_ompi_tests_buildfile}", *variables)
     return Built(step.workdir)

@@ -13,12 +13,16 @@ class NoopKeys(SubdirKeys):
 
 @hookimpl
 def mtt_mpi_install(step: Step, keys: CompilerKeys, source: Source) -> Install:
-    return described(step, source.prefix, keys) if source.prefix else Install(None)
+    if source.prefix is None:
+        return Install(None)
+    return described(step, source.prefix, keys)
 
 
 @hookimpl
 def mtt_test_build(step: Step, keys: NoopKeys) -> Built:
-    root = local_path(step.scope, "installdir", keys.installdir) if keys.installdir else keys.top(step)
+    if not keys.installdir:
+        return Built(keys.top(step))
+    root = local_path(step.scope, "installdir", keys.installdir)
     if not root.is_dir():
         raise MttError(f"installdir: there is no folder {root}", step.scope.origin("installdir"))
     return Built(root)

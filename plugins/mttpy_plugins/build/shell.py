@@ -32,11 +32,11 @@ def mtt_test_build(step: Step, keys: ShellBuildKeys) -> Built:
 def mtt_mpi_install(step: Step, keys: ShellInstallKeys, prefix: Path) -> Install:
     prefix.mkdir(parents=True, exist_ok=True)
     env = {**step.env, "MTT_INSTALL_PREFIX": str(prefix), "PREFIX": str(prefix)}
+    folder = keys.top(step)
     if keys.shell_install_in_place:
-        shutil.copytree(keys.top(step), prefix, symlinks=True, dirs_exist_ok=True)
-    step.replace(env=env).shell(
-        keys.shell_install_command, cwd=prefix if keys.shell_install_in_place else keys.top(step)
-    )
+        shutil.copytree(folder, prefix, symlinks=True, dirs_exist_ok=True)
+        folder = prefix
+    step.replace(env=env).shell(keys.shell_install_command, cwd=folder)
     if not any(prefix.iterdir()):  # or else its tests would run with whatever PATH holds
         raise Failed("the script installed nothing under $MTT_INSTALL_PREFIX")
     return described(step, prefix, keys)

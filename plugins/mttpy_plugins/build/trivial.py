@@ -24,8 +24,9 @@ _OLD_NAMES = {"cxx": "c++", "f77": "mpifh", "f90": "usempi"}
 
 def parse_languages(text: str) -> tuple[str, ...]:
     languages = tuple(_OLD_NAMES.get(word, word) for word in re.findall(r"[^\s,]+", text.lower()))
-    for word in set(languages) - set(_LANGUAGES):
-        raise ValueError(f"expected some of {', '.join(_LANGUAGES)}{did_you_mean(word, _LANGUAGES)}")
+    unknown = [word for word in languages if word not in _LANGUAGES]
+    if unknown:
+        raise ValueError(f"expected some of {', '.join(_LANGUAGES)}{did_you_mean(unknown[0], _LANGUAGES)}")
     return languages
 
 
@@ -45,8 +46,12 @@ class TrivialKeys(Keys):
 
 @hookimpl
 def mtt_test_build(step: Step, keys: TrivialKeys, mpi: Install | None) -> Built:
-    modern = shutil.which("mpifort", path=step.env.get("PATH", ""))
-    fortran = keys.trivial_tests_mpifort or ("mpifort" if modern else "mpif90",)
+    if keys.trivial_tests_mpifort:
+        fortran = keys.trivial_tests_mpifort
+    elif shutil.which("mpifort", path=step.env.get("PATH", "")):
+        fortran = ("mpifort",)
+    else:
+        fortran = ("mpif90",)
     compilers = {
         "c": (*keys.trivial_tests_mpicc, *keys.trivial_tests_cflags),
         "c++": (*keys.trivial_tests_mpicxx, *keys.trivial_tests_cflags),
