@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mttpy.api import Command, Step, Words, hookimpl, key
 
-from .elsewhere import ContainerKeys, PassKeys, one_way
+from .elsewhere import ContainerKeys, PassKeys, wrap_local
 
 
 class ApptainerKeys(ContainerKeys, PassKeys):
@@ -16,5 +16,5 @@ class ApptainerKeys(ContainerKeys, PassKeys):
 def mtt_wrap(step: Step, keys: ApptainerKeys, command: Command) -> Command:
     binds = (f"--bind={bind}" for bind in keys.binds(step.context))
     isolation = ("--cleanenv", "--no-home", "--no-privs", "--pwd=/")
-    carrier = (*keys.apptainer_command, "--silent", "exec", *isolation, *binds, *keys.options, keys.image)
-    return one_way(step.context, command, carrier, keys.pass_env)
+    transport = (*keys.apptainer_command, "--silent", "exec", *isolation, *binds, *keys.options, keys.image)
+    return wrap_local(step.context, command, transport, keys.pass_env)

@@ -42,7 +42,8 @@ def parse_list(text: str) -> tuple[str, ...]:
 
 
 def parse_path(text: str) -> str:
-    return ":".join(filter(None, map(str.strip, re.split(r"[:\n]", text))))
+    folders = [part.strip() for part in re.split(r"[:\n]", text)]
+    return ":".join(folder for folder in folders if folder)
 
 
 ModuleNames = Annotated[tuple[str, ...], parse_list]

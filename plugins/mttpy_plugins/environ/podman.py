@@ -7,7 +7,7 @@ import os
 
 from mttpy.api import Command, Step, Words, hookimpl, key
 
-from .elsewhere import RECEIVER, ContainerKeys, PassKeys, tethered
+from .elsewhere import RECEIVER, ContainerKeys, PassKeys, wrap_remote
 
 
 class PodmanKeys(ContainerKeys, PassKeys):
@@ -18,9 +18,11 @@ class PodmanKeys(ContainerKeys, PassKeys):
 @hookimpl
 def mtt_wrap(step: Step, keys: PodmanKeys, command: Command) -> Command:
     engine = step.scope.get("module").strip().lower()
+    argv = list(keys.engine_command or [engine])
+    argv += ["run", "--rm", "--interactive", "--network=host", f"--entrypoint={RECEIVER[0]}"]
     # Podman's root is the user already; Docker's would leave files in the scratch that the user cannot remove.
-    user = (f"--user={os.getuid()}:{os.getgid()}",) if engine == "docker" else ()
-    binds = (f"--volume={bind}" for bind in keys.binds(step.context))
-    run = ("run", "--rm", "--interactive", "--network=host", f"--entrypoint={RECEIVER[0]}", *user, *binds)
-    argv = (*(keys.engine_command or (engine,)), *run, *keys.options, keys.image, *RECEIVER[1:])
-    return tethered(step.context, command, argv, keys.pass_env)
+    if engine == "docker":
+        argv.append(f"--user={os.getuid()}:{os.getgid()}")
+    argv += [f"--volume={bind}" for bind in keys.binds(step.context)]
+    argv += [*keys.options, keys.image, *RECEIVER[1:]]
+    return wrap_remote(step.context, command, argv, keys.pass_env)

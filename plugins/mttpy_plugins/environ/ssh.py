@@ -8,7 +8,7 @@ from typing import Annotated
 
 from mttpy.api import Command, Context, Step, Words, hookimpl, key
 
-from .elsewhere import RECEIVER, PassKeys, tethered
+from .elsewhere import RECEIVER, PassKeys, wrap_remote
 
 
 def parse_host(text: str) -> str:
@@ -34,4 +34,4 @@ def on_host(context: Context, keys: LoginKeys, host: str, command: Command) -> C
     # The first value of an option counts, so the user's own beat these.
     options = ("-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=30")
     argv = (*keys.ssh_command, *options, host, "exec " + shlex.join(RECEIVER))
-    return tethered(context, command, argv, keys.pass_env)
+    return wrap_remote(context, command, argv, keys.pass_env)

@@ -69,7 +69,8 @@ def _environment_after(scope: Scope, argv: tuple[str, ...], env: Mapping[str, st
     for line in said:
         if line.startswith(WARNING):
             context.warn(f"{scope.origin('env_module_optional')}: {line.removeprefix(WARNING)}")
-    after = {name: value for name, _, value in (entry.partition("=") for entry in dump.split("\0") if entry)}
+    entries = [entry.partition("=") for entry in dump.split("\0") if entry]
+    after = {name: value for name, _, value in entries}
     # A shell sets some variables of its own, and may drop those whose names it cannot hold.
     kept = {name: value for name, value in env.items() if name in _SHELL_OWN or not name.isidentifier()}
     return {name: value for name, value in after.items() if name not in _SHELL_OWN} | kept
