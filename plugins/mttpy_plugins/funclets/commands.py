@@ -71,12 +71,17 @@ def perl(scope: Scope, *code: Value) -> str | list[str] | None:
         (program, "-e", _PERL), context.cwd, context.env, stderr=Path(os.devnull), stdin=_perl_input(parts)
     )
     kind, *values = run(scope, command, shown).output.split("\0")
-    return values if kind == "list" else "\0".join(values) if kind == "text" else None
+    if kind == "list":
+        return values
+    if kind == "text":
+        return "\0".join(values)
+    return None
 
 
 def _perl_input(parts: list[tuple[str, bool]]) -> str:
     """The code, in which each outside text is a variable, followed by those texts."""
-    code, data = "", list[str]()
+    code = ""
+    data: list[str] = []
     for text, outside in parts:
         if outside and not re.fullmatch(r"-?\d+(\.\d+)?", text):
             code += f"\0{len(data)}\0"

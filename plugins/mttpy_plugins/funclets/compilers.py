@@ -26,7 +26,9 @@ _BYTE_ORDERS = {"little": 1, "big": 2, "both": 3}
 
 def _version(scope: Scope, compiler: str, option: str, line: int, pattern: str, form: str = r"\1") -> str:
     lines = output_of(scope, *parse_words(compiler), option).split("\n")
-    match = re.search(pattern, lines[line]) if line < len(lines) else None
+    if line >= len(lines):
+        return "unknown"
+    match = re.search(pattern, lines[line])
     return match.expand(form) if match else "unknown"
 
 
@@ -80,27 +82,33 @@ def get_compiler_vendor(scope: Scope, command: str = "mpicc -c") -> str:
 
 def _library_header(scope: Scope) -> bytes:
     """The start of the install's libmpi, whose ELF header has its word size and byte order."""
-    prefix = scope.context.install and scope.context.install.prefix
-    for library in sorted(prefix.glob("lib*/libmpi*.so*")) if prefix else ():
+    install = scope.context.install
+    if not install or not install.prefix:
+        return b""
+    for library in sorted(install.prefix.glob("lib*/libmpi*.so*")):
         if library.is_file():
             with library.open("rb") as file:
-                if (header := file.read(6)).startswith(b"\x7fELF"):
-                    return header
+                header = file.read(6)
+            if header.startswith(b"\x7fELF"):
+                return header
     return b""
 
 
 @funclet()
 def get_mpi_install_bitness(scope: Scope, sizes: str = "") -> int:
     """A mask in which 8, 16, 32, 64 and 128 bits are 1, 2, 4, 8 and 16. By default, of the install."""
-    if not sizes:
-        header = _library_header(scope)
-        sizes = str(32 * header[4] if header else 8 * struct.calcsize("P"))
-    return sum(_BITS.get(size, 0) for size in set(re.findall(r"\d+", sizes)))
+    if sizes:
+        return sum(_BITS.get(size, 0) for size in set(re.findall(r"\d+", sizes)))
+    if header := _library_header(scope):
+        return _BITS.get(str(32 * header[4]), 0)  # 1 stands for 32 bits, and 2 for 64
+    return _BITS[str(8 * struct.calcsize("P"))]
 
 
 @funclet()
 def get_mpi_install_endian(scope: Scope, order: str = "") -> int:
     """1 for `little`, 2 for `big` and 3 for `both`. By default, of the install."""
-    if not order:
-        return header[5] if (header := _library_header(scope)) else _BYTE_ORDERS[sys.byteorder]
-    return min(3, sum(mask for word, mask in _BYTE_ORDERS.items() if word in order.lower()))
+    if order:
+        return min(3, sum(mask for word, mask in _BYTE_ORDERS.items() if word in order.lower()))
+    if header := _library_header(scope):
+        return header[5]
+    return _BYTE_ORDERS[sys.byteorder]

@@ -34,16 +34,20 @@ def write_file(scope: Scope, name: str, text: str) -> None:
 def cat(scope: Scope, *files: str) -> list[str]:
     """A list of the files' lines. Missing files are skipped."""
     lines: list[str] = []
-    for text in filter(None, (read_file(scope, name) for name in files)):
-        lines += text.removesuffix("\n").split("\n")
-        check_count(len(lines))
+    for name in files:
+        if text := read_file(scope, name):
+            lines += text.removesuffix("\n").split("\n")
+            check_count(len(lines))
     return lines
 
 
 @funclet(outside=True, volatile=True)
 def which(scope: Scope, names: str) -> str | None:
     """The path of the first of these space-separated programs that is on PATH, or undefined."""
-    return next(filter(None, (find_program(scope.context, name) for name in names.split())), None)
+    for name in names.split():
+        if program := find_program(scope.context, name):
+            return program
+    return None
 
 
 def _walk(scope: Scope, paths: Iterable[str]) -> Iterator[str]:
@@ -58,7 +62,9 @@ def _walk(scope: Scope, paths: Iterable[str]) -> Iterator[str]:
             files = (os.path.join(folder, name) for name in names)
             found += [file for file in files if os.path.isfile(file) and not os.path.islink(file)]
             check_count(len(found))
-        yield from (f"{path.rstrip('/')}/{file[len(top) :].lstrip('/')}" for file in sorted(found))
+        for file in sorted(found):
+            below = file.removeprefix(top).lstrip("/")
+            yield f"{path.rstrip('/')}/{below}"
 
 
 def _executables(scope: Scope, paths: Iterable[str]) -> list[str]:
@@ -86,7 +92,9 @@ def find(scope: Scope, pattern: str, *paths: str) -> list[str]:
 
 def _java_arguments(path: str) -> str:
     folder, name = os.path.split(path)
-    return name if folder in ("", ".") else f"-classpath {folder} {name}"
+    if folder in ("", "."):
+        return name
+    return f"-classpath {folder} {name}"
 
 
 @funclet(outside=True, volatile=True)

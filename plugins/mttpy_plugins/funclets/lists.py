@@ -24,7 +24,9 @@ from mttpy.api import (
 @funclet("enumerate")
 def enumerate_(*items: Value) -> Variants:
     """A list of the items. Each gives a variant of the value."""
-    return items[0] if len(items) == 1 and isinstance(items[0], Variants) else Variants(flatten(items))
+    if len(items) == 1 and isinstance(items[0], Variants):
+        return items[0]
+    return Variants(flatten(items))
 
 
 @funclet()
@@ -50,7 +52,8 @@ def array_fill(count: int, item: Value) -> Variants:
 @funclet()
 def prepend(prefix: Value, *items: Value) -> Variants:
     """A list of the items with a prefix before each, stopping at the first that is empty or 0."""
-    start, kept = raw_text(prefix), list(itertools.takewhile(is_true, flatten(items)))
+    start = raw_text(prefix)
+    kept = list(itertools.takewhile(is_true, flatten(items)))
     check_length(len(start) * len(kept) // 64)
     return Variants(start + raw_text(item) for item in kept)
 
@@ -58,10 +61,14 @@ def prepend(prefix: Value, *items: Value) -> Variants:
 @funclet()
 def split(text: str, index: int | None = None) -> list[str] | str | None:
     """A list of the words; or one of them, counting from 0, or back from -1. Leading space gives an empty first."""
-    words = re.split(r"\s+", text.rstrip(), flags=re.ASCII) if text.strip() else []
+    words = []
+    if text.strip():
+        words = re.split(r"\s+", text.rstrip(), flags=re.ASCII)
     if index is None:
         return words
-    return words[index] if -len(words) <= index < len(words) else None
+    if -len(words) <= index < len(words):
+        return words[index]
+    return None
 
 
 @funclet()
@@ -90,7 +97,9 @@ def _loop(evaluation: Evaluation, text: str, loops: Sequence[tuple[str, Value]],
         yield evaluation.expand(text)
         return
     name, values = loops[0]
-    items = flatten([evaluation.expand(values) if isinstance(values, str) else values])
+    if isinstance(values, str):
+        values = evaluation.expand(values)
+    items = flatten([values])
     check_count(outer * len(items))
     for item in items:
         with evaluation.looping(name, item):

@@ -8,14 +8,17 @@ from mttpy.api import Evaluation, Number, Value, as_text, flatten, funclet, is_t
 @funclet()
 def eq(*items: str) -> bool:
     """Does the first item equal all the others, as text?"""
-    first, *others = items or ("",)
-    return all(item == first for item in others or [""])
+    if len(items) < 2:  # a lone item is compared with empty text
+        return not any(items)
+    return all(item == items[0] for item in items[1:])
 
 
 @funclet()
 def ne(*items: str) -> bool:
     """Does the first item differ from all the others, as text?"""
-    return bool(items) and items[0] not in (items[1:] or ("",))
+    if len(items) < 2:
+        return any(items)
+    return items[0] not in items[1:]
 
 
 @funclet()
@@ -68,13 +71,16 @@ def mtt_switch(evaluation: Evaluation, value: str, *cases_and_results: Value) ->
     results = dict(zip(cases, cases_and_results[1::2], strict=False))
     if results.get(value) is not None:
         return results[value]
-    if near := next((case for case in results if case != "default" and _is_slip(value, case)), None):
-        evaluation.warn_once(f"&mtt_switch() has no case '{value}', so it takes the default; did you mean '{near}'?")
-    return results["default"] if is_true(results.get("default")) else 0
+    near = [case for case in results if case != "default" and _is_typo(value, case)]
+    if near:
+        evaluation.warn_once(f"&mtt_switch() has no case '{value}', so it takes the default; did you mean '{near[0]}'?")
+    if is_true(results.get("default")):
+        return results["default"]
+    return 0
 
 
-def _is_slip(value: str, case: str) -> bool:
-    """One letter added, dropped, changed or swapped. `ompi4` beside `ompi5` is no slip."""
+def _is_typo(value: str, case: str) -> bool:
+    """One letter added, dropped, changed or swapped. `ompi4` beside `ompi5` is no typo."""
     if value == case or max(len(value), len(case)) < 3 or abs(len(value) - len(case)) > 1:
         return False
     left, right = value.lower(), case.lower()

@@ -16,7 +16,8 @@ from .programs import output_of
 _PLACING = re.compile(r"-c|--?(np|host|hostfile|machinefile|prefix)")
 _MCA = ("-mca", "--mca", "-gmca", "--gmca")
 _NETWORKS = {"sm": "shmem", "vader": "shmem", "openib": "verbs", "ofud": "verbs", "mvapi": "verbs", "self": "loopback"}
-_COMPILERS = {"gcc": ("gnu", get_gcc_version), "icc": ("intel", get_icc_version), "pgcc": ("pgi", get_pgcc_version)}
+_COMPILER_FAMILIES = {"gcc": "gnu", "icc": "intel", "pgcc": "pgi", "cc": "sun"}
+_COMPILER_VERSIONS = {"gcc": get_gcc_version, "icc": get_icc_version, "pgcc": get_pgcc_version}
 _WRAPPERS = {"CXX": "mpicxx", "F77": "mpif77", "F90": "mpif90"}
 
 
@@ -24,7 +25,12 @@ def _options(command: str, executable: str | None = None) -> Iterator[list[str]]
     """The launcher's words before the executable, grouped with their values where those are known."""
     words = itertools.takewhile(lambda word: word != executable, command.split()[1:])
     for word in words:
-        yield [word, *itertools.islice(words, 2 if word in _MCA else 1 if _PLACING.fullmatch(word) else 0)]
+        if word in _MCA:
+            yield [word, *itertools.islice(words, 2)]
+        elif _PLACING.fullmatch(word):
+            yield [word, *itertools.islice(words, 1)]
+        else:
+            yield [word]
 
 
 @funclet("MPI::OMPI::find_mpirun_params")
@@ -44,7 +50,9 @@ def find_network(command: str, executable: str) -> str:
     settings = {name: value for _, name, value in reversed(options)}
     frameworks = {"ob1": ["btl"], "cm": ["mtl"]}.get(settings.get("pml", ""), ["btl", "mtl"])
     chosen = next((settings[name] for name in frameworks if name in settings), "")
-    return "" if chosen.startswith("^") else ",".join(_NETWORKS.get(name, name) for name in chosen.split(","))
+    if chosen.startswith("^"):
+        return ""
+    return ",".join(_NETWORKS.get(name, name) for name in chosen.split(","))
 
 
 @funclet("MPI::OMPI::find_mca_params", outside=True)
@@ -58,9 +66,9 @@ def find_mca_params(scope: Scope, command: str) -> str:
 def _ompi_info(scope: Scope, program: str, field: str, *options: str, library: str = "") -> str:
     if library:
         env = scope.context.env
-        scope = scope.replace(
-            env={**env, "LD_LIBRARY_PATH": ":".join(filter(None, (library, env.get("LD_LIBRARY_PATH"))))}
-        )
+        if env.get("LD_LIBRARY_PATH"):
+            library += ":" + env["LD_LIBRARY_PATH"]
+        scope = scope.replace(env={**env, "LD_LIBRARY_PATH": library})
     match = re.search(rf"^{re.escape(field)}:(.*)", output_of(scope, program, "--parsable", *options), re.MULTILINE)
     return match[1].strip() if match else ""
 
@@ -74,9 +82,8 @@ def ompi_version(scope: Scope, bin: str) -> str:
 @funclet("MPI::OMPI::find_bindings")
 def ompi_bindings(scope: Scope, bin: str, lib: str, language: str) -> bool:
     """Has this Open MPI bindings for the language, as `ompi_info` names it?"""
-    return (
-        _ompi_info(scope, f"{bin}/ompi_info", f"bindings:{language}", "--all", library=lib).strip('"').startswith("yes")
-    )
+    answer = _ompi_info(scope, f"{bin}/ompi_info", f"bindings:{language}", "--all", library=lib)
+    return answer.strip('"').startswith("yes")
 
 
 @funclet("MPI::OMPI::find_bitness", outside=True)
@@ -89,15 +96,17 @@ def ompi_pointer_size(scope: Scope, bin: str, lib: str = "") -> str:
 def ompi_compiler_name(scope: Scope, ompi_info: str = "ompi_info") -> str:
     """The family of Open MPI's C compiler: `gnu`, `intel`, `pgi`, `sun` or `unknown`."""
     name = os.path.basename(_ompi_info(scope, ompi_info, "compiler:c:absolute"))
-    return _COMPILERS[name][0] if name in _COMPILERS else "sun" if name == "cc" else "unknown"
+    return _COMPILER_FAMILIES.get(name, "unknown")
 
 
 @funclet("MPI::OMPI::get_mpicc_compiler_version", outside=True)
 def ompi_compiler_version(scope: Scope, ompi_info: str = "ompi_info") -> str:
     """The version of Open MPI's C compiler, or `unknown`."""
     path = _ompi_info(scope, ompi_info, "compiler:c:absolute")
-    known = _COMPILERS.get(os.path.basename(path))
-    return known[1].function(scope, path) if known else "unknown"
+    get_version = _COMPILER_VERSIONS.get(os.path.basename(path))
+    if get_version is None:
+        return "unknown"
+    return str(get_version.function(scope, path))
 
 
 @funclet("MPI::MPICH2::find_bindings", aliases=["MPI::MVAPICH::find_bindings"])
@@ -116,7 +125,8 @@ def mpich_bitness(bin: str = "") -> int:
 @funclet("MPI::MPICH2::adjust_wrapper", volatile=True)
 def adjust_wrapper(scope: Scope, file: str, variable: str, text: str) -> None:
     """Add text to `VARIABLE="..."` in a compiler wrapper."""
-    if (script := read_file(scope, file)) is not None:
+    script = read_file(scope, file)
+    if script is not None:
         setting = re.compile(rf'^({re.escape(variable)}=".*)"', re.MULTILINE)
         write_file(scope, file, setting.sub(lambda match: f'{match[1]} {text}"', script))
 

@@ -56,7 +56,9 @@ def _shift(value: str, by: Number) -> str | Number:
         if not 0 < code < 0xD800:
             raise ConfigError(f"there is no character {by} away from '{value[-1]}'")
         return value[:-1] + chr(code)
-    return as_number(value) + by if re.search(r"\w", value) else value
+    if re.search(r"\w", value):
+        return as_number(value) + by
+    return value
 
 
 @funclet()
@@ -69,7 +71,9 @@ def _logarithm(base: Number, value: Number) -> float:
     if value <= 0 or base <= 0 or base == 1:
         raise ConfigError(f"{value} has no logarithm to the base {base}")
     exponent = math.log(value) / math.log(base)
-    return round(exponent) if math.isclose(exponent, round(exponent), rel_tol=1e-15) else exponent
+    if math.isclose(exponent, round(exponent), rel_tol=1e-15):
+        return round(exponent)
+    return exponent
 
 
 @funclet()

@@ -56,15 +56,21 @@ def _folder(outcome: Outcome | None, folder: Path | None, name: str, what: str) 
 def install_prefix(scope: Scope, name: str) -> str:
     """The prefix of an [MPI install] that this section needs."""
     outcome = needed_outcome(scope, name, "mpi install")
-    product = outcome.product if outcome else None
-    return _folder(outcome, product.prefix if isinstance(product, Install | Source) else None, name, "prefix")
+    prefix = None
+    if outcome and isinstance(outcome.product, Install | Source):
+        prefix = outcome.product.prefix
+    return _folder(outcome, prefix, name, "prefix")
 
 
 @funclet(needs="build", outside=True)
 def build_dir(scope: Scope, name: str) -> str:
     """The build folder of a [Test build] or [MPI install] that this section needs."""
     outcome = needed_outcome(scope, name, "test build", "mpi install")
-    folder = outcome and (outcome.product.root if isinstance(outcome.product, Built) else outcome.workdir)
+    folder = None
+    if outcome and isinstance(outcome.product, Built):
+        folder = outcome.product.root
+    elif outcome:
+        folder = outcome.workdir
     return _folder(outcome, folder, name, "build folder")
 
 
@@ -72,8 +78,10 @@ def build_dir(scope: Scope, name: str) -> str:
 def source_dir(scope: Scope, name: str) -> str:
     """The pristine tree of a [Test get] or [MPI get] that this section needs. Read it, but build elsewhere."""
     outcome = needed_outcome(scope, name, "test get", "mpi get")
-    product = outcome.product if outcome else None
-    return _folder(outcome, product.path if isinstance(product, Source) else None, name, "source folder")
+    folder = None
+    if outcome and isinstance(outcome.product, Source):
+        folder = outcome.product.path
+    return _folder(outcome, folder, name, "source folder")
 
 
 @funclet(needs="build", outside=True)
@@ -95,13 +103,18 @@ def _system(env: Mapping[str, str]) -> str:
         return "azure"
     if env.get("GITHUB_ACTIONS") == "true":
         return "github"
-    return "jenkins" if env.get("JENKINS_URL") else ""
+    if env.get("JENKINS_URL"):
+        return "jenkins"
+    return ""
 
 
 def _first(scope: Scope, **variables: str) -> str:
     """The first that is set among the variables named for this CI system."""
     env = scope.context.env
-    return next((env[name] for name in variables.get(_system(env), "").split() if env.get(name)), "")
+    for name in variables.get(_system(env), "").split():
+        if env.get(name):
+            return env[name]
+    return ""
 
 
 @funclet()
@@ -114,7 +127,9 @@ def ci_system(scope: Scope) -> str:
 def ci_tag(scope: Scope) -> str:
     """The tag that the CI system is building, or nothing."""
     ref = _first(scope, azure="BUILD_SOURCEBRANCH", github="GITHUB_REF")
-    return ref.removeprefix("refs/tags/") if ref.startswith("refs/tags/") else _first(scope, jenkins="TAG_NAME")
+    if ref.startswith("refs/tags/"):
+        return ref.removeprefix("refs/tags/")
+    return _first(scope, jenkins="TAG_NAME")
 
 
 @funclet(outside=True)
@@ -137,12 +152,14 @@ def ci_target_branch(scope: Scope) -> str:
 def ci_reason(scope: Scope) -> str:
     """Why the CI system is building: `push`, `pull_request`, `resource`, `schedule` or `manual`; empty elsewhere."""
     env = scope.context.env
-    reasons = {
-        "azure": _AZURE_REASONS.get(env.get("BUILD_REASON", ""), "manual"),
-        "github": _GITHUB_REASONS.get(env.get("GITHUB_EVENT_NAME", ""), "manual"),
-        "jenkins": "pull_request" if env.get("CHANGE_ID") else "push",
-    }
-    return reasons.get(_system(env), "")
+    system = _system(env)
+    if system == "azure":
+        return _AZURE_REASONS.get(env.get("BUILD_REASON", ""), "manual")
+    if system == "github":
+        return _GITHUB_REASONS.get(env.get("GITHUB_EVENT_NAME", ""), "manual")
+    if system == "jenkins":
+        return "pull_request" if env.get("CHANGE_ID") else "push"
+    return ""
 
 
 @funclet(outside=True)

@@ -52,13 +52,22 @@ def have_gpudirect(root: str = "/") -> int:
 def _rdma_ports(root: str) -> Iterator[tuple[str, Path]]:
     """Each network interface with the folder of its RDMA port."""
     for port in sorted(Path(root, "sys/class/infiniband").glob("*/ports/*")):
-        # RoCE names its interfaces, which may be bonds or VLANs, in the GID table. IPoIB counts ports from 0.
-        names = {_read(slot) for slot in port.glob("gid_attrs/ndevs/*")} - {""}
-        for interface in () if names else port.parents[1].glob("device/net/*"):
-            index = max(int(_read(interface / name) or "0", 0) for name in ("dev_port", "dev_id"))
-            if str(index + 1) == port.name:
-                names.add(interface.name)
-        yield from ((name, port) for name in sorted(names))
+        for name in sorted(_roce_interfaces(port) or _ipoib_interfaces(port)):
+            yield name, port
+
+
+def _roce_interfaces(port: Path) -> set[str]:
+    """RoCE names its interfaces, which may be bonds or VLANs, in the GID table."""
+    return {_read(slot) for slot in port.glob("gid_attrs/ndevs/*")} - {""}
+
+
+def _ipoib_interfaces(port: Path) -> set[str]:
+    names = set()
+    for interface in port.parents[1].glob("device/net/*"):
+        index = max(int(_read(interface / name) or "0", 0) for name in ("dev_port", "dev_id"))
+        if str(index + 1) == port.name:  # IPoIB counts ports from 0
+            names.add(interface.name)
+    return names
 
 
 @funclet(outside=True)
@@ -77,7 +86,10 @@ def rdma_interfaces(root: str = "/") -> str:
 @funclet(outside=True)
 def rdma_device(interface: str, root: str = "/") -> str:
     """The `device:port` of a network interface, as `UCX_NET_DEVICES` wants it, or nothing."""
-    return next((f"{port.parents[1].name}:{port.name}" for name, port in _rdma_ports(root) if name == interface), "")
+    for name, port in _rdma_ports(root):
+        if name == interface:
+            return f"{port.parents[1].name}:{port.name}"
+    return ""
 
 
 @funclet(outside=True)

@@ -27,17 +27,25 @@ def query(context: Context, program: str, *argv: str) -> Exit:
     """Run a read-only command once, and again only after `program` or the installed packages have changed."""
     stamps = " ".join(str(_modified(path)) for path in (find_program(context, program), *_PACKAGE_DATABASES))
     env = {**context.env, "FUNCLET_QUERY_STAMP": stamps}  # answers are remembered by command and environment
-    return _whole(context.runner.query(*argv, env=env, cwd=context.cwd if context.cwd.is_dir() else Path("/")), program)
+    cwd = context.cwd if context.cwd.is_dir() else Path("/")
+    return _whole(context.runner.query(*argv, env=env, cwd=cwd), program)
 
 
 def output_of(scope: Scope, *argv: str) -> str:
     """The stdout of a read-only program; empty if it cannot run."""
-    program = find_program(scope.context, argv[0]) if argv else None
-    return query(scope.context, program, program, *argv[1:]).output if program else ""
+    if not argv:
+        return ""
+    program = find_program(scope.context, argv[0])
+    if program is None:
+        return ""
+    return query(scope.context, program, program, *argv[1:]).output
 
 
 def find_program(context: Context, name: str) -> str | None:
-    for folder in [""] if "/" in name else context.env.get("PATH", os.defpath).split(":"):
+    folders = context.env.get("PATH", os.defpath).split(":")
+    if "/" in name:  # a path is not searched for
+        folders = [""]
+    for folder in folders:
         path = os.path.join(context.cwd, folder, name)
         if os.path.isfile(path) and os.access(path, os.X_OK):
             return path

@@ -49,23 +49,32 @@ _SET_BY_THE_SHELL = r"S?RANDOM|SECONDS|EPOCH\w+|BASH\w*|PPID|(OLD)?PWD|LINENO|_"
 
 def stable_program(command: str, env: Mapping[str, str]) -> str | None:
     """The first program of a pipeline that is a stable query, or None for any other command."""
-    stages = _pipeline(command.strip(), env) if len(command) < 1000 else None
+    if len(command) >= 1000:
+        return None
+    stages = _pipeline(command.strip(), env)
     if not stages or not all(stages):
         return None
     job = re.escape(env.get("SLURM_JOB_ID") or env.get("SLURM_JOBID") or "")
-    for position, (program, *arguments) in enumerate(stages):
-        pattern = (FILTERS if position else SOURCES).get(program.rpartition("/")[2])
-        if pattern is None or "=" in program:
-            return None
-        if not re.fullmatch(pattern.replace(" ", "\0").replace("JOB", job), "".join(f"\0{word}" for word in arguments)):
-            return None
-    return stages[0][0]
+    source, *filters = stages
+    if _is_known(source, SOURCES, job) and all(_is_known(stage, FILTERS, job) for stage in filters):
+        return source[0]
+    return None
+
+
+def _is_known(stage: list[str], patterns: Mapping[str, str], job: str) -> bool:
+    program, *arguments = stage
+    pattern = patterns.get(program.rpartition("/")[2])
+    if pattern is None or "=" in program:
+        return False
+    pattern = pattern.replace(" ", "\0").replace("JOB", job)
+    return re.fullmatch(pattern, "".join(f"\0{word}" for word in arguments)) is not None
 
 
 def _pipeline(command: str, env: Mapping[str, str]) -> list[list[str]] | None:
     """The words of each stage as the shell will see them; None if it uses any other syntax."""
     stages: list[list[str]] = [[]]
-    position, token = 0, re.compile(_TOKEN, re.ASCII)
+    token = re.compile(_TOKEN, re.ASCII)
+    position = 0
     while position < len(command):
         match = token.match(command, position)
         if match is None:
@@ -89,8 +98,10 @@ def _unquote(word: str, env: Mapping[str, str]) -> str | None:
             text += part[1:-1]
             continue
         for name in map("".join, re.findall(_VARIABLE, part)):
-            # A value with spaces or wildcards would become other words, or file names.
-            if re.fullmatch(_SET_BY_THE_SHELL, name) or (part[0] != '"' and re.search(r"[\s*?]", env.get(name, ""))):
+            if re.fullmatch(_SET_BY_THE_SHELL, name):
+                return None
+            # Unquoted, a value with spaces or wildcards would become other words, or file names.
+            if part[0] != '"' and re.search(r"[\s*?]", env.get(name, "")):
                 return None
         text += re.sub(_VARIABLE, lambda match: env.get(match[1] or match[2], ""), part.strip('"'))
     return text

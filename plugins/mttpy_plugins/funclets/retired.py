@@ -19,7 +19,7 @@ versions = _retired(
     "MPI::ScaliMPI::get_version OS::Solaris::get_release SVK::get_mirrored_from_r_number",
     "write the version, or ask the program with &shell()",
 )
-chores = _retired(
+maintenance = _retired(
     "MPI::ClusterTools::setup_shell_scripts_for_wrappers get_codecov Icc_codecov::get_codecov_result check_ib_errors "
     "InfiniBand::check_ipoib_connectivity SSH::refresh_known_hosts_file MPI::OMPI::remove_sessions_directory",
     "do it in a hook or a [Step] section",

@@ -74,10 +74,11 @@ def test_executable(scope: Scope) -> str | None:
 
 
 def _absolute_executable(scope: Scope) -> str:
-    test, built = scope.context.test, scope.context.built
-    if not test or not test.executable:
+    context = scope.context
+    if not context.test or not context.test.executable:
         return ""
-    return os.path.normpath(os.path.join(built.root if built else scope.context.cwd, test.executable))
+    root = context.built.root if context.built else context.cwd
+    return os.path.normpath(os.path.join(root, context.test.executable))
 
 
 @funclet(needs="job", outside=True)
@@ -102,13 +103,20 @@ def test_executable_basename(scope: Scope) -> str:
 def test_build_dir(scope: Scope) -> str:
     """The top folder of the test build."""
     context = scope.context
-    return str(context.built.root if context.built else (context.phase == "test_build" and context.workdir) or "")
+    if context.built:
+        return str(context.built.root)
+    if context.phase == "test_build" and context.workdir:
+        return str(context.workdir)
+    return ""
 
 
 @funclet(aliases=["test_prefix_pretty", "get_mpi_install_dir"], needs="build", outside=True)
 def test_prefix(scope: Scope) -> str:
     """The prefix of the MPI that is being installed or used."""
-    return str((scope.context.install and scope.context.install.prefix) or "")
+    install = scope.context.install
+    if install and install.prefix:
+        return str(install.prefix)
+    return ""
 
 
 @funclet(aliases=["get_mpi_builddir"], needs="build", outside=True)
@@ -118,12 +126,15 @@ def get_mpi_srcdir(scope: Scope) -> str:
 
 
 def _own_key(evaluation: Evaluation, key: str) -> Value:
-    """A key of the active section, where the test's group has the first word."""
+    """A key of the active section. That of the test's group beats the plain one."""
     context = evaluation.scope.context
     if not context.section:
         return None
-    value = evaluation.lookup(context.section, context.test.key_prefix + key) if context.test else None
-    return evaluation.lookup(context.section, key) if value is None else value
+    if context.test:
+        value = evaluation.lookup(context.section, context.test.key_prefix + key)
+        if value is not None:
+            return value
+    return evaluation.lookup(context.section, key)
 
 
 @funclet()
@@ -155,7 +166,9 @@ def mpi_details(evaluation: Evaluation, field: str) -> Value:
     """The `mpi_details:FIELD` of the section that is being run, else that key of its [MPI Details]."""
     value = _own_key(evaluation, f"mpi_details:{field}")
     details = evaluation.scope.context.sections.get("mpi_details")
-    return evaluation.lookup(details, field) if value is None and details else value
+    if value is None and details:
+        return evaluation.lookup(details, field)
+    return value
 
 
 def _last_command(evaluation: Evaluation) -> Exit | None:
@@ -169,9 +182,11 @@ def _status(name: str, help: str, read: Callable[[Exit], int], *aliases: str) ->
         return read(scope.context.exit) if scope.context.exit else None
 
     def of_command(evaluation: Evaluation) -> int | None:
-        return read(ended) if (ended := _last_command(evaluation)) else None
+        ended = _last_command(evaluation)
+        return read(ended) if ended else None
 
-    of_test.__doc__, of_command.__doc__ = help.format("the test"), help.format("the last command")
+    of_test.__doc__ = help.format("the test")
+    of_command.__doc__ = help.format("the last command")
     for_test = funclet(f"test_{name}", aliases=aliases, needs="exit")(of_test)
     return for_test, funclet(f"cmd_{name}", needs="exit")(of_command)
 
@@ -187,23 +202,28 @@ test_wexitstatus, cmd_wexitstatus = _status(
 @funclet(needs="exit")
 def cmd_pid(evaluation: Evaluation) -> int | None:
     """The process id of the last command."""
-    return ended.pid if (ended := _last_command(evaluation)) else None
+    ended = _last_command(evaluation)
+    return ended.pid if ended else None
 
 
 @funclet(needs="exit", outside=True)
 def cmd_stdout(evaluation: Evaluation) -> str:
     """The output of the last command: at most its final 4 MiB."""
-    log, ended = evaluation.scope.context.log, _last_command(evaluation)
+    log = evaluation.scope.context.log
     if log and not evaluation.last_command:
         return tail(log, _MOST_OUTPUT)
-    return ended.output[-_MOST_OUTPUT:] if ended else ""
+    if ended := _last_command(evaluation):
+        return ended.output[-_MOST_OUTPUT:]
+    return ""
 
 
 @funclet(needs="exit", outside=True)
 def cmd_stderr(evaluation: Evaluation) -> str:
     """Its stderr, if `merge_stdout_stderr` is off: at most its final 4 MiB."""
     log = evaluation.scope.context.log
-    return tail(log.with_suffix(".err"), _MOST_OUTPUT) if log and not evaluation.last_command else ""
+    if log and not evaluation.last_command:
+        return tail(log.with_suffix(".err"), _MOST_OUTPUT)
+    return ""
 
 
 def _short(section: str) -> str:
@@ -245,8 +265,11 @@ def _names(phase: str) -> tuple[Funclet, Funclet]:
         return _short(scope.context.sections.get(phase, ""))
 
     def on_record(scope: Scope, pattern: str = "") -> str:
-        names = map(_short, scope.context.product_names(phase)) if scope.context.product_names else ()
-        return ",".join(dict.fromkeys(filter(perl_regex(pattern).search, names)))
+        wanted = perl_regex(pattern)
+        if not scope.context.product_names:
+            return ""
+        names = dict.fromkeys(map(_short, scope.context.product_names(phase)))
+        return ",".join(name for name in names if wanted.search(name))
 
     in_play.__doc__ = f"The short name of the [{_PHASES[phase]}] section in play, in lower case."
     on_record.__doc__ = f"The [{_PHASES[phase]}] names on record in the scratch that match, between commas."

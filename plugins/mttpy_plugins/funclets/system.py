@@ -20,7 +20,9 @@ def hostname() -> str:
 def cluster_name(scope: Scope) -> str:
     """In a Slurm job its partition, and otherwise this host's name."""
     job = scope.context.env.get("SLURM_JOB_ID") or scope.context.env.get("SLURM_JOBID")
-    return output_of(scope, "squeue", "-h", "-j", job, "-o", "%P").strip() if job else os.uname().nodename
+    if job:
+        return output_of(scope, "squeue", "-h", "-j", job, "-o", "%P").strip()
+    return os.uname().nodename
 
 
 @funclet()
@@ -71,7 +73,8 @@ def get_platform_type() -> str:
 def whatami(*flags: str) -> str:
     """With `-n`, `-r`, `-m` or `-t`: the system's name, version, hardware or type."""
     facts = {"-n": get_os_name, "-r": get_os_version, "-m": get_platform_hardware}
-    return " ".join(facts.get(flag, get_platform_type).function() for flag in " ".join(flags).split() or ["-t"])
+    asked = " ".join(flags).split() or ["-t"]
+    return " ".join(facts.get(flag, get_platform_type).function() for flag in asked)
 
 
 @funclet(volatile=True)

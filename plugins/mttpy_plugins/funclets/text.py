@@ -38,7 +38,10 @@ def regexp(text: str, pattern: str) -> bool:
 def regexp_capture(text: str, pattern: str) -> str:
     """The last group that took part in the first match; empty if there is none."""
     match = perl_regex(pattern).search(text)
-    return next((group for group in reversed(match.groups() if match else ()) if group is not None), "")
+    if match is None:
+        return ""
+    groups = [group for group in match.groups() if group is not None]
+    return groups[-1] if groups else ""
 
 
 @funclet()
@@ -56,8 +59,12 @@ def strstr(pattern: str, text: str) -> str | None:
 @funclet()
 def dirname(path: str) -> str:
     """The folder part of a path, as the shell command."""
-    folder, slash, _ = path.rstrip("/").rpartition("/")
-    return folder.rstrip("/") or ("/" if slash or path.startswith("/") else ".")
+    folder = path.rstrip("/").rpartition("/")[0].rstrip("/")
+    if folder:
+        return folder
+    if path.startswith("/"):
+        return "/"
+    return "."
 
 
 @funclet()
