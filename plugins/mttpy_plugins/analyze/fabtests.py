@@ -16,6 +16,7 @@ _NAME = re.compile(r"- name: *(.*)")
 _FIELD = re.compile(r"  (result|time|timestamp): *(.*)")
 _PLAIN = re.compile(r"([^\s#].*): *([A-Za-z]+(?: \[\d*/\d*\])?)")
 _TOTAL = re.compile(r"# Total (Pass|Notrun/Excluded|Notrun|Excluded|Fail) +(\d{1,18})")
+_ERROR = re.compile(r"ret=|error|fail", re.IGNORECASE)
 
 
 @hookimpl
@@ -58,20 +59,28 @@ def _tests(lines: Iterable[str], totals: Counter[Status]) -> Iterator[Subtest]:
 
 def _is_test(command: str, word: str) -> bool:
     """Stray lines such as `ssh: Killed` have the same shape as a plain result."""
-    return word.split()[0] in _STATUSES or (" -p " in command and "fi_" in command.split()[0])
+    if word.split()[0] in _STATUSES:
+        return True
+    return " -p " in command and "fi_" in command.split()[0]
 
 
 def _judged(subtest: Subtest, word: str) -> Subtest:
     status = _STATUSES.get(word.partition(" ")[0], "fail")
-    return subtest._replace(status=status, reason="" if status == "pass" else word)
+    if status == "pass":
+        return subtest._replace(status=status, reason="")
+    return subtest._replace(status=status, reason=word)
 
 
 def _detailed(subtest: Subtest, line: str) -> Subtest:
     field = _FIELD.fullmatch(line)
     if not field:
-        if subtest.reason == "Fail" and line.startswith("    ") and re.search(r"ret=|error|fail", line, re.IGNORECASE):
+        # The script's bare `Fail` gives way to the first line of output that explains it.
+        if subtest.reason == "Fail" and line.startswith("    ") and _ERROR.search(line):
             subtest = subtest._replace(reason=quoted(line))
         return with_output(subtest, line[2:])
-    if field[1] == "time" and field[2].isdecimal() and len(field[2]) < 18:
-        return subtest._replace(duration=float(field[2]))
-    return _judged(subtest, field[2]) if field[1] == "result" else subtest
+    name, value = field.groups()
+    if name == "time" and value.isdecimal() and len(value) < 18:
+        return subtest._replace(duration=float(value))
+    if name == "result":
+        return _judged(subtest, value)
+    return subtest

@@ -35,17 +35,23 @@ def measure(step: Step, result: Result, program: str, figures: Iterable[Metric])
     if len(found) > MOST_FIGURES:
         return Findings("error", f"the output has more than {MOST_FIGURES:,} figures")
     # A curve has one point for each size: of a repeated table the last counts.
-    metrics = list({(metric.name, metric.size): metric for metric in found if math.isfinite(metric.value)}.values())
-    return Findings(metrics=metrics) if metrics else Findings("error", f"no {program} figures in the output")
+    latest = {(metric.name, metric.size): metric for metric in found if math.isfinite(metric.value)}
+    if not latest:
+        return Findings("error", f"no {program} figures in the output")
+    return Findings(metrics=list(latest.values()))
 
 
 def figure(name: str, value: str | float, unit: str, size: int | None = None) -> Metric:
-    return Metric(name, float(value), unit, size, direction(unit))
+    return Metric(name=name, value=float(value), unit=unit, size=size, better=direction(unit))
 
 
 def direction(unit: str) -> Literal["lower", "higher"] | None:
     """Times are better when lower, and rates when higher."""
-    return "lower" if _TIME.fullmatch(unit.lower()) else "higher" if _RATE.fullmatch(unit.lower()) else None
+    if _TIME.fullmatch(unit.lower()):
+        return "lower"
+    if _RATE.fullmatch(unit.lower()):
+        return "higher"
+    return None
 
 
 def are_numbers(words: Iterable[str]) -> bool:
@@ -55,6 +61,12 @@ def are_numbers(words: Iterable[str]) -> bool:
 def output_of(result: Result) -> Iterator[str]:
     """The lines of stdout and stderr, whether or not they were merged."""
     return chain(read_lines(result.log), read_lines(result.files.get("stderr")))
+
+
+def lines_written_by(result: Result, path: Path) -> Iterator[str]:
+    """The lines of a file, if this test wrote it."""
+    if written_by(result, path):
+        yield from read_lines(path)
 
 
 def written_by(result: Result, path: Path) -> bool:

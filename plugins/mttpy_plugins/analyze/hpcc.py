@@ -8,8 +8,7 @@ from itertools import chain
 
 from mttpy.api import Failed, Findings, Metric, Result, Step, hookimpl
 
-from .figures import NUMBER, figure, measure, output_of, written_by
-from .logs import read_lines
+from .figures import NUMBER, figure, lines_written_by, measure, output_of
 
 BENCHMARK = True
 
@@ -20,8 +19,7 @@ _SETTING = re.compile(rf"(\w+)=({NUMBER})")
 
 @hookimpl
 def mtt_test_analyze(step: Step, result: Result) -> Findings | None:
-    file = step.workdir / "hpccoutf.txt"
-    lines = chain(read_lines(file if written_by(result, file) else None), output_of(result))
+    lines = chain(lines_written_by(result, step.workdir / "hpccoutf.txt"), output_of(result))
     return measure(step, result, "HPCC", figures(lines))
 
 
@@ -31,7 +29,8 @@ def figures(lines: Iterable[str]) -> Iterator[Metric]:
     complete = False
     for line in map(str.strip, lines):
         if line == "Begin of Summary section." or line.startswith("This is the DARPA/DOE HPC Challenge"):
-            summary, complete = {}, False
+            summary = {}
+            complete = False
         elif line == "End of Summary section.":
             complete = True
         elif (match := _SETTING.fullmatch(line)) and match[1].rpartition("_")[2] in (*_UNITS, "Success"):

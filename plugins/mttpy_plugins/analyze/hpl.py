@@ -8,8 +8,8 @@ from itertools import chain
 
 from mttpy.api import Failed, Findings, Metric, Result, Step, hookimpl
 
-from .figures import NUMBER, figure, measure, output_of, written_by
-from .logs import quoted, read_lines
+from .figures import NUMBER, figure, lines_written_by, measure, output_of
+from .logs import quoted
 
 BENCHMARK = True
 
@@ -19,8 +19,7 @@ _FAILED = re.compile(r"\.\.\. FAILED|^ *[1-9]\d* tests completed and failed")
 
 @hookimpl
 def mtt_test_analyze(step: Step, result: Result) -> Findings | None:
-    file = step.workdir / "HPL.out"
-    lines = chain(output_of(result), read_lines(file if written_by(result, file) else None))
+    lines = chain(output_of(result), lines_written_by(result, step.workdir / "HPL.out"))
     return measure(step, result, "HPL", figures(lines))
 
 

@@ -35,13 +35,16 @@ def mtt_test_analyze(step: Step, result: Result) -> Findings | None:
 
 
 def figures(lines: Iterable[str]) -> Iterator[Metric]:
-    benchmark, processes, mode = "", "", ""
+    benchmark = processes = mode = ""
     columns: list[str] = []
     for line in map(str.strip, lines):
         if match := _BENCHMARK.match(line):
-            benchmark, processes, mode, columns = match[1], "", "", []
+            benchmark = match[1]
+            processes = mode = ""
+            columns = []
         elif match := _PROCESSES.match(line):
-            processes = f" np={match[1] or f'{match[2]}x{match[3]}'}"
+            count = match[1] or f"{match[2]}x{match[3]}"
+            processes = f" np={count}"
         elif match := _MODE.match(line):
             mode = f" {match[1].lower()}"
         elif "#repetitions" in line:
@@ -55,9 +58,12 @@ def figures(lines: Iterable[str]) -> Iterator[Metric]:
                 yield from _figures(row, benchmark + mode, processes)
 
 
-def _figures(row: dict[str, str], before: str, after: str) -> Iterator[Metric]:
-    size = int(row["#bytes"]) if row.get("#bytes", "").isdecimal() else None
-    group = f" group={row['Group']}" if "Group" in row else ""
+def _figures(row: dict[str, str], prefix: str, suffix: str) -> Iterator[Metric]:
+    size = None
+    if row.get("#bytes", "").isdecimal():
+        size = int(row["#bytes"])
+    if "Group" in row:
+        suffix += f" group={row['Group']}"
     for column, (name, unit) in _COLUMNS.items():
         if column in row:
-            yield figure(f"{before} {name}{after}{group}", row[column], unit, size)
+            yield figure(f"{prefix} {name}{suffix}", row[column], unit, size)

@@ -45,15 +45,24 @@ class IODemoKeys(AllowKeys):
 def mtt_test_analyze(step: Step, keys: IODemoKeys, result: Result) -> Findings:
     log = Log(keys)
     log.read(output_of(result))
-    # Chart times count from the test's start, unless the log comes from another clock or another day.
-    first = log.first or 0
-    origin = result.started if 0 <= first - result.started <= result.duration else first
-    metrics = [metric._replace(time=round((metric.time or 0) - origin, 3)) for metric in log.traffic]
-    if reason := log.error or ("" if was_cut(step) else log.verdict(result.duration)):
+    metrics = _chart(log, result)
+    if log.error:
+        return Findings("fail", log.error, metrics)
+    if not was_cut(step) and (reason := log.verdict(result.duration)):
         return Findings("fail", reason, metrics)
     if log.warning:
         step.notes.append(log.warning)
-    return CUT if was_cut(step) else Findings(metrics=metrics)
+    if was_cut(step):
+        return CUT
+    return Findings(metrics=metrics)
+
+
+def _chart(log: Log, result: Result) -> list[Metric]:
+    """Times count from the test's start, unless the log comes from another clock or another day."""
+    origin = log.first or 0
+    if 0 <= origin - result.started <= result.duration:
+        origin = result.started
+    return [metric._replace(time=round((metric.time or 0) - origin, 3)) for metric in log.traffic]
 
 
 class Log:
@@ -88,7 +97,8 @@ class Log:
         if time < self.now - 43200:  # `-H` prints the time of day, which starts again at midnight
             time += 86400 * round((self.now - time) / 86400)
         self.now = max(self.now, time)
-        self.first = self.now if self.first is None else self.first
+        if self.first is None:
+            self.first = self.now
 
     def _report(self, reports: list[tuple[str, str, str]]) -> None:
         for operation, speed, least in reports:
@@ -105,33 +115,68 @@ class Log:
             self.exit = match[1]
         elif _LOST.search(line):
             self.lost = self.lost or quoted(line.partition("[DEMO] ")[2] or line)
-        elif (words := set(_TROUBLE.findall(line.lower()))) and not self.keys.allows(line):
-            if words <= {"error", "warn"} and _OUTAGE.search(line):
-                return
-            if words == {"warn"}:
-                self.warning = self.warning or quoted(line)
-            else:
-                self.error = self.error or quoted(line)
+        else:
+            self._note_trouble(line)
+
+    def _note_trouble(self, line: str) -> None:
+        """Keeps the first warning and the first error."""
+        words = set(_TROUBLE.findall(line.lower()))
+        if not words or self.keys.allows(line):
+            return
+        if words <= {"error", "warn"} and _OUTAGE.search(line):
+            return
+        if words == {"warn"}:
+            self.warning = self.warning or quoted(line)
+        else:
+            self.error = self.error or quoted(line)
 
     def verdict(self, ran_for: float) -> str:
         """Why a log without errors fails, or nothing."""
         if not self.is_demo or self.first is None:
             return "no io_demo output"
-        if not self.is_client:
-            return self.warning if self.is_server else "io_demo neither listened nor connected"
+        if self.is_client:
+            return self._client_verdict(self.first, ran_for)
+        if self.is_server:
+            return self.warning
+        return "io_demo neither listened nor connected"
+
+    def _client_verdict(self, started: float, ran_for: float) -> str:
         if self.exit not in ("", "OK", "run-time exceeded"):
             return f"the client gave up: {self.exit}"
-        operations = self.options["o"].split(",") if "o" in self.options else list(self.flowed) or ["read or write"]
-        if idle := [operation for operation in operations if operation not in self.flowed]:
-            return f"the client never reported {idle[0]} traffic with every server"
-        promised = self.keys.iodemo_duration or (0 if self.exit else self._option("l", 0) or ran_for)
-        final_stall = max(self.now, self.first + promised) - min(self.flowed[operation] for operation in operations)
-        limit = self.keys.iodemo_max_final_stall
-        if (self.lost and limit is None) or final_stall > (limit or 2 * self._option("P", 1) + 0.5):
-            return f"traffic never resumed: none in the last {final_stall:.1f} s" + (self.lost and f" ({self.lost})")
+        operations = self._operations()
+        for operation in operations:
+            if operation not in self.flowed:
+                return f"the client never reported {operation} traffic with every server"
+        end = max(self.now, started + self._expected_duration(ran_for))
+        final_stall = end - min(self.flowed[operation] for operation in operations)
+        if self._never_resumed(final_stall):
+            reason = f"traffic never resumed: none in the last {final_stall:.1f} s"
+            if self.lost:
+                reason += f" ({self.lost})"
+            return reason
         if self.longest_stall > self.keys.iodemo_max_stall:
             return f"traffic stalled for {self.longest_stall:.1f} s; the limit is {self.keys.iodemo_max_stall:g} s"
         return ""
+
+    def _operations(self) -> list[str]:
+        """Those that must have had traffic."""
+        if "o" in self.options:
+            return self.options["o"].split(",")
+        return list(self.flowed) or ["read or write"]
+
+    def _expected_duration(self, ran_for: float) -> float:
+        if self.keys.iodemo_duration:
+            return self.keys.iodemo_duration
+        if self.exit:  # its log is whole, and shows how long it ran
+            return 0
+        return self._option("l", 0) or ran_for
+
+    def _never_resumed(self, final_stall: float) -> bool:
+        limit = self.keys.iodemo_max_final_stall
+        if self.lost and limit is None:
+            return True
+        two_reports = 2 * self._option("P", 1) + 0.5
+        return final_stall > (limit or two_reports)
 
     def _option(self, letter: str, default: float) -> float:
         with contextlib.suppress(ValueError):  # such as `inf`

@@ -39,18 +39,19 @@ def mtt_test_analyze(step: Step, keys: JUnitKeys, result: Result) -> Findings:
     if not patterns and not any("<testsuite" in line for line in read_lines(result.log)):
         named = re.findall(r"(?<![\w./+-])[\w./+-]+\.xml\b", f"{result.command} {result.argv}")
         patterns = tuple(name for name in named if written_by(result, step.workdir / name))
-    # Files are whole even if the log is not.
-    return collect(step.replace(exit=None) if patterns else step, keys, result, _read(step.workdir, patterns, result))
+    if patterns:
+        step = step.replace(exit=None)  # files are whole even if the log is not
+    return collect(step, keys, result, _read(step.workdir, patterns, result))
 
 
 def _read(folder: Path, patterns: Sequence[str], result: Result) -> Iterator[Subtest]:
-    reports = {} if patterns else {"the output": _xml_in_log(result.log)}
-    for pattern in patterns:
-        names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
-        fresh = [name for name in names if written_by(result, folder / name)]
-        if not fresh:
-            raise Failed(f"the command wrote no file like {pattern}" + (f"; {names[0]} is older" if names else ""))
-        reports |= {os.path.normpath(name): _blocks(folder / name) for name in fresh}
+    if patterns:
+        names = [name for pattern in patterns for name in _written_files(folder, pattern, result)]
+        reports = {os.path.normpath(name): _blocks(folder / name) for name in names}
+        searched = ", ".join(reports)
+    else:
+        reports = {"the output": _xml_in_log(result.log)}
+        searched = "the output; see junit_files"
     count = 0
     for name, blocks in reports.items():
         try:
@@ -60,7 +61,17 @@ def _read(folder: Path, patterns: Sequence[str], result: Result) -> Iterator[Sub
         except (ParseError, ValueError, LookupError) as error:  # the last two are for encodings that expat lacks
             raise Failed(f"{name} is cut short or is not JUnit XML: {error}") from None
     if not count:
-        raise Failed("no JUnit test case in " + (", ".join(reports) if patterns else "the output; see junit_files"))
+        raise Failed(f"no JUnit test case in {searched}")
+
+
+def _written_files(folder: Path, pattern: str, result: Result) -> list[str]:
+    names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+    if not names:
+        raise Failed(f"the command wrote no file like {pattern}")
+    fresh = [name for name in names if written_by(result, folder / name)]
+    if not fresh:
+        raise Failed(f"the command wrote no file like {pattern}; {names[0]} is older")
+    return fresh
 
 
 def _blocks(path: Path) -> Iterator[str | bytes]:
@@ -73,11 +84,15 @@ def _xml_in_log(log: str | None) -> Iterator[str | bytes]:
     depth = 0
     yield "<log>"
     for line in read_lines(log):
-        if depth > 0 or "<testsuite" in line:
-            xml = line if depth > 0 else line[line.index("<testsuite") :]
-            ends = [match.end() for match in _SUITE_END.finditer(xml)]
-            depth += xml.count("<testsuite") - len(ends)
-            yield (xml if depth > 0 else xml[: ends[-1]]) + "\n"
+        if depth <= 0:
+            if "<testsuite" not in line:
+                continue
+            line = line[line.index("<testsuite") :]
+        ends = [match.end() for match in _SUITE_END.finditer(line)]
+        depth += line.count("<testsuite") - len(ends)
+        if depth <= 0:
+            line = line[: ends[-1]]
+        yield line + "\n"
     yield "</log>"
 
 
@@ -89,11 +104,13 @@ def subtests(blocks: Iterator[str | bytes]) -> Iterator[Subtest]:
             suites.append((element, failures))
         elif event == "end" and element.tag == "testcase":
             subtest = _case(element, suites[-1][0].get("name", "") if suites else "")
-            failures += subtest.status in ("fail", "error")
+            if subtest.status in ("fail", "error"):
+                failures += 1
             yield subtest
             element.clear()
         elif event == "end" and element.tag in _SUITES:
-            if suites.pop()[1] == failures and _reports_failures(element):
+            _, failures_before = suites.pop()
+            if failures == failures_before and _reports_failures(element):
                 raise Failed(f"the suite '{element.get('name', '')}' reports failures outside its test cases")
             element.clear()
 
@@ -112,19 +129,33 @@ def _events(blocks: Iterator[str | bytes]) -> Iterator[tuple[str, Element]]:
 
 
 def _case(case: Element, suite: str) -> Subtest:
-    status: Status = "pass"
-    reason = ""
-    verdict = next((found for tag in _VERDICTS for found in case.findall(tag)), None)
-    if verdict is not None:
-        status, reason = _VERDICTS[verdict.tag], quoted(verdict.get("message") or verdict.text or "")
-    elif state := next((word for word in (case.get("status"), case.get("result")) if word in _STATES), None):
-        status, reason = _STATES[state], state
-    output = "\n".join(child.text for child in case if child.text and child.text.strip())
-    return Subtest(case.get("name", ""), status, reason, _number(case, "time"), case.get("classname") or suite, output)
+    status, reason = _outcome(case)
+    return Subtest(
+        name=case.get("name", ""),
+        status=status,
+        reason=reason,
+        duration=_number(case, "time"),
+        classname=case.get("classname") or suite,
+        output="\n".join(child.text for child in case if child.text and child.text.strip()),
+    )
+
+
+def _outcome(case: Element) -> tuple[Status, str]:
+    """The status and its reason."""
+    for tag, status in _VERDICTS.items():
+        element = case.find(tag)
+        if element is not None:
+            return status, quoted(element.get("message") or element.text or "")
+    for attribute in ("status", "result"):
+        state = case.get(attribute, "")
+        if state in _STATES:
+            return _STATES[state], state
+    return "pass", ""
 
 
 def _number(element: Element, attribute: str) -> float:
     with contextlib.suppress(ValueError):
-        if 0 < (number := float(element.get(attribute, "").replace(",", ""))) < math.inf:
+        number = float(element.get(attribute, "").replace(",", ""))
+        if 0 < number < math.inf:
             return number
     return 0.0

@@ -7,6 +7,7 @@ point by point. Each of these has its own series of earlier values, so noise tha
 from __future__ import annotations
 
 import math
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -25,9 +26,15 @@ class Slowdown(NamedTuple):
 
     def __str__(self) -> str:
         first, last = self.sizes[0], self.sizes[-1]
-        where = "" if first is None else f" at {first} bytes" if first == last else f" from {first} to {last} bytes"
+        if first is None:
+            where = ""
+        elif first == last:
+            where = f" at {first} bytes"
+        else:
+            where = f" from {first} to {last} bytes"
+        direction = "higher" if self.change > 0 else "lower"
         return (
-            f"{self.name}{where} is {abs(self.change):.0%} {'higher' if self.change > 0 else 'lower'}"
+            f"{self.name}{where} is {abs(self.change):.0%} {direction}"
             f" than in the last {self.runs} runs (noise {self.noise:.1%})"
         )
 
@@ -36,7 +43,8 @@ def slowdowns(
     metrics: Sequence[Metric], earlier: Sequence[Sequence[Metric]], false_alarms: float, tolerance: float
 ) -> list[Slowdown]:
     """At most one for each name. With no real change, the chance of any is at most `false_alarms`."""
-    now, before = _curves(metrics), [_curves(run) for run in earlier]
+    now = _curves(metrics)
+    before = [_curves(run) for run in earlier]
     found = []
     for kind, curve in now.items():
         name, _, sign = kind
@@ -45,13 +53,15 @@ def slowdowns(
             values = [_mean(old, sizes) for old in history if all(size in old for size in sizes)]
             if len(values) < FEWEST_RUNS:
                 continue
-            mean = sum(values) / len(values)
-            noise = math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1))
-            worse = _mean(curve, sizes) - mean
-            spread = max(noise * math.sqrt(1 + 1 / len(values)), 1e-9)
+            worse = _mean(curve, sizes) - statistics.fmean(values)
             change = math.expm1(sign * worse)
-            if sign * change > tolerance and t_tail(worse / spread, len(values) - 1) < false_alarms * share / len(now):
-                found.append(Slowdown(name, sizes, change, noise, len(values)))
+            if sign * change <= tolerance:
+                continue
+            runs = len(values)
+            noise = statistics.stdev(values)
+            spread = max(noise * math.sqrt(1 + 1 / runs), 1e-9)
+            if t_tail(worse / spread, runs - 1) < false_alarms * share / len(now):
+                found.append(Slowdown(name=name, sizes=sizes, change=change, noise=noise, runs=runs))
                 break
     return found
 
@@ -60,11 +70,14 @@ def t_tail(t: float, freedom: int) -> float:
     """The chance that Student's t is more than `t`, by the finite series for whole degrees of freedom."""
     angle = math.atan(t / math.sqrt(freedom))
     odd = freedom % 2
-    total, term = 0.0, math.cos(angle) if odd else 1.0
+    total = 0.0
+    term = math.cos(angle) if odd else 1.0
     for power in range(odd, freedom - 1, 2):
         total += term
         term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
-    within = (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total
+    within = math.sin(angle) * total
+    if odd:
+        within = (angle + within) * 2 / math.pi
     return (1 - within) / 2
 
 
@@ -81,12 +94,16 @@ def _curves(metrics: Sequence[Metric]) -> dict[tuple[str, str, int], _Curve]:
 def _spans(sizes: Sequence[int | None]) -> Iterator[tuple[Sequence[int | None], float]]:
     """The parts of a curve that are judged, widest first, each with its share of the false alarms."""
     count = len(sizes)
-    yield sizes, 1.0 if count == 1 else 0.6
+    if count == 1:
+        yield sizes, 1.0
+        return
+    yield sizes, 0.6
     if count >= 6:
-        yield from ((sizes[third * count // 3 : (third + 1) * count // 3], 0.2 / 3) for third in range(3))
-    if count > 1:
-        yield from (([size], 0.2 / count) for size in sizes)
+        for third in range(3):
+            yield sizes[third * count // 3 : (third + 1) * count // 3], 0.2 / 3
+    for size in sizes:
+        yield [size], 0.2 / count
 
 
 def _mean(curve: _Curve, sizes: Sequence[int | None]) -> float:
-    return sum(curve[size] for size in sizes) / len(sizes)
+    return statistics.fmean([curve[size] for size in sizes])

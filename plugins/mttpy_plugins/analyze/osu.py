@@ -27,6 +27,7 @@ _HEADER = re.compile(r"#\s*(Size|Operation|(?=Avg Latency|Overall\s?\())")
 _TITLE = re.compile(r"# OSU (.*?)(?: Test)?(?: v[\d.]+\S*)?$")
 _DATATYPE = re.compile(r"# Datatype: (\w+)")
 _INIT = re.compile(r"nprocs: \d+, min: (\d+)(?: ms)?, max: (\d+)(?: ms)?, avg: (\d+)")
+_INIT_TIMES = ("min_init_time", "max_init_time", "init_time")
 
 Column = tuple[str, str] | None  # name and unit; None for one that holds no figure
 
@@ -51,17 +52,22 @@ def _tables(lines: Iterable[str]) -> Iterator[tuple[tuple[str, str], Metric]]:
     for line in map(str.strip, lines):
         found: Iterable[Metric] = ()
         if match := _TITLE.match(line):
-            title, datatype, columns = match[1], "", []
+            title = match[1]
+            datatype = ""
+            columns = []
         elif match := _DATATYPE.match(line):
             datatype = match[1]
         elif match := _HEADER.match(line):
-            key, columns = match[1], [_column(heading) for heading in _HEADING.finditer(line, match.end())]
+            key = match[1]
+            columns = [_column(heading) for heading in _HEADING.finditer(line, match.end())]
         elif match := _INIT.match(line):
-            found = map(figure, ("min_init_time", "max_init_time", "init_time"), match.groups(), ["ms"] * 3)
+            found = [figure(name, time, "ms") for name, time in zip(_INIT_TIMES, match.groups(), strict=True)]
         elif line.startswith("# Uni-directional Bandwidth"):  # osu_mbw_mr with a column for each window size
-            key, columns = "windows", []
+            key = "windows"
+            columns = []
         elif key == "windows" and line.startswith("#") and are_numbers(line[1:].split()):
-            key, columns = "Size", [(f"bandwidth window={size}", "MB/s") for size in line[1:].split()]
+            key = "Size"
+            columns = [(f"bandwidth window={size}", "MB/s") for size in line[1:].split()]
         elif columns and not line.startswith("#"):
             found = _row(line, key, columns)
         for metric in found:
@@ -79,7 +85,9 @@ def _row(line: str, key: str, columns: list[Column]) -> Iterator[Metric]:
     words = line.split()
     if "DATA VALIDATION ERROR" in line or (words[-1:] == ["Fail"] and are_numbers(words[:-1])):
         raise Failed(f"data validation failed: {quoted(line)}")
-    label = words.pop(0) if key and words else ""
+    label = ""
+    if key and words:
+        label = words.pop(0)
     cells = [(column, word) for column, word in zip(columns, words, strict=False) if column]
     if len(words) < len(columns) or not are_numbers(word for _, word in cells):
         return

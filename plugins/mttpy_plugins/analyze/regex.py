@@ -30,7 +30,11 @@ def _parse_figures(text: str) -> tuple[re.Pattern[str], ...]:
 
 
 def _parse_units(text: str) -> dict[str, str]:
-    return {name.strip(): unit.strip() for name, _, unit in (item.rpartition("=") for item in parse_names(text))}
+    units = {}
+    for item in parse_names(text):
+        name, _, unit = item.rpartition("=")
+        units[name.strip()] = unit.strip()
+    return units
 
 
 class RegexKeys(Keys):
@@ -68,6 +72,20 @@ def _figures(groups: dict[str, str | None], keys: RegexKeys) -> Iterator[Metric]
             continue
         if not are_numbers([text.strip()]):
             raise ValueError(f"'{text}' is not a number")
-        name = group if not label else label if group == "value" else f"{label} {group}"
+        name = _name(label, group)
         unit = stated_unit or units.get(name) or units.get(group) or units.get("", "")
-        yield Metric(name, float(text), unit, parse_size(size) if size else None, keys.regex_better or direction(unit))
+        yield Metric(
+            name=name,
+            value=float(text),
+            unit=unit,
+            size=parse_size(size) if size else None,
+            better=keys.regex_better or direction(unit),
+        )
+
+
+def _name(label: str | None, group: str) -> str:
+    if not label:
+        return group
+    if group == "value":
+        return label
+    return f"{label} {group}"

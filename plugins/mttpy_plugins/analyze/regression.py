@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -45,11 +46,18 @@ def parse_references(text: str) -> tuple[Reference, ...]:
     pattern = r"(.+?)(?:\s+at\s+(\d\S*))?\s*(<=|>=|=)\s*(-?[\d.]+(?:e[-+]?\d+)?)(?:\s+within\s+(.+))?"
     references = []
     for line in parse_lines(text):
-        if not (match := re.fullmatch(pattern, line, re.IGNORECASE)):
+        match = re.fullmatch(pattern, line, re.IGNORECASE)
+        if not match:
             raise ValueError(f"expected lines such as 'latency at 8 <= 2.5' or 'bandwidth = 900 within 10%': '{line}'")
         name, size, relation, value, tolerance = match.groups()
-        within = parse_percent(tolerance) if tolerance else None
-        references.append(Reference(name, parse_size(size) if size else None, relation, float(value), within))
+        reference = Reference(
+            name=name,
+            tolerance=parse_percent(tolerance) if tolerance else None,
+            size=parse_size(size) if size else None,
+            relation=relation,
+            value=float(value),
+        )
+        references.append(reference)
     return tuple(references)
 
 
@@ -62,7 +70,11 @@ def parse_date(text: str) -> float:
 
 def parse_action(text: str) -> Literal["fail", "warn", "no"]:
     word = text.strip().lower()
-    return "warn" if word == "warn" else "fail" if word == "fail" or parse_switch(word) else "no"
+    if word == "warn":
+        return "warn"
+    if word == "fail" or parse_switch(word):
+        return "fail"
+    return "no"
 
 
 class RegressionKeys(Keys):
@@ -92,7 +104,10 @@ def mtt_test_analyze(step: Step, keys: RegressionKeys, result: Result) -> Findin
     if not problems:
         return None
     step.notes.extend(problems[1:20])
-    return Findings("fail", problems[0] + (f", and {len(problems) - 1} more" if problems[1:] else ""))
+    reason = problems[0]
+    if len(problems) > 1:
+        reason += f", and {len(problems) - 1} more"
+    return Findings("fail", reason)
 
 
 def _regressions(step: Step, keys: RegressionKeys, result: Result) -> list[str]:
@@ -112,24 +127,32 @@ def _misses(reference: Reference, result: Result, tolerance: float) -> Iterator[
     named = [metric for metric in result.metrics if metric.name.lower() == reference.name.lower()]
     metrics = [metric for metric in named if reference.size in (None, metric.size)]
     if not metrics:
-        hint = (
-            f" at {reference.size} bytes" if named else did_you_mean(reference.name, (m.name for m in result.metrics))
-        )
+        if named:
+            hint = f" at {reference.size} bytes"
+        else:
+            hint = did_you_mean(reference.name, (metric.name for metric in result.metrics))
         yield f"perf_reference: the test gave no figure '{reference.name}'{hint}"
     for metric in metrics:
         low, high = _bounds(reference, metric, tolerance)
-        if not low <= metric.value <= high:
-            where = "" if metric.size is None else f" at {metric.size} bytes"
-            limit = f"below {low:g}" if metric.value < low else f"above {high:g}"
-            yield f"regression: {metric.name}{where} is {metric.value:g} {metric.unit}, {limit} (perf_reference)"
+        if low <= metric.value <= high:
+            continue
+        name = metric.name
+        if metric.size is not None:
+            name += f" at {metric.size} bytes"
+        limit = f"below {low:g}" if metric.value < low else f"above {high:g}"
+        yield f"regression: {name} is {metric.value:g} {metric.unit}, {limit} (perf_reference)"
 
 
 def _bounds(reference: Reference, metric: Metric, tolerance: float) -> tuple[float, float]:
     """`<=` and `>=` are hard limits. With `=`, a figure that is known to be better than the reference passes."""
-    usual = tolerance if reference.relation == "=" else 0.0
-    margin = abs(reference.value) * (usual if reference.tolerance is None else reference.tolerance)
+    if reference.tolerance is not None:
+        tolerance = reference.tolerance
+    elif reference.relation != "=":
+        tolerance = 0.0
+    margin = abs(reference.value) * tolerance
     better = {"<=": "lower", ">=": "higher"}.get(reference.relation, metric.better)
-    return (
-        float("-inf") if better == "lower" else reference.value - margin,
-        float("inf") if better == "higher" else reference.value + margin,
-    )
+    if better == "lower":
+        return -math.inf, reference.value + margin
+    if better == "higher":
+        return reference.value - margin, math.inf
+    return reference.value - margin, reference.value + margin

@@ -32,24 +32,29 @@ def collect(step: Step, keys: SubtestKeys, result: Result, subtests: Iterable[Su
     """`subtests` is lazy. It raises `Failed` if the report is not whole, and `Skip` if everything was skipped.
 
     The command itself passes when its report is whole and failed sub-results explain its exit status: they are
-    judged one by one, so that a baseline can excuse them.
+    judged one by one, so that a baseline can list them as expected failures.
     """
     found: list[Subtest] = []
     try:
         for subtest in _bounded(subtests):
             found.append(_classified(subtest, keys))
     except Skip as skip:
-        return Findings("skip", skip.message) if result.status == "pass" else Findings()
+        if result.status == "pass":
+            return Findings("skip", skip.message)
+        return Findings()
     except Failed as failure:
         if was_cut(step):
             return CUT._replace(subtests=found)
-        ending = f" ({result.reason})" if result.reason else ""
-        return Findings("fail", failure.message + ending, subtests=found)
+        reason = failure.message
+        if result.reason:
+            reason += f" ({result.reason})"
+        return Findings("fail", reason, subtests=found)
     if was_cut(step):
         return CUT._replace(subtests=found)
     crashed = result.signal is not None or (result.exit_code or 0) > max(125, len(found))
-    explained = not crashed and any(subtest.status in FAILURES for subtest in found)
-    return Findings("pass" if explained else None, subtests=found)
+    if not crashed and any(subtest.status in FAILURES for subtest in found):
+        return Findings("pass", subtests=found)
+    return Findings(subtests=found)
 
 
 def _bounded(subtests: Iterable[Subtest]) -> Iterator[Subtest]:
@@ -57,11 +62,20 @@ def _bounded(subtests: Iterable[Subtest]) -> Iterator[Subtest]:
     for count, subtest in enumerate(subtests):
         if count == MOST_SUBTESTS:
             raise Failed(f"more than {MOST_SUBTESTS:,} sub-results")
-        output = subtest.output[-2 * _OUTPUT_EACH :] if kept < _OUTPUT_IN_ALL else ""
+        output = ""
+        if kept < _OUTPUT_IN_ALL:
+            output = subtest.output[-2 * _OUTPUT_EACH :]
         kept += len(output)
         yield subtest._replace(name=subtest.name[:500], reason=subtest.reason[:500], output=output)
 
 
 def _classified(subtest: Subtest, keys: SubtestKeys) -> Subtest:
-    part = next((name for name, pattern in keys.subtest_split if pattern.search(subtest.name)), "")
-    return subtest._replace(classname=".".join(filter(None, (keys.subtest_class, part, subtest.classname))))
+    parts = (keys.subtest_class, _split_class(subtest.name, keys), subtest.classname)
+    return subtest._replace(classname=".".join(part for part in parts if part))
+
+
+def _split_class(name: str, keys: SubtestKeys) -> str:
+    for classname, pattern in keys.subtest_split:
+        if pattern.search(name):
+            return classname
+    return ""

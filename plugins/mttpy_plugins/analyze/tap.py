@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from mttpy.api import Failed, Findings, Result, Skip, Status, Step, Subtest, hookimpl
 
@@ -21,13 +22,19 @@ _YAML_TIME = re.compile(r"  duration_ms: *(\d{1,18}(?:\.\d+)?)")
 _YAML_MESSAGE = re.compile(r"  message: *[|>]?-? *")
 
 
+class _Plan(NamedTuple):
+    tests: int
+    comment: str
+    results_before: int
+
+
 @hookimpl
 def mtt_test_analyze(step: Step, keys: SubtestKeys, result: Result) -> Findings:
     return collect(step, keys, result, subtests(read_lines(result.log)))
 
 
 def subtests(lines: Iterable[str]) -> Iterator[Subtest]:
-    plans: list[tuple[int, str, int]] = []  # count, comment, results before it
+    plans: list[_Plan] = []
     numbers: list[int] = []
     latest: Subtest | None = None
     bailed = ""
@@ -38,10 +45,12 @@ def subtests(lines: Iterable[str]) -> Iterator[Subtest]:
         if match := _POINT.fullmatch(line):
             if latest:
                 yield latest
-            numbers.append(int(match[2]) if match[2] else len(numbers) + 1)
-            latest = _point(not match[1], numbers[-1], match[3])
+            number = int(match[2] or len(numbers) + 1)
+            numbers.append(number)
+            latest = _point(not match[1], number, match[3])
         elif match := _PLAN.fullmatch(line):
-            plans = [*plans[:1], (int(match[1]), match[2] or "", len(numbers))]
+            if len(plans) < 2:  # a second is already one too many
+                plans.append(_Plan(tests=int(match[1]), comment=match[2] or "", results_before=len(numbers)))
         elif latest and line.startswith(("#", "  ")):
             latest = _explained(latest, line)
     if latest:
@@ -54,15 +63,37 @@ def subtests(lines: Iterable[str]) -> Iterator[Subtest]:
 def _point(ok: bool, number: int, text: str) -> Subtest:
     duration = 0.0
     if timing := _BATS_TIME.search(text):
-        duration = int(timing[1]) / (1000 if timing[2] == "ms" else 1)
+        duration = float(timing[1])
+        if timing[2] == "ms":
+            duration /= 1000
         text = text[: timing.start()] + text[timing.end() :]
-    status: Status = "pass" if ok else "fail"
-    reason = ""
-    if directive := next((match for match in _DIRECTIVE.finditer(text) if match[1]), None):
-        status = "skip" if directive[1].lower() == "skip" else "xpass" if ok else "xfail"
-        text, reason = text[: directive.start()], directive[2]
-    name, reason = (re.sub(r"\\([\\#])", r"\1", part).strip() for part in (text, reason))
-    return Subtest(name or f"test {number}", status, reason, duration)
+    text, directive, reason = _split_directive(text)
+    return Subtest(
+        name=_unescaped(text) or f"test {number}",
+        status=_status(ok, directive),
+        reason=_unescaped(reason),
+        duration=duration,
+    )
+
+
+def _split_directive(text: str) -> tuple[str, str, str]:
+    """The description, `skip` or `todo` if there is one, and its reason."""
+    for match in _DIRECTIVE.finditer(text):
+        if match[1]:
+            return text[: match.start()], match[1].lower(), match[2]
+    return text, "", ""
+
+
+def _status(ok: bool, directive: str) -> Status:
+    if not directive:
+        return "pass" if ok else "fail"
+    if directive == "skip":
+        return "skip"
+    return "xpass" if ok else "xfail"
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([\\#])", r"\1", text).strip()
 
 
 def _explained(subtest: Subtest, line: str) -> Subtest:
@@ -74,10 +105,12 @@ def _explained(subtest: Subtest, line: str) -> Subtest:
     text = _YAML_MESSAGE.sub("", line).removeprefix("#").strip()
     if subtest.status == "fail" and len(subtest.reason) < 200:
         subtest = subtest._replace(reason=quoted(f"{subtest.reason} {text}"))
-    return with_output(subtest, text) if text else subtest
+    if not text:
+        return subtest
+    return with_output(subtest, text)
 
 
-def _check_plan(plans: list[tuple[int, str, int]], numbers: list[int]) -> None:
+def _check_plan(plans: list[_Plan], numbers: list[int]) -> None:
     if not plans:
         raise Failed(f"no TAP plan after {len(numbers)} results: the output is cut short or is not TAP")
     count, comment, before = plans[0]

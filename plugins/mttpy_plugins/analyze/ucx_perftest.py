@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from mttpy.api import Failed, Findings, Metric, Result, Step, hookimpl
 
@@ -18,44 +19,69 @@ _BATCH_RULE = re.compile(r"\+([^-+].*)-\+$")
 _PERCENTILE = re.compile(r"(\d+(?:\.\d)?)(?:%ile|_percentile_lat)")
 _PROGRESS = re.compile(r"\[thread \d+\]")
 
+_Table = Literal["csv", "stages", "final"]
+
 
 @hookimpl
 def mtt_test_analyze(step: Step, result: Result) -> Findings | None:
     options = _SIZE_OPTION.findall(result.argv or result.command.partition("ucx_perftest")[2])
-    size = sum(map(int, options[-1].split(","))) if len(set(options)) == 1 else None
+    size = None
+    if len(set(options)) == 1:
+        size = sum(map(int, options[0].split(",")))
     return measure(step, result, "ucx_perftest", figures(output_of(result), size))
 
 
 def figures(lines: Iterable[str], size: int | None = None) -> Iterator[Metric]:
     """A batch test named by a number is a message size; other names go before the figures' names."""
-    table, test, percentile = "", "", "50"
+    table: _Table | None = None
+    test = ""
+    percentile = "50"
     for line in lines:
         if "UCX  ERROR" in line:  # a batch goes on after a test that failed, and exits with 0
             raise Failed(quoted(line))
         if match := _SIZE_BANNER.match(line):
             size = int(match[1])
         elif "overall" in line and ("# iterations" in line or "iterations," in line):
-            table = "csv" if "iterations," in line else "stages" if "Stage" in line else "final"
-            percentile = f"{float(match[1]):g}" if (match := _PERCENTILE.search(line)) else percentile
+            table = _table_under(line)
+            if match := _PERCENTILE.search(line):
+                percentile = f"{float(match[1]):g}"
         elif match := _BATCH_RULE.match(line):
             test = match[1].rstrip("-+")
         elif row := _final_row(line, table):
-            yield from _figures(row[1], percentile, row[0] or test, size)
+            name, numbers = row
+            yield from _figures(numbers, percentile, name or test, size)
 
 
-def _final_row(line: str, table: str) -> tuple[str, list[str]] | None:
+def _table_under(heading: str) -> _Table:
+    if "iterations," in heading:
+        return "csv"
+    if "Stage" in heading:
+        return "stages"
+    return "final"
+
+
+def _final_row(line: str, table: _Table | None) -> tuple[str, list[str]] | None:
     """The test's name and the eight numbers of a row, or the four of a test with several threads."""
     if line.startswith("Final:"):
         line = line.removeprefix("Final:")
-    elif table in ("", "stages") or _PROGRESS.search(line):
+    elif table in (None, "stages") or _PROGRESS.search(line):
         return None
     words = [word.strip() for word in line.split(",")] if table == "csv" else line.replace(",", "").split()
-    # A name may be a number too, but the count of iterations is the last whole number before a fraction.
-    first = next((at for at, word in enumerate(words) if at and re.fullmatch(r"\d+\.\d{3}", word)), 0) - 1
+    first = _iterations_column(words)
+    if first is None:
+        return None
     for count in (8, 4):
         numbers = words[first : first + count]
-        if first >= 0 and len(numbers) == count and are_numbers(numbers) and "." not in numbers[-1]:
+        if len(numbers) == count and are_numbers(numbers) and "." not in numbers[-1]:
             return "/".join(words[:first]), numbers
+    return None
+
+
+def _iterations_column(words: list[str]) -> int | None:
+    """A name may be a number too, but the count of iterations is the last whole number before a fraction."""
+    for column, following in enumerate(words[1:]):
+        if re.fullmatch(r"\d+\.\d{3}", following):
+            return column
     return None
 
 
@@ -63,10 +89,15 @@ def _figures(numbers: list[str], percentile: str, test: str, size: int | None) -
     parts = [part for part in test.split("/") if part]
     if parts:
         sizes = [part for part in parts if part.isdecimal()]
-        size = int(sizes[-1]) if sizes else None
-        parts = [part for part in parts if part not in sizes[-1:]]
+        size = None
+        if sizes:
+            size = int(sizes[-1])
+            parts = [part for part in parts if part != sizes[-1]]
     prefix = "".join(f"{part} " for part in parts)
-    latency, bandwidth, rate = numbers[3::2] if len(numbers) == 8 else numbers[1:]
+    if len(numbers) == 8:
+        latency, bandwidth, rate = numbers[3::2]  # the `overall` columns
+    else:
+        latency, bandwidth, rate = numbers[1:]
     yield figure(f"{prefix}latency", latency, "us", size)
     yield figure(f"{prefix}bandwidth", bandwidth, "MB/s", size)
     yield figure(f"{prefix}message_rate", rate, "msg/s", size)

@@ -21,13 +21,23 @@ class Count(NamedTuple):
     most: float
 
 
+class Scan(NamedTuple):
+    """What one reading of the output found. The reading stops at a forbidden line."""
+
+    forbidden_line: str | None
+    matches: Counter[re.Pattern[str]]
+
+
 def _parse_counts(text: str) -> tuple[Count, ...]:
     counts = []
     for wanted, pattern in parse_labelled(text):
         match = re.fullmatch(r"(\d+)|(\d*)\.\.(\d*)", wanted)
         if not match:
             raise ValueError(f"expected a count such as 2, 1..4, 3.. or ..5, not '{wanted}'")
-        counts.append(Count(pattern, wanted, int(match[1] or match[2] or 0), float(match[1] or match[3] or "inf")))
+        exactly, least, most = match.groups()
+        if exactly:
+            least = most = exactly
+        counts.append(Count(pattern=pattern, wanted=wanted, least=int(least or 0), most=float(most or "inf")))
     return tuple(counts)
 
 
@@ -47,24 +57,34 @@ def mtt_test_analyze(step: Step, keys: VerdictKeys, result: Result) -> Findings 
         return None
     if ended and keys.max_silence and ended.silence > keys.max_silence:
         return Findings("fail", f"no output for {ended.silence:.3g} s; max_silence is {keys.max_silence:g} s")
-    reason = judge(output_of(result), keys)
-    if was_cut(step) and not reason.startswith("forbidden") and (reason or keys.forbidden_output or keys.output_count):
+    scan = _scan(output_of(result), keys)
+    if scan.forbidden_line is not None:
+        return Findings("fail", f"forbidden output: {quoted(scan.forbidden_line)}")
+    reason = _miscount(scan.matches, keys)
+    # The lost part of a log may hold a required line, a forbidden one, or more of those that are counted.
+    if was_cut(step) and (reason or keys.forbidden_output or keys.output_count):
         return CUT
-    return Findings("fail", reason) if reason else None
+    if reason:
+        return Findings("fail", reason)
+    return None
 
 
-def judge(lines: Iterable[str], keys: VerdictKeys) -> str:
-    """Why the output fails, or nothing."""
+def _scan(lines: Iterable[str], keys: VerdictKeys) -> Scan:
     counted = {*keys.required_output, *(count.pattern for count in keys.output_count)}
-    if not (counted or keys.forbidden_output):
-        return ""
     matches: Counter[re.Pattern[str]] = Counter()
+    if not (counted or keys.forbidden_output):
+        return Scan(forbidden_line=None, matches=matches)
     for line in lines:
         if any(pattern.search(line) for pattern in keys.forbidden_output) and not keys.allows(line):
-            return f"forbidden output: {quoted(line)}"
+            return Scan(forbidden_line=line, matches=matches)
         for pattern in counted:
             if pattern.search(line):
                 matches[pattern] += 1
+    return Scan(forbidden_line=None, matches=matches)
+
+
+def _miscount(matches: Counter[re.Pattern[str]], keys: VerdictKeys) -> str:
+    """Why too few or too many lines match, or nothing."""
     for pattern in keys.required_output:
         if not matches[pattern]:
             return f"no line of output matches '{pattern.pattern}'"

@@ -50,6 +50,11 @@ def test_a_log_that_lost_its_middle_does_not_pass(mtt):
     assert [result.status for result in ran.tests] == ["error", "pass"]
 
 
+def test_a_forbidden_line_fails_even_a_log_that_lost_its_middle(analyze):
+    assert analyze("verdicts", OUTPUT, "forbidden_output = reset", dropped=1).status == "fail"
+    assert analyze("verdicts", OUTPUT, "required_output = Done", dropped=1).status == "error"
+
+
 @pytest.mark.parametrize(("name", "passes"), [("stall", 1), ("reconnect", 1), ("no_recovery", 0), ("hang", 0)])
 def test_io_demo_must_recover(analyze, sample, name, passes):
     client = analyze("iodemo", sample(f"io_demo_{name}.client.log"))
