@@ -54,14 +54,16 @@ def mtt_around_job(step: Step, keys: ArtifactKeys, job: Job, run: Callable[[Step
         return failed(result, error.message, "cancelled")
     except (MttError, OSError) as error:
         return failed(result, f"cannot pack the artifacts: {error}", "error")
-    return with_file(result, "artifacts", archive)._replace(variables={**result.variables, _VARIABLE: str(archive)})
+    result = with_file(result, "artifacts", archive)
+    return result._replace(variables={**result.variables, _VARIABLE: str(archive)})
 
 
 def _pack(step: Step, names: list[str], archive: Path) -> None:
     draft = draft_of(archive)
     # A folder brings its content along.
     unique = dict.fromkeys(map(Path, names))
-    listed = "".join(f"{name}\0" for name in unique if not any(parent in unique for parent in name.parents))
+    outermost = [name for name in unique if not any(parent in unique for parent in name.parents)]
+    listed = "".join(f"{name}\0" for name in outermost)
     try:
         run_here(step, "tar", "-C", step.workdir, "-czf", draft, "--null", "--files-from=-", stdin=listed)
         draft.replace(archive)

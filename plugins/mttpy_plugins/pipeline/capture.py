@@ -21,7 +21,8 @@ Captures = dict[str, re.Pattern[str] | None]
 
 def _parse_captures(text: str) -> Captures:
     captures: Captures = {}
-    for name, *pattern in (line.split(None, 1) for line in parse_lines(text)):
+    for line in parse_lines(text):
+        name, *pattern = line.split(None, 1)
         if not re.fullmatch(r"\w+", name):
             raise ValueError(f"a variable's name has only letters, digits and _, unlike '{name}'")
         captures[name.lower()] = parse_pattern(pattern[0]) if pattern else None
@@ -60,5 +61,6 @@ def _whole(log: str | None) -> str:
 def _first_match(log: str | None, pattern: re.Pattern[str]) -> str:
     for line in read_lines(log):
         if match := pattern.search(line):
-            return match[1 if pattern.groups else 0] or ""
+            group = 1 if pattern.groups else 0
+            return match[group] or ""
     raise Failed(f"no line of output matches '{pattern.pattern}'")

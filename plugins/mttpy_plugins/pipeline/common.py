@@ -6,11 +6,12 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from mttpy.api import PASSES, Cancelled, Command, Exit, Failed, Keys, Result, Status, Step, TimedOut, key, tail
+from mttpy.api import PASSES, Cancelled, Command, Exit, Failed, Keys, Metric, Result, Status, Step, TimedOut, key, tail
 
 from ..analyze.logs import quoted
 
-NO_TEST = Result("", "step", "", "", "error")  # what a service is stopped with when no test ran
+# What a service is stopped with when no test ran.
+NO_TEST = Result(id="", phase="step", section="", name="", status="error")
 
 
 class ServiceKeys(Keys):
@@ -28,14 +29,25 @@ def failed(result: Result, reason: str, status: Status = "fail") -> Result:
     return result._replace(notes=(*result.notes, reason))
 
 
+def delayed(metric: Metric, seconds: float) -> Metric:
+    """A point of a chart over time, moved later. Other figures stay as they are."""
+    if metric.time is None:
+        return metric
+    return metric._replace(time=round(metric.time + seconds, 3))
+
+
 def with_file(result: Result, label: str, path: Path) -> Result:
-    return result._replace(files={**result.files, label: str(path)}) if path.exists() else result
+    if not path.exists():
+        return result
+    return result._replace(files={**result.files, label: str(path)})
 
 
 def in_test_folder(step: Step, result: Result) -> Step:
     """The step in the test's `wdir`, unless that exists only inside a wrapper."""
     folder = Path(result.env.get("PWD", step.workdir))
-    return step.replace(cwd=folder) if folder.is_dir() else step
+    if not folder.is_dir():
+        return step
+    return step.replace(cwd=folder)
 
 
 def draft_of(path: Path) -> Path:
@@ -50,17 +62,23 @@ def script(step: Step, text: str) -> Command:
     return step.core.wrap(step, command._replace(log=step.log, timeout=step.timeout, timestamps=step.timestamps))
 
 
-def last_words(log: Path) -> str:
+def log_ending(log: Path) -> str:
     """The end of a log, to end a reason with."""
     lines = tail(log, 1000).strip().splitlines()
-    return f": {quoted(lines[-1])}" if lines else ""
+    if not lines:
+        return ""
+    return f": {quoted(lines[-1])}"
 
 
 def check(ended: Exit, what: str, log: Path) -> None:
     if ended.cancelled:
         raise Cancelled("the run was stopped")
-    if not ended.ok:
-        raise (TimedOut if ended.timed_out else Failed)(f"{what}: {ended.describe()}{last_words(log)}", ended.code)
+    if ended.ok:
+        return
+    reason = f"{what}: {ended.describe()}{log_ending(log)}"
+    if ended.timed_out:
+        raise TimedOut(reason, ended.code)
+    raise Failed(reason, ended.code)
 
 
 def run_here(step: Step, *argv: str | Path, stdin: str | None = None) -> None:

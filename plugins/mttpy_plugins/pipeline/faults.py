@@ -9,6 +9,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Mapping
+from typing import Literal
 
 from mttpy.api import EMPTY, Cancelled, Duration, Result, Script, Service, Step, Window, heading, hookimpl, key
 
@@ -50,22 +51,25 @@ class Injector:
         self._switch(self._step, "on")
         self._thread.start()
 
-    def _switch(self, step: Step, position: str) -> None:
+    def _switch(self, step: Step, position: Literal["on", "off"]) -> None:
         text = self._keys.off if position == "off" else self._keys.on
         step.write(f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())} {position}")
         check(step.context.runner.run(script(step, text)), f"`{position}` of {self._name}", step.log)
-        was = "off" if len(self._edges) % 2 else "on"
-        if position != was:
+        was_off = len(self._edges) % 2 == 1
+        if (position == "off") != was_off:
             self._edges.append(time.time())
 
     def _inject(self) -> None:
         keys = self._keys
         began = time.monotonic()
+        pause = keys.initial_delay
         try:
             for cycle in range(keys.cycles):
-                if self._stopping.wait(keys.uptime if cycle else keys.initial_delay):
+                if self._stopping.wait(pause):
                     return
-                if cycle and keys.within and time.monotonic() - began + keys.downtime + keys.uptime > keys.within:
+                pause = keys.uptime
+                cycle_end = time.monotonic() - began + keys.downtime + keys.uptime
+                if cycle > 0 and keys.within and cycle_end > keys.within:
                     return
                 self._switch(self._step, "off")
                 if self._stopping.wait(keys.downtime):

@@ -9,12 +9,12 @@ import time
 from pathlib import Path
 from typing import Annotated, Literal
 
-from mttpy.api import Command, Duration, Exit, Failed, Result, Script, Step, TimedOut, key
+from mttpy.api import PASSES, Command, Duration, Exit, Failed, Result, Script, Status, Step, TimedOut, key, tail
 
 from ..analyze.keys import Pattern
 from ..analyze.logs import read_lines
 from ..environ.ssh import LoginKeys, on_host
-from .common import check, failed, last_words, script, with_file
+from .common import check, failed, log_ending, script, with_file
 
 _POLL = 0.02
 # The kernel's socket tables say who listens. Connecting would use up a server that takes one client.
@@ -49,7 +49,8 @@ class InstanceKeys(LoginKeys):
 
 def step_for(step: Step, keys: InstanceKeys) -> Step:
     """The step with the section's folder, environment and limit."""
-    step = step.replace(cwd=step.workdir / keys.wdir) if keys.wdir else step
+    if keys.wdir:
+        step = step.replace(cwd=step.workdir / keys.wdir)
     return step._replace(scope=step.core.prepare(step.scope), timeout=keys.timeout, timestamps=keys.timestamp)
 
 
@@ -59,22 +60,30 @@ class Instance:
         self.step = step_for(step, self.keys)
         self.label = label
         self._host = host
-        self.address = self.keys.address or self._interface_address() or host.rpartition("@")[2] or "127.0.0.1"
+        self.address = self._find_address()
         self.started = time.time()
         self.process = step.context.runner.start(self._command(self.keys.command))
 
     def _command(self, text: str) -> Command:
         command = script(self.step, text)
-        return on_host(self.step.context, self.keys, self._host, command) if self._host else command
+        if not self._host:
+            return command
+        return on_host(self.step.context, self.keys, self._host, command)
+
+    def _find_address(self) -> str:
+        if self.keys.address:
+            return self.keys.address
+        if self.keys.interface:
+            return self._interface_address()
+        return self._host.rpartition("@")[2] or "127.0.0.1"
 
     def _interface_address(self) -> str:
-        if not self.keys.interface:
-            return ""
         what = f"the address of {self.keys.interface} for {self.label}"
         command = self._command(f"PATH=$PATH:/usr/sbin:/sbin ip -o -4 addr show dev {shlex.quote(self.keys.interface)}")
         ended = self.step.context.runner.run(command._replace(log=None, stderr=self.step.log, timestamps=False))
         check(ended, what, self.step.log)
-        if not (match := re.search(r" inet ([\d.]+)", ended.output)):
+        match = re.search(r" inet ([\d.]+)", ended.output)
+        if not match:
             raise Failed(f"{what}: it has none")
         return match[1]
 
@@ -83,13 +92,17 @@ class Instance:
         deadline = time.monotonic() + keys.ready_timeout
         if keys.ready_port:
             self._await_script(_LISTENING.format(port=keys.ready_port), f"listen on port {keys.ready_port}", deadline)
-        while keys.ready_output:
-            ended = self._ending()  # before the reading, so that its last line counts
-            if any(map(keys.ready_output.search, read_lines(self.step.log))):
-                break
-            self._pause(ended, f"print '{keys.ready_output.pattern}'", deadline)
+        if keys.ready_output:
+            self._await_output(keys.ready_output, deadline)
         if keys.ready_command:
             self._await_script(keys.ready_command, "pass its ready_command", deadline)
+
+    def _await_output(self, pattern: re.Pattern[str], deadline: float) -> None:
+        while True:
+            ended = self._ending()  # before the reading, so that its last line counts
+            if any(pattern.search(line) for line in read_lines(self.step.log)):
+                return
+            self._pause(ended, f"print '{pattern.pattern}'", deadline)
 
     def _await_script(self, text: str, what: str, deadline: float) -> None:
         loop = self._command(f"until (\n{text}\n); do sleep 0.05; done")
@@ -104,42 +117,68 @@ class Instance:
     def _ending(self) -> Exit | None:
         """How it ended, with its log complete. A script that succeeded and left a daemon has not."""
         ended = self.process.wait(0)
-        if ended is None or (ended.ok and self.keys.ends != "exit" and self.process.pids()):
+        if ended is None:
+            return None
+        if ended.ok and self.keys.ends != "exit" and self.process.pids():
             return None
         return self.process.stop(self.keys.stop_signal)
 
     def _pause(self, ended: Exit | None, what: str, deadline: float) -> None:
         if ended:
-            cause = f"{ended.describe()}{last_words(self.step.log)}"
+            cause = f"{ended.describe()}{log_ending(self.step.log)}"
             raise Failed(f"{self.label} ended before it was ready: {cause}", ended.code)
         if time.monotonic() > deadline:
-            raise TimedOut(f"{self.label} did not {what} in {self.keys.ready_timeout:g} s{last_words(self.step.log)}")
+            raise TimedOut(f"{self.label} did not {what} in {self.keys.ready_timeout:g} s{log_ending(self.step.log)}")
         self.step.context.runner.sleep(_POLL)
 
     def await_ending(self, test_ended: float) -> None:
-        if self.keys.run_for or self.keys.ends == "exit":
-            end = self.started + self.keys.run_for if self.keys.run_for else test_ended + self.keys.timeout
-            wanted = max(0.0, end - time.time())
-            if self.process.wait(limit := self.step.time_limit(wanted)) is None and limit != wanted:
-                raise TimedOut(f"section_timeout ran out while {self.label} ran")
+        if self.keys.run_for:
+            end = self.started + self.keys.run_for
+        elif self.keys.ends == "exit":
+            end = test_ended + self.keys.timeout
+        else:
+            return
+        wanted = max(0.0, end - time.time())
+        limit = self.step.time_limit(wanted)
+        if self.process.wait(limit) is None and limit != wanted:
+            raise TimedOut(f"section_timeout ran out while {self.label} ran")
 
     def judged(self, result: Result, awaited: bool) -> Result:
         """The test's result with this copy's log, and failed if it has ended, or has not, against `ends`."""
-        result, ends, ended = with_file(result, self.label, self.step.log), self.keys.ends, self._ending()
-        if ended is None and awaited and ends == "exit" and not self.keys.run_for:
-            return failed(result, f"{self.label} still ran {self.keys.timeout:g} s after the test", "timeout")
-        if ended is None or ends == "any" or (ends == "exit" and ended.ok):
+        result = with_file(result, self.label, self.step.log)
+        ends = self.keys.ends
+        ended = self._ending()
+        if ended is None:
+            if awaited and ends == "exit" and not self.keys.run_for:
+                return self.fail(result, f"{self.label} still ran {self.keys.timeout:g} s after the test", "timeout")
             return result
-        how = f"{ended.describe()}{last_words(self.step.log)}"
+        if ends == "any" or (ends == "exit" and ended.ok):
+            return result
+        how = f"{ended.describe()}{log_ending(self.step.log)}"
         if ends == "exit":
-            return failed(result, f"{self.label} failed: {how}")
+            return self.fail(result, f"{self.label} failed: {how}")
         if result.status in ("fail", "timeout"):  # a server that has gone is the likely cause
             result = result._replace(status="pass", notes=(*result.notes, result.reason))
-        return failed(result, f"{self.label} ended early: {how}")
+        return self.fail(result, f"{self.label} ended early: {how}")
+
+    def fail(self, result: Result, reason: str, status: Status = "fail") -> Result:
+        """A test that printed nothing has as its log that of the service which failed it."""
+        if result.status in PASSES and not tail(result.log, 1):
+            result = result._replace(log=str(self.step.log))
+        return failed(result, reason, status)
 
     def analyzed(self, ended: Exit) -> Result:
         """What the section's analyzers make of its log."""
         step = self.step.replace(exit=ended, log=self.step.log)
-        result = Result("", "step", step.scope.section, self.label, "pass", command=self.keys.command)
-        result = result._replace(started=self.started, duration=ended.duration, log=str(step.log))
+        result = Result(
+            id="",
+            phase="step",
+            section=step.scope.section,
+            name=self.label,
+            status="pass",
+            command=self.keys.command,
+            started=self.started,
+            duration=ended.duration,
+            log=str(step.log),
+        )
         return step.core.analyze(step, result)

@@ -16,7 +16,8 @@ def reserve_port(held: contextlib.ExitStack) -> int:
     """The claim is a name in the kernel's abstract namespace, which goes with `held` or with this process."""
     for port in random.SystemRandom().sample(_PORTS, 200):
         with contextlib.suppress(OSError), contextlib.ExitStack() as attempt, socket.socket() as probe:
-            attempt.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0mttpy-port-{port}")
+            claim = attempt.enter_context(socket.socket(socket.AF_UNIX))
+            claim.bind(f"\0mttpy-port-{port}")
             probe.bind(("", port))
             held.push(attempt.pop_all())
             return port

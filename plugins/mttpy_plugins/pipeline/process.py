@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated
 
 from mttpy.api import (
@@ -27,12 +27,11 @@ from mttpy.api import (
     heading,
     hookimpl,
     key,
-    tail,
 )
 
 from ..environ.modules import parse_list
 from ..environ.ssh import parse_host
-from .common import NO_TEST, ServiceKeys, check, failed, script, with_file
+from .common import NO_TEST, ServiceKeys, check, delayed, failed, script, with_file
 from .instance import Instance, InstanceKeys, step_for
 from .ports import reserve_port
 
@@ -65,24 +64,21 @@ def mtt_service(step: Step, keys: ProcessKeys) -> Service:
     return service
 
 
-def _shown(before: Result, after: Result, instance: Instance) -> Result:
-    """A test that printed nothing has as its log that of the service which failed it."""
-    silent = not tail(after.log, 1)
-    return after._replace(log=str(instance.step.log)) if silent and after.reason != before.reason else after
-
-
 class Scripts:
     def __init__(self, step: Step, keys: ProcessKeys) -> None:
         self._name = heading(step.scope.section).name
         self._held = contextlib.ExitStack()  # ports, and the daemons of `start`
         count = keys.count or len(keys.hosts) or 1
-        self._ports = [{name.lower(): str(reserve_port(self._held)) for name in keys.ports} for _ in range(count)]
+        self._ports = [self._reserve_ports(keys.ports) for _ in range(count)]
         self._section = step
         step = step.replace(variables={**step.context.variables, **self._ports[0]})
         self._keys = step.scope.bind(ProcessKeys)
         self._step = step_for(step, self._keys)
         self._label = f"{self._name} setup" if self._keys.command else self._name  # of the log of `start` and `stop`
         self._instances: list[Instance] = []
+
+    def _reserve_ports(self, names: Names) -> dict[str, str]:
+        return {name.lower(): str(reserve_port(self._held)) for name in names}
 
     def start(self) -> None:
         if self._keys.start:
@@ -99,34 +95,46 @@ class Scripts:
             instance.await_ready()
 
     def _launch(self, number: int, ports: Mapping[str, str]) -> Instance:
-        step, hosts = self._section, self._keys.hosts
-        host = hosts[number % len(hosts)] if hosts else ""
-        suffix = f"-{number}" if len(self._ports) > 1 else ""
-        own = {**ports, "instance": str(number), **({"host": host} if host else {})}
-        step = step.replace(variables={**step.context.variables, **own})
+        hosts = self._keys.hosts
+        variables = {**self._section.context.variables, **ports, "instance": str(number)}
+        host = ""
+        if hosts:
+            host = hosts[number % len(hosts)]
+            variables["host"] = host
+        label = self._name
+        if len(self._ports) > 1:
+            label += f"-{number}"
+        step = self._section.replace(variables=variables)
         log = step.log.with_suffix(f".{number}.log")
-        return Instance(step._replace(log=log), self._name + suffix, host)
+        return Instance(step._replace(log=log), label, host)
 
     @property
     def variables(self) -> Mapping[str, str]:
         if not self._instances:
             return self._ports[0]
         name = re.sub(r"\W", "_", self._name.lower())
-        endpoints = (
-            f"{instance.address}:{port}"
-            for instance, ports in zip(self._instances, self._ports, strict=True)
-            if (port := instance.keys.ready_port or next(iter(ports.values()), ""))
-        )
         first = self._instances[0]
-        facts = {"address": first.address, "pid": str(first.process.pid), "endpoints": " ".join(endpoints)}
-        return {**self._ports[0], **{f"{name}_{fact}": value for fact, value in facts.items()}}
+        return {
+            **self._ports[0],
+            f"{name}_address": first.address,
+            f"{name}_pid": str(first.process.pid),
+            f"{name}_endpoints": " ".join(self._endpoints()),
+        }
+
+    def _endpoints(self) -> Iterator[str]:
+        for instance, ports in zip(self._instances, self._ports, strict=True):
+            if instance.keys.ready_port:
+                yield f"{instance.address}:{instance.keys.ready_port}"
+            elif ports:
+                first_port = next(iter(ports.values()))
+                yield f"{instance.address}:{first_port}"
 
     def report(self, result: Result) -> Result:
         return self._judged(result, awaited=False)
 
     def _judged(self, result: Result, awaited: bool) -> Result:
         for instance in self._instances:
-            result = _shown(result, instance.judged(result, awaited), instance)
+            result = instance.judged(result, awaited)
         return with_file(result, self._label, self._step.log)
 
     def stop(self, result: Result) -> Result:
@@ -148,30 +156,33 @@ class Scripts:
                 for instance in self._instances:
                     instance.await_ending(test_ended)
         except Cancelled:
-            result, awaited = failed(result, "the run was stopped", "cancelled"), False
+            result = failed(result, "the run was stopped", "cancelled")
+            awaited = False
         except TimedOut as error:
-            result, awaited = failed(result, error.message, "timeout"), False
+            result = failed(result, error.message, "timeout")
+            awaited = False
         result = self._judged(result, awaited)
         for instance in self._instances:
             ended = instance.process.stop(instance.keys.stop_signal)
             if result.status != "cancelled" and result.started:
-                result = _shown(result, self._merged(result, instance, instance.analyzed(ended)), instance)
+                result = self._merged(result, instance, instance.analyzed(ended))
         return result
 
     def _merged(self, result: Result, instance: Instance, own: Result) -> Result:
+        """The test's result with what the analyzers found in one copy's log."""
         taken = {metric.name for metric in result.metrics}
-        apart = len(self._instances) > 1 or any(metric.name in taken for metric in own.metrics)
+        needs_label = len(self._instances) > 1 or any(metric.name in taken for metric in own.metrics)
         late = own.started - result.started
-        metrics = (
-            metric._replace(
-                name=f"{instance.label} {metric.name}" if apart else metric.name,
-                time=None if metric.time is None else round(metric.time + late, 3),
-            )
-            for metric in own.metrics
-            if result.status in PASSES or metric.time is not None
-        )
-        result = result._replace(metrics=(*result.metrics, *metrics))
-        return result if own.status in (*PASSES, "skip") else failed(result, f"{instance.label}: {own.reason}")
+        metrics = list(result.metrics)
+        for metric in own.metrics:
+            if needs_label:
+                metric = metric._replace(name=f"{instance.label} {metric.name}")
+            if result.status in PASSES or metric.time is not None:
+                metrics.append(delayed(metric, late))
+        result = result._replace(metrics=tuple(metrics))
+        if own.status in (*PASSES, "skip"):
+            return result
+        return instance.fail(result, f"{instance.label}: {own.reason}")
 
     def _torn_down(self, result: Result) -> Result:
         if not self._keys.stop:

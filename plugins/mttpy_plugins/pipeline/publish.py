@@ -64,7 +64,8 @@ def mtt_around_job(step: Step, keys: PublishKeys, job: Job, run: Callable[[Step]
 def _copy(step: Step, source: Path, folder: Path) -> None:
     if os.path.lexists(folder) and (folder.is_symlink() or not (folder / _MARK).exists()):
         raise Failed(f"{folder} is there already, and mttpy did not put it there")
-    draft, former = draft_of(folder), draft_of(folder)
+    draft = draft_of(folder)
+    former = draft_of(folder)
     try:
         run_here(step, "cp", "-a", "--", f"{source}/.", draft)
         (draft / _MARK).touch()

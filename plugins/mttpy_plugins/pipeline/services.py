@@ -26,7 +26,7 @@ from mttpy.api import (
     tail,
 )
 
-from .common import NO_TEST, ServiceKeys, failed
+from .common import NO_TEST, ServiceKeys, delayed, failed
 
 
 class ServicesKeys(Keys):
@@ -43,9 +43,11 @@ def mtt_around_job(step: Step, keys: ServicesKeys, job: Job, run: Callable[[Step
     try:
         for section in sections:
             service, lasts = _start(step, section)
-            endings.append(service.report if lasts else service.stop)
             if lasts:
+                endings.append(service.report)
                 lasting |= service.variables
+            else:
+                endings.append(service.stop)
             step = step.replace(variables={**step.context.variables, **service.variables})
         result = _counted_from(run(step), began)
     finally:
@@ -70,7 +72,7 @@ def _section(step: Step, name: str) -> str:
 def _start(test: Step, section: str) -> tuple[Service, bool]:
     """The service, and whether it outlasts the test."""
     log = test.log.with_name(f"{test.log.stem}.{file_name(heading(section).name)}.log")
-    step = Step(test.scope.at(section), log, test.core, test.notes, deadline=test.deadline)
+    step = Step(scope=test.scope.at(section), log=log, core=test.core, notes=test.notes, deadline=test.deadline)
 
     def start() -> Service:
         for old in logs():  # of a run that was killed
@@ -105,5 +107,5 @@ def _stop_at_end(service: Service) -> None:
 def _counted_from(result: Result, began: float) -> Result:
     """The test's time includes that of its services."""
     late = max(0.0, result.started - began)
-    metrics = tuple(m if m.time is None else m._replace(time=round(m.time + late, 3)) for m in result.metrics)
+    metrics = tuple(delayed(metric, late) for metric in result.metrics)
     return result._replace(started=began, metrics=metrics)
