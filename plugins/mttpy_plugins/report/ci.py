@@ -12,7 +12,12 @@ class CiKeys(Keys):
 @hookimpl
 def mtt_report(step: Step, keys: CiKeys, report: Report) -> None:
     on_github = step.env.get("GITHUB_ACTIONS") == "true"
-    if keys.ci_output and (on_github or step.env.get("TF_BUILD") or step.env.get("AGENT_ID")):
-        from . import ci_output
+    on_azure = step.env.get("TF_BUILD") or step.env.get("AGENT_ID")
+    if not keys.ci_output or not (on_github or on_azure):
+        return
+    from . import ci_output
 
-        (ci_output.github if on_github else ci_output.azure)(step, report)
+    if on_github:
+        ci_output.github(step, report)
+    else:
+        ci_output.azure(step, report)

@@ -12,7 +12,7 @@ from mttpy.api import MttError, Report, Step, excerpt, one_line, plain
 
 from .files import save
 from .markdown import as_markdown
-from .summary import caveats, counted, headline, test_counts, totals
+from .summary import counted, headline, scope_caveats, test_counts, totals, why_unfinished
 
 _ANNOTATIONS = 10  # of each kind: GitHub keeps no more
 _GROUPS = 20
@@ -56,31 +56,44 @@ def _logs(report: Report) -> Iterator[tuple[str, str]]:
     results = {result.id: result for result in report.run.results}
     for cause in report.causes[:_GROUPS]:
         result = results[cause.ids[0]]
-        others = f" (and {len(cause.ids) - 1} like it)" if len(cause.ids) > 1 else ""
+        title = report.label(result.id)
+        if len(cause.ids) > 1:
+            title += f" (and {len(cause.ids) - 1} like it)"
         log = excerpt(result.log, 8192) if result.log else ""
-        yield one_line(report.label(result.id) + others), plain(log or result.reason).rstrip()
+        yield one_line(title), plain(log or result.reason).rstrip()
 
 
 def _issues(report: Report) -> Iterator[tuple[str, str]]:
     run = report.run
-    causes = [cause.summary for cause in report.causes]
-    notices = caveats(run)
+    errors = [cause.summary for cause in report.causes]
     if run.state != "finished":
-        causes.insert(0, notices.pop(0))
-    notices += [
-        f"{report.label(r.id)} is {r.status}: {r.reason}" for r in run.results if r.status in ("flaky", "xpass")
-    ]
-    errors, warnings = ([], causes + notices) if run.verdict == "unstable" else (causes, notices)
-    for kind, texts in (("error", errors), ("warning", warnings)):
-        if len(texts) > _ANNOTATIONS:
-            texts = [*texts[: _ANNOTATIONS - 1], f"and {counted(len(texts) - _ANNOTATIONS + 1, f'more {kind}')}"]
-        yield from ((kind, one_line(text, 4000)) for text in texts)
+        errors.insert(0, why_unfinished(run))
+    warnings = scope_caveats(run)
+    for result in run.results:
+        if result.status in ("flaky", "xpass"):
+            warnings.append(f"{report.label(result.id)} is {result.status}: {result.reason}")
+    if run.verdict == "unstable":
+        yield from _annotations("warning", errors + warnings)
+    else:
+        yield from _annotations("error", errors)
+        yield from _annotations("warning", warnings)
+
+
+def _annotations(kind: str, texts: list[str]) -> list[tuple[str, str]]:
+    if len(texts) > _ANNOTATIONS:
+        shown = texts[: _ANNOTATIONS - 1]
+        more = counted(len(texts) - len(shown), f"more {kind}")
+        texts = [*shown, f"and {more}"]
+    return [(kind, one_line(text, 4000)) for text in texts]
 
 
 def _outputs(report: Report) -> dict[str, str]:
     counts = test_counts(report.run)
     passed, failed = totals(counts)
-    captured = {re.sub(r"[^\w.-]", "_", k): v for result in report.run.results for k, v in result.variables.items()}
+    captured = {}
+    for result in report.run.results:
+        for name, value in result.variables.items():
+            captured[re.sub(r"[^\w.-]", "_", name)] = value
     return captured | {
         "mttpy_verdict": report.run.verdict,
         "mttpy_tests": str(sum(counts.values())),
@@ -98,7 +111,8 @@ def _github_output(name: str, value: str) -> str:
 
 
 def _vso(command: str, properties: str, message: str) -> str:
-    return f"##vso[{f'{command} {properties}'.strip()}]{_percent(plain(message), '%AZP25')}"
+    head = f"{command} {properties}".strip()
+    return f"##vso[{head}]{_percent(plain(message), '%AZP25')}"
 
 
 def _percent(text: str, percent: str) -> str:

@@ -6,7 +6,7 @@ import csv
 import io
 from pathlib import Path
 
-from mttpy.api import FAILURES, Report, Step, hookimpl, plain
+from mttpy.api import FAILURES, Metric, Report, Step, hookimpl, plain
 
 from .files import FileKeys, save_report
 
@@ -22,11 +22,7 @@ def mtt_report(step: Step, keys: FileKeys, report: Report) -> list[Path]:
     writer.writerow([*_FIELDS, "duration", "error", "metrics", "run_verdict", *(_cell(f"params.{a}") for a in axes)])
     verdict = report.run.verdict
     for result in results:
-        metrics = "; ".join(
-            f"{m.name}{'' if m.size is None else f'@{m.size}'}={m.value:g} {m.unit}".strip()
-            for m in result.metrics
-            if m.time is None
-        )
+        metrics = "; ".join(_figure(metric) for metric in result.metrics if metric.time is None)
         row = [*(getattr(result, field) for field in _FIELDS), round(result.duration, 3)]
         error = report.error_line(result.id) if result.status in FAILURES else ""
         row += [error, metrics, verdict, *(result.params.get(axis) for axis in axes)]
@@ -34,9 +30,18 @@ def mtt_report(step: Step, keys: FileKeys, report: Report) -> list[Path]:
     return save_report(step, keys, report, "csv", text.getvalue())
 
 
+def _figure(metric: Metric) -> str:
+    name = metric.name
+    if metric.size is not None:
+        name += f"@{metric.size}"
+    return f"{name}={metric.value:g} {metric.unit}".strip()
+
+
 def _cell(value: object) -> object:
     """A spreadsheet takes text that starts with one of `=+-@` for a formula, unless an apostrophe comes first."""
     if not isinstance(value, str):
         return value
     text = plain(value)
-    return "'" + text if text.startswith("\t") or text.lstrip().startswith(("=", "+", "-", "@")) else text
+    if text.startswith("\t") or text.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + text
+    return text

@@ -24,8 +24,9 @@ def mtt_report(step: Step, keys: EmailKeys, report: Report) -> None:
     results = report.run.results
     failures = [result for result in results if result.status in FAILURES]
     more = details(report, failures[:_FAILURES_IN_BODY], keys.email_separator)
-    attach = keys.email_detailed_report or keys.email_detailed_report_onfail
-    attachment = ("results.txt", details(report, results, keys.email_separator)) if attach else None
+    attachment = None
+    if mail.wants_details(keys, report):
+        attachment = ("results.txt", details(report, results, keys.email_separator))
     mail.mail_report(step, keys, report, more=more, details=attachment)
 
 

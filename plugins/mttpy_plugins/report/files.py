@@ -16,9 +16,18 @@ class FileKeys(Keys):
     )
 
 
+def masked(step: Step, text: str) -> str:
+    """The text without secrets, fit for a report file. Results arrive masked; a reporter's own keys do not.
+
+    Mask text before it goes into HTML, XML or JSON. Afterwards escaping may hide a secret, and a mask may break syntax.
+    """
+    return step.context.runner.redact(text)
+
+
 def save(path: Path, content: str) -> Path:
     if path == STDOUT:
         sys.stdout.write(content)
+        sys.stdout.flush()
         return path
     try:
         return write_atomically(path, content)

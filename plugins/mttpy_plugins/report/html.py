@@ -11,7 +11,7 @@ from urllib.parse import quote
 from mttpy.api import Report, Step, hookimpl, key
 
 from . import mail
-from .files import FileKeys, save
+from .files import FileKeys, masked, save
 from .page import Page
 from .settings import run_wide
 
@@ -35,7 +35,9 @@ def mtt_report(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
     own = save(report.run.folder / "report.html", text)
     latest = _publish(step, keys, page)
     web_url = run_wide(step).web_url or keys.web_url
-    link = web_url.rstrip("/") + quote(str(own)) if web_url else str(own)
+    link = str(own)
+    if web_url:
+        link = web_url.rstrip("/") + quote(link)
     mail.mail_report(step, keys, report, link=link, details=("report.html", text))
     return [latest]
 
@@ -43,7 +45,9 @@ def mtt_report(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
 @hookimpl
 def mtt_report_progress(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
     mail.mail_start(step, keys, report)
-    return [_publish(step, keys, _page(step, keys, report))] if run_wide(step).save_intermediate_report else []
+    if not run_wide(step).save_intermediate_report:
+        return []
+    return [_publish(step, keys, _page(step, keys, report))]
 
 
 @hookimpl
@@ -52,8 +56,7 @@ def mtt_resend(step: Step, keys: HtmlKeys, payload: Any) -> None:
 
 
 def _page(step: Step, keys: HtmlKeys, report: Report) -> Page:
-    redact = step.context.runner.redact
-    return Page(report, redact(keys.header), redact(keys.footer))
+    return Page(report, masked(step, keys.header), masked(step, keys.footer))
 
 
 def _publish(step: Step, keys: HtmlKeys, page: Page) -> Path:

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 from mttpy.api import FAILURES, TEST_PHASES, Report, Result, Step, excerpt, hookimpl, one_line, plain
 
 from .files import FileKeys, save_report
-from .summary import caveats, ini_name
+from .summary import ini_name, why_unfinished
 
 _ELEMENTS = {
     "fail": "failure",
@@ -31,10 +31,11 @@ _LOG_BYTES_IN_ALL = 8 * 2**20  # GitLab refuses a file of more than 30 MB
 @hookimpl
 def mtt_report(step: Step, keys: FileKeys, report: Report) -> list[Path]:
     cases = _cases(report)
-    limit = min(32768, _LOG_BYTES_IN_ALL // max(1, sum(result.status in FAILURES for result in cases)))
+    failures = sum(result.status in FAILURES for result in cases)
+    limit = min(32768, _LOG_BYTES_IN_ALL // max(1, failures))
     suites: dict[str, list[Result]] = {}
     for result in cases:
-        suites.setdefault(result.section + (f" on {result.mpi}" if result.mpi else ""), []).append(result)
+        suites.setdefault(_suite_name(result), []).append(result)
     root = ElementTree.Element("testsuites", _totals(ini_name(report.run), cases))
     used: Counter[tuple[str, str]] = Counter()
     for name, results in suites.items():
@@ -52,8 +53,16 @@ def _cases(report: Report) -> list[Result]:
     cases = [result for result in run.results if result.phase in TEST_PHASES or result.status in FAILURES]
     red = any(_ELEMENTS.get(result.status) in ("failure", "error") for result in cases)
     if run.state == "running" or (run.state != "finished" and not red):
-        cases.append(Result("", "step", "mttpy", "the whole run", "cancelled", caveats(run)[0]))
+        reason = why_unfinished(run)
+        whole = Result(id="", phase="step", section="mttpy", name="the whole run", status="cancelled", reason=reason)
+        cases.append(whole)
     return cases
+
+
+def _suite_name(result: Result) -> str:
+    if result.mpi:
+        return f"{result.section} on {result.mpi}"
+    return result.section
 
 
 def _totals(name: str, results: Sequence[Result]) -> dict[str, str]:

@@ -6,17 +6,18 @@ import os
 import re
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from mttpy.api import FAILURES, PASSES, ConfigError, Report, Step, human_duration, keep_unsent, key, one_line, plain
 
 from . import summary
 from .policy import WHEN_HELP, When, wanted
-from .post import Letter, PostKeys, Unsent, post
+from .post import Mail, PostKeys, Unsent, post
 from .settings import run_wide
 from .templating import render
 
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_ADDRESS = re.compile(r"\w[\w.%+='-]*(@[\w.-]+)?")
 
 
 class MailKeys(PostKeys):
@@ -33,6 +34,20 @@ class MailKeys(PostKeys):
     email_detailed_report_onfail: bool = key("Attach the full report unless the run passed.", default=False)
 
 
+class ReportParts(NamedTuple):
+    """What the mail about a finished run has besides its plain text."""
+
+    report: Report
+    link: str
+    ending: str  # the text after the summary
+    attachment: tuple[str, str] | None  # file name and text
+
+
+def wants_details(keys: MailKeys, report: Report) -> bool:
+    """Is the full report to be attached?"""
+    return keys.email_detailed_report or (keys.email_detailed_report_onfail and report.run.verdict != "passed")
+
+
 def mail_report(
     step: Step,
     keys: MailKeys,
@@ -45,21 +60,27 @@ def mail_report(
     """Send the summary, if the keys ask for it. `more` follows it; `details` is a file's name and text to attach."""
     if not keys.email_to or report.target or not wanted(keys.email_when, report) or _too_few_passed(keys, report):
         return
-    run, values = report.run, variables(report)
-    subject = expand(step, keys.email_subject, values) or f"mttpy: {summary.headline(run)}"
-    if run.verdict == "interrupted" and "interrupted" not in subject:
+    values = variables(report)
+    subject = expand(keys.email_subject, values) or f"mttpy: {summary.headline(report.run)}"
+    if report.run.verdict == "interrupted" and "interrupted" not in subject:
         subject += " (interrupted)"
-    ending = "\n".join(filter(None, (more.strip(), expand(step, keys.email_footer, values))))
-    text = "\n".join(filter(None, (summary.as_text(report), link and f"Full report: {link}\n", ending)))
-    html = render("mail.html", report=report, link=link, ending=ending)
-    attach = keys.email_detailed_report or (keys.email_detailed_report_onfail and run.verdict != "passed")
-    letter = address(step, keys.email_from, keys.email_to, subject, text)
-    letter = letter._replace(html=html, attachments=(details,) if attach and details else ())
+    footer = expand(keys.email_footer, values)
+    ending = "\n".join(part for part in (more.strip(), footer) if part)
+    text = summary.as_text(report)
+    if link:
+        text += f"\nFull report: {link}\n"
+    if ending:
+        text += f"\n{ending}"
+    attachment = details if wants_details(keys, report) else None
+    parts = ReportParts(report=report, link=link, ending=ending, attachment=attachment)
+    mail = address(step, keys.email_from, keys.email_to, subject, text, parts)
     try:
-        post(step, keys, letter)
+        post(step, keys, mail)
     except Unsent as error:
-        problem = error.message + (link and f"; the report is {link}")
-        raise keep_unsent(step, report, letter._replace(to=error.to)._asdict(), problem) from None
+        problem = error.message
+        if link:
+            problem += f"; the report is {link}"
+        raise keep_unsent(step, report, mail._replace(to=error.to)._asdict(), problem) from None
 
 
 def mail_start(step: Step, keys: MailKeys, report: Report) -> None:
@@ -72,7 +93,7 @@ def mail_start(step: Step, keys: MailKeys, report: Report) -> None:
     with sent.open("a") as record:
         record.write(keys.email_to + "\n")
     info = report.run.info
-    footer = expand(step, keys.email_footer, variables(report))
+    footer = expand(keys.email_footer, variables(report))
     text = f"{info.ini} started at {summary.local_time(info.started)}.\nScratch: {info.scratch}\n\n{footer}\n"
     try:
         post(step, keys, address(step, keys.email_from, keys.email_to, f"MTT test has started on {info.host}", text))
@@ -82,32 +103,52 @@ def mail_start(step: Step, keys: MailKeys, report: Report) -> None:
 
 def resend(step: Step, keys: PostKeys, payload: Any) -> None:
     try:
-        post(step, keys, Letter(**payload))
+        post(step, keys, Mail(**payload))
     except Unsent as error:
         payload["to"] = error.to
         raise
 
 
-def address(step: Step, sender: str, to: str, subject: str, text: str) -> Letter:
-    """A letter with its addresses expanded and checked, and its secrets masked."""
+def address(step: Step, sender: str, to: str, subject: str, text: str, parts: ReportParts | None = None) -> Mail:
+    """A mail with its addresses expanded and checked. Every mail is made here, so this is where secrets are masked."""
     import getpass
+
+    redact = step.context.runner.redact
+    names = {"USER": step.env.get("USER") or getpass.getuser(), "HOSTNAME": os.uname().nodename, **step.env}
+    mail = Mail(
+        sender=one_line(redact(expand(sender or "$USER@$HOSTNAME", names))),
+        to=_recipients(step, redact(expand(to, names))),
+        subject=one_line(redact(subject), 900),
+        text=plain(redact(text)),
+    )
+    if parts is None:
+        return mail
+    # The template escapes these, after which a secret would no longer be found.
+    html = render("mail.html", report=parts.report, link=redact(parts.link), ending=plain(redact(parts.ending)))
+    if parts.attachment is None:
+        return mail._replace(html=html)
+    name, content = parts.attachment
+    if not name.endswith(".html"):  # a page is masked as it is made
+        content = plain(redact(content))
+    return mail._replace(html=html, attachments=((name, content),))
+
+
+def _recipients(step: Step, listed: str) -> list[str]:
     from email.utils import getaddresses
 
-    names = {"USER": step.env.get("USER") or getpass.getuser(), "HOSTNAME": os.uname().nodename, **step.env}
-    listed = expand(step, to, names)
-    parts = re.split(r"[\s,;]+", listed) if "<" not in listed else [a for _, a in getaddresses([listed])]
-    recipients = list(dict.fromkeys(filter(None, parts)))
-    if not recipients or not all(re.fullmatch(r"\w[\w.%+='-]*(@[\w.-]+)?", part) for part in recipients):
+    words = re.split(r"[\s,;]+", listed)
+    if "<" in listed:
+        words = [mailbox for _, mailbox in getaddresses([listed])]
+    recipients = list(dict.fromkeys(word for word in words if word))
+    if not recipients or not all(_ADDRESS.fullmatch(recipient) for recipient in recipients):
         raise ConfigError(f"'{one_line(listed)}' is not a list of mail addresses", step.scope.origin("email_to"))
-    redact = step.context.runner.redact
-    sender = one_line(expand(step, sender or "$USER@$HOSTNAME", names))
-    return Letter(sender, recipients, one_line(redact(subject), 900), plain(redact(text)))
+    return recipients
 
 
-def expand(step: Step, text: str, values: Mapping[str, str]) -> str:
-    """The text with each known `$name` replaced and secrets masked. Perl's `\\@` and `\\"` lose their backslash."""
+def expand(text: str, values: Mapping[str, str]) -> str:
+    """The text with each known `$name` replaced. Perl's `\\@` and `\\"` lose their backslash."""
     text = re.sub(r'\\([@"])', r"\1", text)
-    return step.context.runner.redact(_VARIABLE.sub(lambda match: values.get(match[1] or match[2], match[0]), text))
+    return _VARIABLE.sub(lambda match: values.get(match[1] or match[2], match[0]), text)
 
 
 def variables(report: Report) -> dict[str, str]:
@@ -143,10 +184,15 @@ def _totals(report: Report) -> tuple[int, int]:
     """Passes and failures. A get counts only if it fails."""
     results = report.run.results
     passed = sum(result.status in PASSES and not result.phase.endswith("_get") for result in results)
-    return passed, sum(result.status in FAILURES for result in results)
+    failed = sum(result.status in FAILURES for result in results)
+    return passed, failed
 
 
 def _too_few_passed(keys: MailKeys, report: Report) -> bool:
-    if keys.min_succ is None or (keys.report_no_results and not summary.test_counts(report.run).keys() - {"skip"}):
+    if keys.min_succ is None:
         return False
-    return _totals(report)[0] <= keys.min_succ
+    any_test_ran = any(status != "skip" for status in summary.test_counts(report.run))
+    if keys.report_no_results and not any_test_ran:
+        return False
+    passed, _ = _totals(report)
+    return passed <= keys.min_succ

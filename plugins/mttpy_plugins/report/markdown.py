@@ -40,11 +40,17 @@ def _table(rows: list[list[str]], words: int) -> str:
     lines = ["| " + " | ".join(map(_literal, row)) + " |" for row in rows[: _MOST_ROWS + 1]]
     lines.insert(1, "|" + "---|" * words + "--:|" * (len(rows[0]) - words))
     more = len(rows) - 1 - _MOST_ROWS
-    return "\n".join(lines) + (f"\n\nand {more:,} more" if more > 0 else "")
+    if more > 0:
+        lines += ["", f"and {more:,} more"]
+    return "\n".join(lines)
 
 
 def _literal(text: str) -> str:
     """Text that Markdown shows as it is. Only a plain phrase between backticks is left to become code."""
-    return _SPECIAL.sub(
-        lambda match: match[1] or _ENTITIES.get(match[0], "\\" + match[0]), one_line(text, _LONGEST_TEXT)
-    )
+    return _SPECIAL.sub(_escaped, one_line(text, _LONGEST_TEXT))
+
+
+def _escaped(match: re.Match[str]) -> str:
+    if code := match[1]:
+        return code
+    return _ENTITIES.get(match[0], "\\" + match[0])

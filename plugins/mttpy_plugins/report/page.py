@@ -14,6 +14,7 @@ from .page_data import details, table
 from .templating import TEMPLATES, render
 
 _SCRIPTS = ("core.js", "charts.js", "detail.js", "timeline.js", "grid.js", "main.js")
+_MOST_HOSTS = 64
 
 
 class Page:
@@ -57,7 +58,9 @@ def _sentence(run: RunView) -> str:
         return "no test ran"
     if passed == total > 1:
         return f"all {total:,} tests passed"
-    return f"{failed or passed:,} of {summary.counted(total, 'test')} {'failed' if failed else 'passed'}"
+    if failed:
+        return f"{failed:,} of {summary.counted(total, 'test')} failed"
+    return f"{passed:,} of {summary.counted(total, 'test')} passed"
 
 
 def _trend(report: Report) -> list[dict[str, Any]]:
@@ -75,11 +78,13 @@ def _trend(report: Report) -> list[dict[str, Any]]:
 
 def _facts(run: RunView) -> dict[str, str]:
     info = run.info
-    hosts = [f"{host} ({slots})" for host, slots in info.hosts.items()]
+    hosts = ", ".join([f"{host} ({slots})" for host, slots in info.hosts.items()][:_MOST_HOSTS])
+    if len(info.hosts) > _MOST_HOSTS:
+        hosts += f" and {len(info.hosts) - _MOST_HOSTS} more"
     facts = {
         "INI file": info.ini,
         "Overrides": " ".join(info.overrides),
-        "Hosts (slots)": ", ".join(hosts[:64]) + (f" and {len(hosts) - 64} more" if hosts[64:] else ""),
+        "Hosts (slots)": hosts,
         "Allocation": f"{info.allocation} {info.job_id}",
         "Started": f"{summary.local_time(info.started)} by {info.user} on {info.host}",
         "Duration": human_duration(summary.elapsed(run)),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from mttpy.api import FAILURES, STATUSES, Metric, Report, Result, Status, excerpt, plain
@@ -15,19 +15,23 @@ from .summary import STATUS_WORDS, local_time
 # A page must stay quick to write and to open, so failures come first and these bound the rest.
 _LOG_BYTES_OF_FAILURES = 6 * 2**20
 _LOG_BYTES_OF_OTHERS = 2 * 2**20
-_LONGEST_LOG, _SHORTEST_LOG = 32768, 1024
-_FIGURES, _EARLIER_FIGURES = 200_000, 100_000
+_LONGEST_LOG = 32768
+_SHORTEST_LOG = 1024
+_FIGURES = 200_000
+_EARLIER_FIGURES = 100_000
 _EARLIER_CURVES = 8
 _CODES: dict[Status | None, str] = {status: str(code) for code, status in enumerate(STATUSES)} | {None: "."}
 
 
 def table(report: Report) -> dict[str, Any]:
     """One column for each fact. A column holds each of its values once."""
-    run, results = report.run, report.run.results
+    run = report.run
+    results = run.results
     causes = {test_id: number for number, cause in enumerate(report.causes) for test_id in cause.ids}
     news: dict[str, str] = {}
-    for kind in ("added", "new_failures", "fixed", "still_failing") if report.news else ():
-        news |= dict.fromkeys(getattr(report.news, kind), kind)
+    if report.news:
+        for kind in ("added", "new_failures", "fixed", "still_failing"):
+            news |= dict.fromkeys(getattr(report.news, kind), kind)
     columns = {
         field: _column(getattr(result, field) for result in results)
         for field in ("status", "phase", "section", "name", "mpi", "np", "argv", "parent")
@@ -41,7 +45,8 @@ def table(report: Report) -> dict[str, Any]:
         "measured": _column(bool(result.metrics) for result in results),
         "history": _column(report.statuses(result.id) for result in results),
     }
-    columns["history"]["values"] = ["".join(map(_CODES.__getitem__, each)) for each in columns["history"]["values"]]
+    history = columns["history"]
+    history["values"] = ["".join(_CODES[status] for status in statuses) for statuses in history["values"]]
     return {
         "ids": [result.id for result in results],
         "starts": [round(result.started - run.info.started, 3) if result.started else None for result in results],
@@ -62,7 +67,7 @@ def table(report: Report) -> dict[str, Any]:
 def details(report: Report) -> dict[str, Any]:
     """For each row of the table: its command, as numbers of lines that all share, its logs and its figures."""
     run = report.run
-    lines: dict[str, int] = defaultdict(itertools.count().__next__)
+    lines: dict[str, int] = defaultdict(itertools.count().__next__)  # a new line gets the next number
     folder = f"{run.folder}/"
     rows: list[dict[str, Any]] = []
     for result in run.results:
@@ -72,8 +77,8 @@ def details(report: Report) -> dict[str, Any]:
             "stage": lines[result.node],
             "reason": result.reason,
             "notes": result.notes,
-            "env": result.env and dict(result.env),
-            "info": result.info and dict(result.info),
+            "env": dict(result.env),
+            "info": dict(result.info),
         }
         rows.append({name: value for name, value in row.items() if value or value == 0})
     pairs = sorted(zip(run.results, rows, strict=True), key=lambda pair: pair[0].status == "pass")
@@ -94,19 +99,29 @@ def _files(result: Result) -> dict[str, str]:
 def _column(values: Iterable[Hashable]) -> dict[str, Any]:
     distinct: dict[Hashable, int] = {}
     places = [distinct.setdefault(value, len(distinct)) for value in values]
-    return {"values": list(distinct), "places": places if len(distinct) > 1 else None}
+    if len(distinct) <= 1:
+        return {"values": list(distinct), "places": None}
+    return {"values": list(distinct), "places": places}
 
 
 def _add_logs(pairs: Sequence[tuple[Result, dict[str, Any]]], budget: int) -> None:
-    files = ((row, label, path) for result, row in pairs for label, path in _files(result).items())
-    logs = list(itertools.islice((file for file in files if file[1] != "artifacts"), budget // _SHORTEST_LOG))
+    logs = list(itertools.islice(_logs(pairs), budget // _SHORTEST_LOG))
     limit = min(_LONGEST_LOG, budget // max(1, len(logs)))
     for row, label, path in logs:
         row.setdefault("texts", {})[label] = plain(excerpt(path, limit))
 
 
+def _logs(pairs: Sequence[tuple[Result, dict[str, Any]]]) -> Iterator[tuple[dict[str, Any], str, str]]:
+    """The row, label and path of each file that holds text."""
+    for result, row in pairs:
+        for label, path in _files(result).items():
+            if label != "artifacts":
+                yield row, label, path
+
+
 def _add_figures(pairs: Sequence[tuple[Result, dict[str, Any]]], report: Report) -> None:
-    room, earlier_room = _FIGURES, _EARLIER_FIGURES
+    room = _FIGURES
+    earlier_room = _EARLIER_FIGURES
     for result, row in pairs:
         if not result.metrics or room <= 0:
             continue
@@ -122,11 +137,16 @@ def _add_figures(pairs: Sequence[tuple[Result, dict[str, Any]]], report: Report)
 
 
 def _series(metrics: Iterable[Metric]) -> list[dict[str, Any]]:
-    series = defaultdict(list)
+    series: dict[tuple[str, str, str | None, str], list[tuple[float | None, float]]] = defaultdict(list)
     for name, value, unit, size, better, time in metrics:
-        if math.isfinite(value):
-            along = "time" if time is not None else "size" if size is not None else ""
-            series[name, unit, better, along].append((size if time is None else round(time, 2), value))
+        if not math.isfinite(value):
+            continue
+        if time is not None:
+            series[name, unit, better, "time"].append((round(time, 2), value))
+        elif size is not None:
+            series[name, unit, better, "size"].append((size, value))
+        else:
+            series[name, unit, better, ""].append((None, value))
     return [
         {"name": name, "unit": unit, "better": better, "along": along, "points": points}
         for (name, unit, better, along), points in series.items()

@@ -1,4 +1,4 @@
-"""Handing a letter to an SMTP server or to the host's mail program."""
+"""Handing a mail to an SMTP server or to the host's mail program."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class PostKeys(Keys):
     email_timeout: Duration = key("How long to wait for the server or the mail program.", default=30.0)
 
 
-class Letter(NamedTuple):
+class Mail(NamedTuple):
     """All plain text and lists, so that it can wait in the outbox as JSON."""
 
     sender: str
@@ -53,72 +53,70 @@ class Unsent(MttError):
         self.to = to  # those who did not get it
 
 
-def post(step: Step, keys: PostKeys, letter: Letter) -> None:
+def post(step: Step, keys: PostKeys, mail: Mail) -> None:
     if keys.smtp_host:
-        _by_smtp(keys, letter)
+        _by_smtp(keys, mail)
     else:
-        _by_program(step, keys, letter)
+        _by_program(step, keys, mail)
 
 
-def _message(letter: Letter) -> EmailMessage:
+def _message(mail: Mail) -> EmailMessage:
     from email import policy, utils
     from email.message import EmailMessage
 
     message = EmailMessage(policy.default.clone(cte_type="7bit"))
-    message["From"], message["To"] = letter.sender, ", ".join(letter.to)
-    message["Subject"] = letter.subject.replace("=?", "= ?")  # or it would be decoded, line ends and all
+    message["From"] = mail.sender
+    message["To"] = ", ".join(mail.to)
+    message["Subject"] = mail.subject.replace("=?", "= ?")  # or it would be decoded, line ends and all
     message["Date"] = utils.formatdate(localtime=True)
     message["Message-ID"] = utils.make_msgid(domain=os.uname().nodename)
     message["Auto-Submitted"] = "auto-generated"
-    readable_as_it_is = letter.text.isascii() and all(len(line) < 998 for line in letter.text.split("\n"))
-    message.set_content(letter.text, cte="7bit" if readable_as_it_is else "quoted-printable")
-    if letter.html:
-        message.add_alternative(letter.html, subtype="html", cte="quoted-printable")
-    for name, text in letter.attachments:
+    readable_as_it_is = mail.text.isascii() and all(len(line) < 998 for line in mail.text.split("\n"))
+    message.set_content(mail.text, cte="7bit" if readable_as_it_is else "quoted-printable")
+    if mail.html:
+        message.add_alternative(mail.html, subtype="html", cte="quoted-printable")
+    for name, text in mail.attachments:
         message.add_attachment(text, subtype="html" if name.endswith(".html") else "plain", filename=name)
     message.policy = message.policy.clone(max_line_length=998)  # keeps the subject on one line, for mail filters
     return message
 
 
-def _by_smtp(keys: PostKeys, letter: Letter) -> None:
+def _by_smtp(keys: PostKeys, mail: Mail) -> None:
     import smtplib
     import ssl
 
     if keys.smtp_user and keys.smtp_tls == "no":
-        raise Unsent("smtp_user needs TLS: the password would travel in the clear", letter.to)
-    where = (keys.smtp_host, keys.smtp_port or _PORTS[keys.smtp_tls], os.uname().nodename)
+        raise Unsent("smtp_user needs TLS: the password would travel in the clear", mail.to)
+    host = keys.smtp_host
+    port = keys.smtp_port or _PORTS[keys.smtp_tls]
+    this_host = os.uname().nodename
     try:
         tls = ssl.create_default_context(cafile=keys.smtp_ca_file)
-        with (
-            smtplib.SMTP_SSL(*where, timeout=keys.email_timeout, context=tls)
-            if keys.smtp_tls == "yes"
-            else smtplib.SMTP(*where, timeout=keys.email_timeout)
-        ) as server:
+        server: smtplib.SMTP
+        if keys.smtp_tls == "yes":
+            server = smtplib.SMTP_SSL(host, port, this_host, timeout=keys.email_timeout, context=tls)
+        else:
+            server = smtplib.SMTP(host, port, this_host, timeout=keys.email_timeout)
+        with server:
             if keys.smtp_tls == "starttls":
                 server.starttls(context=tls)
             if keys.smtp_user:
                 server.login(keys.smtp_user, keys.smtp_password)
-            refused = server.send_message(_message(letter), to_addrs=letter.to)
+            refused = server.send_message(_message(mail), to_addrs=mail.to)
     except (OSError, ValueError) as error:
-        raise Unsent(f"no mail through {where[0]}:{where[1]}: {error}", letter.to) from None
+        raise Unsent(f"no mail through {host}:{port}: {error}", mail.to) from None
     if refused:
-        raise Unsent(f"{where[0]} refused mail for {', '.join(refused)}", list(refused))
+        raise Unsent(f"{host} refused mail for {', '.join(refused)}", list(refused))
 
 
-def _by_program(step: Step, keys: PostKeys, letter: Letter) -> None:
+def _by_program(step: Step, keys: PostKeys, mail: Mail) -> None:
     program = _find_mailer(step, keys)
     if not program:
         problem = f"email_agent {keys.email_agent} cannot be run" if keys.email_agent else "found no mail program"
-        raise Unsent(f"{problem} (install sendmail, or set smtp_host)", letter.to)
-    if (name := Path(program).name) in _TAKE_MESSAGES:
-        options = [] if name == "rmail" else ["-oi"]
-        text = _message(letter).as_string()
-    else:
-        text = "\n".join([letter.text, *(text for file, text in letter.attachments if not file.endswith(".html"))])
-        # mailx obeys a line that starts with a tilde, and stops at a lone dot.
-        options, text = ["-s", letter.subject], re.sub(r"(?m)^(?=~|\.$)", " ", text)
-    runner = step.context.runner
-    process = runner.start(Command((program, *options, *letter.to), step.workdir, step.env, step.log, stdin=text))
+        raise Unsent(f"{problem} (install sendmail, or set smtp_host)", mail.to)
+    options, text = _options_and_input(Path(program).name, mail)
+    command = Command((program, *options, *mail.to), cwd=step.workdir, env=step.env, log=step.log, stdin=text)
+    process = step.context.runner.start(command)
     deadline = time.monotonic() + keys.email_timeout
     try:
         ended = process.wait(keys.email_timeout)
@@ -126,15 +124,30 @@ def _by_program(step: Step, keys: PostKeys, letter: Letter) -> None:
             time.sleep(0.02)
     finally:
         process.stop()
-    if not (ended and ended.ok):
-        said = one_line(tail(step.log, 300))
-        raise Unsent(f"{program}: {ended.describe() if ended else 'no answer'}{said and f' ({said})'}", letter.to)
+    if ended and ended.ok:
+        return
+    problem = ended.describe() if ended else "no answer"
+    if said := one_line(tail(step.log, 300)):
+        problem += f" ({said})"
+    raise Unsent(f"{program}: {problem}", mail.to)
+
+
+def _options_and_input(program: str, mail: Mail) -> tuple[list[str], str]:
+    if program == "rmail":
+        return [], _message(mail).as_string()
+    if program in _TAKE_MESSAGES:
+        return ["-oi"], _message(mail).as_string()
+    attached = [text for name, text in mail.attachments if not name.endswith(".html")]
+    body = "\n".join([mail.text, *attached])
+    # mailx obeys a line that starts with a tilde, and stops at a lone dot.
+    return ["-s", mail.subject], re.sub(r"(?m)^(?=~|\.$)", " ", body)
 
 
 def _find_mailer(step: Step, keys: PostKeys) -> str | None:
     path = step.env.get("PATH", "")
     if keys.email_agent:
         return shutil.which(keys.email_agent, path=path)
-    # cron's PATH lacks /usr/sbin.
-    places = [*((name, path) for name in _MAILERS), ("sendmail", "/usr/sbin:/usr/lib")]
-    return next(filter(None, (shutil.which(name, path=folders) for name, folders in places)), None)
+    for name in _MAILERS:
+        if found := shutil.which(name, path=path):
+            return found
+    return shutil.which("sendmail", path="/usr/sbin:/usr/lib")  # cron's PATH lacks /usr/sbin

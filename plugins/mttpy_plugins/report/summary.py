@@ -22,6 +22,7 @@ STATUS_WORDS: Mapping[Status, str] = {
     "skip": "skipped",
     "pass": "passed",
 }
+_UNFINISHED = {"running": "has not finished", "stopped": "stopped early", "interrupted": "was interrupted"}
 _LISTED = 10
 
 
@@ -37,7 +38,9 @@ def ini_name(run: RunView) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"
 
 
 def test_counts(run: RunView) -> dict[Status, int]:
@@ -48,16 +51,22 @@ def test_counts(run: RunView) -> dict[Status, int]:
 
 def totals(counts: Mapping[Status, int]) -> tuple[int, int]:
     """Passes and failures."""
-    return sum(counts.get(status, 0) for status in PASSES), sum(counts.get(status, 0) for status in FAILURES)
+    passed = sum(counts.get(status, 0) for status in PASSES)
+    failed = sum(counts.get(status, 0) for status in FAILURES)
+    return passed, failed
 
 
 def tally(run: RunView) -> str:
     """Such as `144 tests: 105 failed, 11 timed out, 28 passed`."""
     counts = test_counts(run)
-    parts = ", ".join(f"{count:,} {STATUS_WORDS[status]}" for status, count in counts.items())
-    tests = f"{counted(sum(counts.values()), 'test')}: {parts}" if counts else "no tests"
+    text = "no tests"
+    if counts:
+        parts = ", ".join(f"{count:,} {STATUS_WORDS[status]}" for status, count in counts.items())
+        text = f"{counted(sum(counts.values()), 'test')}: {parts}"
     broken = sum(result.status in FAILURES and result.phase not in TEST_PHASES for result in run.results)
-    return tests + (f"; {broken} failed before testing" if broken else "")
+    if broken:
+        text += f"; {broken} failed before testing"
+    return text
 
 
 def headline(run: RunView) -> str:
@@ -75,16 +84,29 @@ def local_time(seconds: float) -> str:
 
 
 def circumstances(run: RunView) -> str:
-    job = f", {run.info.allocation} job {run.info.job_id}" if run.info.job_id else ""
-    return one_line(f"Started {local_time(run.info.started)} on {run.info.host}{job}; {human_duration(elapsed(run))}")
+    place = run.info.host
+    if run.info.job_id:
+        place += f", {run.info.allocation} job {run.info.job_id}"
+    return one_line(f"Started {local_time(run.info.started)} on {place}; {human_duration(elapsed(run))}")
 
 
 def caveats(run: RunView) -> list[str]:
     """What a reader must know before trusting the counts."""
+    if run.state == "finished":
+        return scope_caveats(run)
+    return [why_unfinished(run), *scope_caveats(run)]
+
+
+def why_unfinished(run: RunView) -> str:
+    text = f"This run {_UNFINISHED[run.state]}"
+    if run.reason:
+        text += f": {run.reason}"
+    return one_line(text)
+
+
+def scope_caveats(run: RunView) -> list[str]:
+    """The caveats that hold even if the run finishes."""
     found = []
-    if run.state != "finished":
-        state = {"running": "has not finished", "stopped": "stopped early", "interrupted": "was interrupted"}[run.state]
-        found.append(one_line(f"This run {state}{': ' + run.reason if run.reason else ''}"))
     if run.info.sample:
         found.append(f"This run was sampled ({run.info.sample}): not every variant ran")
     if run.info.trial:
@@ -94,23 +116,28 @@ def caveats(run: RunView) -> list[str]:
 
 def version_of(result: Result) -> str:
     """What a get, install or build says that it is: version, commit and title."""
-    version, commit = result.info.get("version", ""), result.info.get("commit", "")[:12]
-    parts = (version, "" if commit[:7] in version else commit, result.info.get("title", ""))
-    return one_line(" ".join(parts))
+    version = result.info.get("version", "")
+    commit = result.info.get("commit", "")[:12]
+    if commit[:7] in version:
+        commit = ""
+    return one_line(f"{version} {commit} {result.info.get('title', '')}")
 
 
 def blocks(report: Report) -> list[Block]:
     """The news, the causes and what was tested."""
-    found = []
+    found = [_block("Causes", report.causes, (cause.summary for cause in report.causes))]
     if news := report.news:
         found += [
             _block("New failures", news.new_failures, map(report.label, news.new_failures)),
             _block("Fixed", news.fixed, map(report.label, news.fixed)),
             _block("Changed since the last run", news.changes, map(str, news.changes)),
         ]
-    causes = _block("Causes", report.causes, (cause.summary for cause in report.causes))
-    versions = [f"[{r.section}] {v}" for r in report.run.results if r.phase not in TEST_PHASES and (v := version_of(r))]
-    return [block for block in (causes, *found, _block("Tested", versions, versions)) if block.items]
+    versions = []
+    for result in report.run.results:
+        if result.phase not in TEST_PHASES and (version := version_of(result)):
+            versions.append(f"[{result.section}] {version}")
+    found.append(_block("Tested", versions, versions))
+    return [block for block in found if block.items]
 
 
 def _block(title: str, things: Sequence[object], texts: Iterable[str]) -> Block:
@@ -122,8 +149,10 @@ def _block(title: str, things: Sequence[object], texts: Iterable[str]) -> Block:
 
 def lead_lines(report: Report) -> list[str]:
     """What stands under the headline."""
-    news = [f"Since the last run: {report.news.tally() or 'no change'}"] if report.news else []
-    return [*caveats(report.run), *news, circumstances(report.run)]
+    lines = caveats(report.run)
+    if report.news:
+        lines.append(f"Since the last run: {report.news.tally() or 'no change'}")
+    return [*lines, circumstances(report.run)]
 
 
 def section_table(run: RunView) -> list[list[str]]:
@@ -151,7 +180,9 @@ def as_text(report: Report, *, table: bool = True) -> str:
 
 
 def _text_row(row: Sequence[str], widths: Sequence[int]) -> str:
-    cells = (cell.ljust(widths[place]) if place < 2 else cell.rjust(widths[place]) for place, cell in enumerate(row))
+    """The section and the MPI are set to the left, and the numbers to the right."""
+    cells = [cell.ljust(width) for cell, width in zip(row[:2], widths[:2], strict=True)]
+    cells += [cell.rjust(width) for cell, width in zip(row[2:], widths[2:], strict=True)]
     return "  ".join(cells).rstrip()
 
 
@@ -170,5 +201,5 @@ def as_data(report: Report) -> dict[str, Any]:
         "duration": elapsed(run),
         "counts": test_counts(run),
         "causes": [cause.as_json() for cause in report.causes],
-        "news": report.news and report.news.as_json(),
+        "news": report.news.as_json() if report.news else None,
     }

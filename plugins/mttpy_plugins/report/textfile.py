@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import sys
 import textwrap
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mttpy.api import FAILURES, Report, Result, Step, file_name, heading, hookimpl, key, plain
+from mttpy.api import FAILURES, STDOUT, Report, Result, Step, file_name, heading, hookimpl, key, plain
 
 from . import mail
 from .details import details
-from .files import save
+from .files import masked, save
 from .settings import run_wide
 from .summary import as_text
 
@@ -34,25 +34,29 @@ class TextKeys(mail.MailKeys):
 
 @hookimpl
 def mtt_report(step: Step, keys: TextKeys, report: Report) -> list[Path]:
-    summary = _summary(step, keys, report)
+    summary = _summary(keys, report)
     if keys.textfile_filename == "-":
         failures = [result for result in report.run.results if result.status in FAILURES]
-        sys.stdout.write(_details(step, keys, report, failures) + summary)
-        sys.stdout.flush()
-    written = _write(step, keys, report, summary)
-    attach = keys.email_detailed_report or keys.email_detailed_report_onfail
-    attachment = ("results.txt", _details(step, keys, report, list(report.run.results))) if attach else None
-    around = _join(step, keys.textfile_summary_header, keys.textfile_summary_footer)
-    mail.mail_report(step, keys, report, link=str(written[0]) if written else "", more=around, details=attachment)
-    return written[:1]
+        _save(step, STDOUT, _details(keys, report, failures) + summary)
+        written = []
+        link = ""
+    else:
+        written = [_write(step, keys, report, summary)]
+        link = str(written[0])
+    attachment = None
+    if mail.wants_details(keys, report):
+        attachment = ("results.txt", _details(keys, report, report.run.results))
+    around = _join(keys.textfile_summary_header, keys.textfile_summary_footer)
+    mail.mail_report(step, keys, report, link=link, more=around, details=attachment)
+    return written
 
 
 @hookimpl
 def mtt_report_progress(step: Step, keys: TextKeys, report: Report) -> list[Path]:
     mail.mail_start(step, keys, report)
-    if not run_wide(step).save_intermediate_report:
+    if not run_wide(step).save_intermediate_report or keys.textfile_filename == "-":
         return []
-    return _write(step, keys, report, _summary(step, keys, report))[:1]
+    return [_write(step, keys, report, _summary(keys, report))]
 
 
 @hookimpl
@@ -60,42 +64,61 @@ def mtt_resend(step: Step, keys: TextKeys, payload: Any) -> None:
     mail.resend(step, keys, payload)
 
 
-def _write(step: Step, keys: TextKeys, report: Report, summary: str) -> list[Path]:
-    """The file with the summary comes first."""
-    if keys.textfile_filename == "-":
-        return []
-    folder, overall = keys.textfile_dirname or step.workdir, mail.variables(report)
+def _write(step: Step, keys: TextKeys, report: Report, summary: str) -> Path:
+    """Write one file or many, and return the one with the summary."""
+    folder = keys.textfile_dirname or step.workdir
+    overall = mail.variables(report)
 
-    def path(values: dict[str, str]) -> Path:
-        return folder / mail.expand(step, keys.textfile_filename, {k: file_name(v) for k, v in values.items()})
+    def path(own: dict[str, str]) -> Path:
+        values = {name: file_name(value) for name, value in (overall | own).items()}
+        return folder / masked(step, mail.expand(keys.textfile_filename, values))
 
-    versions = {r.name: r.info.get("version", "") for r in report.run.results if r.phase == "mpi_install"}
+    whole = path({})
+    # The name splits the results if it changes with any of these.
+    if whole == path(dict.fromkeys(("phase", "section", "mpi_name", "mpi_version"), "-")):
+        return _save(step, whole, summary + "\n" + _details(keys, report, report.run.results))
+    files: dict[Path, list[Result]] = {}
+    for own, results in _groups(report):
+        files.setdefault(path(own), []).extend(results)
+    summary_file = _save(step, whole.with_name("All_phase-summary.txt"), summary)
+    for file, results in files.items():
+        _save(step, file, _details(keys, report, results))
+    return summary_file
+
+
+def _groups(report: Report) -> Iterator[tuple[dict[str, str], list[Result]]]:
+    """The results of each section and MPI install, after the variables for their file's name."""
+    installs = [result for result in report.run.results if result.phase == "mpi_install"]
+    versions = {install.name: install.info.get("version") for install in installs}
     groups: dict[tuple[str, str, str], list[Result]] = {}
     for result in report.run.results:
         groups.setdefault((result.phase, result.section, result.mpi), []).append(result)
-    files: dict[Path, list[Result]] = {}
     for (phase, section, mpi), results in groups.items():
-        own = {"phase": _PHASE_NAMES.get(phase, "Test_Run"), "section": heading(section).name}
-        own |= {"mpi_name": mpi or "none", "mpi_version": versions.get(mpi) or "none"}
-        files.setdefault(path(overall | own), []).extend(results)
-    whole = path(overall)
-    if whole == path(overall | dict.fromkeys(("phase", "section", "mpi_name", "mpi_version"), "-")):
-        return [save(whole, summary + "\n" + _details(step, keys, report, list(report.run.results)))]
-    first = save(whole.with_name("All_phase-summary.txt"), summary)
-    return [first, *(save(file, _details(step, keys, report, results)) for file, results in files.items())]
+        variables = {
+            "phase": _PHASE_NAMES.get(phase, "Test_Run"),
+            "section": heading(section).name,
+            "mpi_name": mpi or "none",
+            "mpi_version": versions.get(mpi) or "none",
+        }
+        yield variables, results
 
 
-def _summary(step: Step, keys: TextKeys, report: Report) -> str:
+def _save(step: Step, path: Path, text: str) -> Path:
+    """All text that is written or printed goes through here."""
+    return save(path, plain(masked(step, text)))
+
+
+def _summary(keys: TextKeys, report: Report) -> str:
     lines = as_text(report).split("\n")
     if width := keys.textfile_textwrap:
         wrapper = textwrap.TextWrapper(width, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
         lines = [wrapper.fill(line) if line.startswith("  - ") else line for line in lines]
-    return _join(step, keys.textfile_summary_header, "\n".join(lines), keys.textfile_summary_footer)
+    return _join(keys.textfile_summary_header, "\n".join(lines), keys.textfile_summary_footer)
 
 
-def _details(step: Step, keys: TextKeys, report: Report, results: list[Result]) -> str:
-    return _join(step, keys.textfile_detail_header, details(report, results), keys.textfile_detail_footer)
+def _details(keys: TextKeys, report: Report, results: Iterable[Result]) -> str:
+    return _join(keys.textfile_detail_header, details(report, results), keys.textfile_detail_footer)
 
 
-def _join(step: Step, *parts: str) -> str:
-    return plain(step.context.runner.redact("".join(part.rstrip("\n") + "\n\n" for part in parts if part)))
+def _join(*parts: str) -> str:
+    return "".join(part.rstrip("\n") + "\n\n" for part in parts if part)

@@ -119,6 +119,30 @@ def test_a_password_never_travels_in_the_clear(mtt, smtp):
     assert ("STARTTLS extension not supported" in ran.err, "smtp_user needs TLS" in ran.err) == (True, True)
 
 
+@pytest.mark.parametrize(
+    "reporter",
+    [
+        "HTMLReport\nheader = {0}\nfooter = {0}\nweb_url = https://ci.test/{0}",
+        "TextFile\ntextfile_summary_header = {0}\ntextfile_detail_footer = {0}",
+        "TextFile\ntextfile_filename = $phase-{0}\ntextfile_summary_footer = {0}\ntextfile_detail_header = {0}",
+        "Email\nemail_separator = {0}",
+    ],
+)
+def test_a_secret_in_a_reporters_keys_is_in_no_file_or_mail(mtt, reporter):
+    secret = "<opensesame>##[x]"  # HTML and `plain` each change it
+    keys = (
+        f"{reporter.format(secret)}\nemail_agent = {mailer(mtt, 'sendmail')}\nemail_to = me\n"
+        f"email_subject = {secret}\nemail_footer = {secret}\nemail_detailed_report = yes"
+    )
+    ran = mtt.run(site(mtt, keys), env={"BAD": "rc", "SITE_TOKEN": secret})
+    message = parsed((mtt.folder / "sent").read_bytes())
+    parts = [part.get_content() for part in message.walk() if not part.is_multipart()]
+    assert message["Subject"] == "***"
+    assert ["***" in part for part in parts] == [True] * 3
+    files = [f"{path} {path.read_bytes()}" for path in mtt.scratch.rglob("*") if path.is_file()]
+    assert not [text for text in (ran.out, ran.err, *parts, *files) if "opensesame" in text]
+
+
 def test_sendmail_is_found_on_the_path(mtt):
     path = f"{mailer(mtt, 'sendmail').parent}:{mtt.env['PATH']}"
     ran = mtt.run(site(mtt, "TextFile\nemail_to = $USER@localhost"), env={"PATH": path, "USER": "me"})
