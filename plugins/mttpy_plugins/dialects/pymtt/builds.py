@@ -22,9 +22,9 @@ def autotools(translation: Translation, options: Options, in_place: bool = False
     draft.set("before_configure", _taken(draft, "shell_build_command"))
     if subdir := options.get("subdir"):
         above = translation.subdirs.get(options.title.key)
-        translation.subdirs[options.title.key] = subdir.changed(
-            lambda text: os.path.join(above.text if above else "", text)
-        )
+        if above:
+            subdir = subdir.replaced(os.path.join(above.text, subdir.text))
+        translation.subdirs[options.title.key] = subdir
     draft.set("subdir", translation.subdirs.get(options.title.key))
     draft.set("autogen", "yes" if options.get("autogen_cmd") else "no")
     draft.copy(options, autogen_command="autogen_cmd", make_all_arguments="make_options")
@@ -36,7 +36,7 @@ def autotools(translation: Translation, options: Options, in_place: bool = False
         draft.add("configure_arguments", f'"--with-{link.name}=&install_prefix("{install}")"')
     draft.set("make_clean", "yes")
     if not options.switch("build_in_place", in_place):
-        draft.set("make_install", "yes" if options.title.stage == "TestBuild" else None)
+        draft.enable("make_install", options.title.stage == "TestBuild")
         draft.copy(options, make_install_arguments="make_options")
     elif options.title.stage == "MiddlewareBuild":
         raise ConfigError(f"{options}: build_in_place is not supported for middleware", options.origin)
@@ -51,8 +51,8 @@ def default(translation: Translation, options: Options) -> None:
 
 def shell(translation: Translation, options: Options) -> None:
     draft = _start(translation, options, "Shell")
-    subdir, script = translation.subdirs.get(options.title.key), command(options)
-    draft.set("subdir", subdir)
+    script = command(options)
+    draft.set("subdir", translation.subdirs.get(options.title.key))
     if "autogen" in draft.entries:
         draft.set("module", "Autotools")
         _chain(draft, "after_make", script)
@@ -70,15 +70,17 @@ def mpi_install(translation: Translation, link: Title, user: Options) -> str:
     get = translation.section(link)
     draft = translation.draft(f"MPI install: {link.name}{AS_FETCHED}", user.origin)
     draft.set("mpi_get", link.name)
-    draft.set(
-        "module", "Noop" if get is None or translation.plugins.get(link.key) == "alreadyinstalled" else "Copytree"
-    )
+    if get is None or translation.plugins.get(link.key) == "alreadyinstalled":
+        draft.set("module", "Noop")
+    else:
+        draft.set("module", "Copytree")
     return link.name + AS_FETCHED
 
 
 def _start(translation: Translation, options: Options, module: str) -> Draft:
     """pymtt builds in the parent's own folder. Here each build has a copy, so a parent's steps are repeated in it."""
-    stage, parent = options.title.stage, translation.parent(options)
+    stage = options.title.stage
+    parent = translation.parent(options)
     draft = translation.start(options, module)
     options.accept(*OUTPUT_KEYS)
     if parent is None and module == "Shell":
@@ -89,11 +91,12 @@ def _start(translation: Translation, options: Options, module: str) -> Draft:
         options.require("parent")
     elif parent.stage == _GET_STAGES[stage]:
         draft.set(_GET_KEYS[stage], options.require("parent").replaced(parent.name))
-    elif parent.stage == stage and (earlier := translation.drafts.get(parent.native.lower())) not in (None, draft):
-        _continue(draft, earlier or draft, options, module)
     else:
-        problem = f"the parent of {options} must be a {_GET_STAGES[stage]} section, or a {stage} section above it"
-        raise ConfigError(problem, options.require("parent").origin)
+        earlier = translation.drafts.get(parent.native.lower())
+        if parent.stage != stage or earlier is None or earlier is draft:
+            problem = f"the parent of {options} must be a {_GET_STAGES[stage]} section, or a {stage} section above it"
+            raise ConfigError(problem, options.require("parent").origin)
+        _continue(draft, earlier, options, module)
     if parent and parent.key in translation.subdirs:
         translation.subdirs[options.title.key] = translation.subdirs[parent.key]
     _use_middleware(translation, options, draft)
@@ -114,8 +117,10 @@ def _use_middleware(translation: Translation, options: Options, draft: Draft) ->
     links = translation.links(options, "middleware")
     installs = [mpi_install(translation, link, options) for link in links]
     is_test = options.title.stage == "TestBuild"
-    if is_test and (installs or "mpi_install" not in draft.entries):
-        draft.set("mpi_install", installs[-1] if installs else "none")
+    if is_test and installs:
+        draft.set("mpi_install", installs[-1])
+    elif is_test and "mpi_install" not in draft.entries:
+        draft.set("mpi_install", "none")
     for link, install in reversed(list(zip(links, installs, strict=True))):
         under_test = is_test and install == installs[-1]
         if not under_test:
@@ -133,12 +138,16 @@ def _chain(draft: Draft, key: str, script: Value) -> None:
 
 def _taken(draft: Draft, key: str) -> Value | None:
     entry = draft.entries.pop(key, None)
-    return entry and Value("", entry.text, entry.origin)
+    if entry is None:
+        return None
+    return Value(text="", native=entry.text, origin=entry.origin)
 
 
 def _without_backslashes(text: str) -> str:
     """A native list of arguments has quotes, but no escapes."""
-    return shlex.join(shlex.split(text)) if "\\" in text else text
+    if "\\" not in text:
+        return text
+    return shlex.join(shlex.split(text))
 
 
 PLUGINS = {"Autotools": autotools, "Shell": shell}

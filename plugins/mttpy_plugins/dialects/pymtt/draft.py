@@ -25,8 +25,15 @@ class Draft:
 
     def set(self, key: str, value: Value | str | None) -> None:
         """Plain text is native already. Nothing leaves the key as it is."""
-        if value:
-            self.entries[key] = Entry(value, self.origin) if isinstance(value, str) else Entry(*value[1:])
+        if isinstance(value, Value):
+            self.entries[key] = Entry(value.native, value.origin)
+        elif value:
+            self.entries[key] = Entry(value, self.origin)
+
+    def enable(self, key: str, wanted: bool) -> None:
+        """Turn a switch on if it is wanted, or else leave it as it is."""
+        if wanted:
+            self.set(key, "yes")
 
     def add(self, key: str, value: Value | str | None) -> None:
         """One more line for the key."""
@@ -82,13 +89,17 @@ class Translation:
 
     def section(self, link: Title) -> Options | None:
         """Nothing for one that is skipped, or belongs to an earlier run."""
-        return None if link.key in self.skipped else self._sections.get(link.key)
+        if link.key in self.skipped:
+            return None
+        return self._sections.get(link.key)
 
     def parent(self, options: Options) -> Title | None:
         """A parent that only sets defaults cannot fail, and has no folder."""
         value = options.get("parent")
-        link = self._link("parent", value.text, value.origin) if value else None
-        return link if link and STAGES[link.stage] else None
+        if value is None:
+            return None
+        link = self._link("parent", value.text, value.origin)
+        return link if STAGES[link.stage] else None
 
     def links(self, options: Options, key: str) -> list[Title]:
         value = options.get(key)
@@ -103,8 +114,10 @@ class Translation:
 
     def _link(self, key: str, text: str, origin: Origin) -> Title:
         link = title(text)
-        if link.stage and (link.key in self._sections or self.restarts):
-            return self._sections[link.key].title if link.key in self._sections else link
+        if link.stage and link.key in self._sections:
+            return self._sections[link.key].title
+        if link.stage and self.restarts:
+            return link
         titles = (f"{each.title.stage}:{each.title.name}" for each in self._sections.values())
         hint = did_you_mean(text, itertools.islice(titles, _MOST_COMPARED))
         raise ConfigError(f"{key}: there is no section [{text[:80]}]{hint}", origin)

@@ -18,9 +18,16 @@ def verbatim(text: str) -> str:
 @funclet(needs="exit")
 def exits_as_listed(scope: Scope, listing: str) -> bool:
     """For `pass`: a test listed as `NAME` must fail, one listed as `NAME:N` must exit with N, and any other with 0."""
-    test, ended = scope.context.test, scope.context.exit
+    test = scope.context.test
+    ended = scope.context.exit
     if test is None or ended is None:
         raise ConfigError("no test has ended yet")
-    wanted = dict(entry.partition(":")[::2] for entry in parse_list(listing))
-    status = wanted.get(os.path.normpath(test.executable), wanted.get(os.path.basename(test.executable), "0"))
-    return ended.code == int(status) if status else ended.code != 0
+    statuses = {}
+    for entry in parse_list(listing):
+        name, _, status = entry.partition(":")
+        statuses[name] = status
+    by_name = statuses.get(os.path.basename(test.executable), "0")
+    wanted = statuses.get(os.path.normpath(test.executable), by_name)
+    if not wanted:
+        return ended.code != 0
+    return ended.code == int(wanted)

@@ -24,15 +24,24 @@ def git(translation: Translation, options: Options) -> None:
     draft = _start(translation, options, "SCM")
     draft.set("scm_module", "Git")
     url = options.require("url")
-    draft.set("scm_url", url if ":" in url.text.partition("/")[0] else url.path())
-    branch, commit, request = options.get("branch"), options.get("commit"), options.get("pr")
-    if sum(map(bool, (branch, commit, request))) > 1:
-        raise ConfigError(f"{options} can have only one of branch, commit and pr", options.origin)
-    draft.set("scm_rev", request._replace(native=f"pull/{request.native}/head") if request else branch or commit)
+    is_remote = ":" in url.text.partition("/")[0]
+    draft.set("scm_url", url if is_remote else url.path())
+    draft.set("scm_rev", _revision(options))
     draft.copy(options, scm_username="username", scm_password="password", scm_retries="retry")
     draft.set("scm_password_file", path(options, "pwfile"))
-    draft.set("scm_submodules", "yes" if options.switch("recursive") else None)
+    draft.enable("scm_submodules", options.switch("recursive"))
     draft.load_modules(options)
+
+
+def _revision(options: Options) -> Value | None:
+    branch = options.get("branch")
+    commit = options.get("commit")
+    request = options.get("pr")
+    if len([value for value in (branch, commit, request) if value]) > 1:
+        raise ConfigError(f"{options} can have only one of branch, commit and pr", options.origin)
+    if request:
+        return request._replace(native=f"pull/{request.native}/head")
+    return branch or commit
 
 
 def snapshot(translation: Translation, options: Options) -> None:
@@ -44,16 +53,18 @@ def snapshot(translation: Translation, options: Options) -> None:
 
 def tarball(translation: Translation, options: Options) -> None:
     _start(translation, options, "Download").set("download_url", options.require("url"))
-    if (command := options.get("cmd")) and command.text != "wget":
+    command = options.get("cmd")
+    if command and command.text != "wget":
         translation.warnings.append(f"{command.origin}: cmd is not used: mttpy downloads the file itself")
 
 
 def copytree(translation: Translation, options: Options) -> None:
     draft = _start(translation, options, "Copytree")
     source = options.require("src")
-    for folder in filter(None, map(str.strip, source.text.split(","))):
-        draft.add("copytree_directory", source.replaced(folder).path())
-    draft.set("copytree_nested", "yes" if options.switch("preserve_directory") else None)
+    for folder in map(str.strip, source.text.split(",")):
+        if folder:
+            draft.add("copytree_directory", source.replaced(folder).path())
+    draft.enable("copytree_nested", options.switch("preserve_directory"))
     options.accept("preserve_symlinks")
 
 
@@ -74,12 +85,15 @@ def command(options: Options) -> Value:
     """The script for a section of the Shell plugin."""
     options.accept("asis_target")
     text = options.require("command")
-    return text if options.switch("shell_mode") else text.script()
+    if options.switch("shell_mode"):
+        return text
+    return text.script()
 
 
 def path(options: Options, key: str) -> Value | None:
-    value = options.get(key)
-    return value and value.path()
+    if value := options.get(key):
+        return value.path()
+    return None
 
 
 PLUGINS = {

@@ -28,21 +28,25 @@ def read(text: str, file: str, report: OnMistake) -> list[RawSection]:
     lines: list[str] = []  # of the value that is open
     indent = 0
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        content, origin = line.strip(), Origin(file, number)
+        content = line.strip()
+        origin = Origin(file, number)
         depth = len(line) - len(line.lstrip())
         if content.startswith(("#", ";")) or not (content or lines):
             continue
         if lines and (depth > indent or not content):
             lines.append(content)
             continue
-        lines, indent = [], depth
+        lines = []
+        indent = depth
         if header := re.match(r"\[(.+)\]", content):
-            if header[1] in sections and header[1] != "DEFAULT":
-                report(ConfigError(f"{header[0]} appears twice; the first is at {sections[header[1]].origin}", origin))
-                sections[header[1]].options.clear()
-            section = sections.setdefault(header[1], RawSection(header[1], origin, {}))
+            title = header[1]
+            if title in sections and title != "DEFAULT":
+                report(ConfigError(f"[{title}] appears twice; the first is at {sections[title].origin}", origin))
+                sections[title].options.clear()
+            section = sections.setdefault(title, RawSection(title, origin, {}))
         elif (option := re.fullmatch(r"([^=:]+)[=:](.*)", content, re.DOTALL)) and section:
-            raw, lines = Raw(option[1].strip(), "", origin), [option[2].strip()]
+            raw = Raw(key=option[1].strip(), text="", origin=origin)
+            lines = [option[2].strip()]
             if raw.key in section.options:
                 report(ConfigError(f"[{section.title}] sets '{raw.key}' twice", origin))
             section.options[raw.key] = raw

@@ -21,6 +21,7 @@ _SHARED_KEYS = (
     *MODULE_KEYS,
 )
 _OWN_KEYS = {"openmpi": ("ppn",), "prrte": ("ppn", "waittime"), "slurm": ("job_name",)}
+_BARE_WORD = re.compile(r"[\w@%+=:,./^-]+")
 _EXECUTABLE = '"&test_executable_abspath()"'
 # prun 3 exits with 0 although a rank has failed, and only says so.
 _PRUN_STATUS = """2>&1 | awk '{ print; fflush() }
@@ -42,13 +43,16 @@ def defaults(translation: Translation, options: Options) -> None:
 
 def harasser(translation: Translation, options: Options) -> None:
     """Each pair of scripts becomes a service that runs beside every test."""
-    triggers, stops = options.require("trigger_scripts"), options.require("stop_scripts")
+    triggers = options.require("trigger_scripts")
+    stops = options.require("stop_scripts")
     if triggers.text.count(",") != stops.text.count(","):
         raise ConfigError("there must be one stop script for each trigger script", stops.origin)
     translation.harassers = []
-    for number, (trigger, stop) in enumerate(zip(triggers.text.split(","), stops.text.split(","), strict=True), 1):
-        translation.harassers.append(f"{options.title.name} {number}")
-        draft = translation.draft(f"Service: {translation.harassers[-1]}", options.origin)
+    pairs = zip(triggers.text.split(","), stops.text.split(","), strict=True)
+    for number, (trigger, stop) in enumerate(pairs, 1):
+        name = f"{options.title.name} {number}"
+        translation.harassers.append(name)
+        draft = translation.draft(f"Service: {name}", options.origin)
         draft.set("module", "Process")
         draft.set("command", triggers.replaced(shlex.join(trigger.split())))
         draft.set("stop", stops.replaced(shlex.join(stop.split())))
@@ -67,8 +71,9 @@ def prrte(translation: Translation, options: Options) -> None:
     service = translation.draft(f"Service: DVM of {options.title.name}", options.origin)
     service.set("module", "Process")
     service.set("command", f'exec prte --report-uri "{contact}"')
-    for key, text in (("ready_output", "DVM ready"), ("lifetime", "run"), ("ends", "any")):
-        service.set(key, text)
+    service.set("ready_output", "DVM ready")
+    service.set("lifetime", "run")
+    service.set("ends", "any")
     run.add("services", f"DVM of {options.title.name}")
     run.set("run_alone", "yes")
     words = [*_mpirun(options, run, "prun"), "--dvm-uri", f'"file:{contact}"', _EXECUTABLE]
@@ -77,22 +82,35 @@ def prrte(translation: Translation, options: Options) -> None:
 
 def slurm(translation: Translation, options: Options) -> None:
     run, details = _launcher(translation, options, "slurm")
-    program, extra = _words(options, "command") or ["srun"], _words(options, "options")
+    program = _words(options, "command") or ["srun"]
+    extra = _words(options, "options")
     is_srun = program[0].strip('"').rpartition("/")[2] == "srun"
     if job_name := _words(options, "job_name", lambda text: [text]):
-        program += ["--job-name", *job_name] if is_srun else ["-bootstrap-exec-args", f"--job-name={job_name[0]}"]
+        if is_srun:
+            program += ["--job-name", *job_name]
+        else:
+            program += ["-bootstrap-exec-args", f"--job-name={job_name[0]}"]
     words = [*program, *extra]
     if options.get("np"):
         words += ["-n" if is_srun else "-np", "&test_np()"]
     if is_srun:
         _shape(run, " ".join(words))
     words += _option(options, "-hostfile", "hostfile")
-    allocate = options.get("allocate_cmd")
-    named = re.search(r"--job-name[= ](\S+)", allocate.text) if allocate and "--no-shell" in allocate.text else None
-    if named and is_srun and "--jobid" not in " ".join(words):
-        words = ["#!/bin/sh\nexec", *words, f'--jobid="$(squeue -h -o %i --me --name {literal(named[1])} | tail -n 1)"']
+    job = _allocated_job(options)
+    if job and is_srun and "--jobid" not in " ".join(words):
+        words = ["#!/bin/sh\nexec", *words, f'--jobid="$(squeue -h -o %i --me --name {literal(job)} | tail -n 1)"']
     details.set("exec", " ".join([*words, _EXECUTABLE]))
     run.set("forbidden_output", "Timed out waiting for job step to complete")  # srun still exits with 0
+
+
+def _allocated_job(options: Options) -> str | None:
+    """The name of the job that an `allocate_cmd` with `--no-shell` leaves for srun to join."""
+    allocate = options.get("allocate_cmd")
+    if allocate is None or "--no-shell" not in allocate.text:
+        return None
+    if match := re.search(r"--job-name[= ](\S+)", allocate.text):
+        return match[1]
+    return None
 
 
 def shell(translation: Translation, options: Options) -> None:
@@ -102,7 +120,8 @@ def shell(translation: Translation, options: Options) -> None:
     run.set("np", "1")
     run.set("skipped", "0")
     code = options.get("fail_returncode")
-    if (fails := options.get("fail_test")) and fails.text.lower() not in FALSE:  # pymtt takes any text for yes
+    fails = options.get("fail_test")
+    if fails and fails.text.lower() not in FALSE:  # pymtt takes any text for yes
         run.set("pass", _exits_with(code.number()) if code else _FAILS)
     for link in translation.links(options, "middleware"):
         run.add("needs", f"MPI install: {mpi_install(translation, link, options)}")
@@ -110,7 +129,8 @@ def shell(translation: Translation, options: Options) -> None:
 
 def _start(translation: Translation, options: Options, module: str) -> tuple[Draft, Draft]:
     """The run section and its `[MPI Details]`."""
-    run, parent = translation.start(options, module), translation.parent(options)
+    run = translation.start(options, module)
+    parent = translation.parent(options)
     options.accept(*OUTPUT_KEYS)
     if parent is None:
         run.set("mpi_install", "none")
@@ -128,7 +148,8 @@ def _start(translation: Translation, options: Options, module: str) -> tuple[Dra
     for name in translation.harassers:
         run.add("services", name)
         run.set("run_alone", "yes")
-    allocate, release = options.get("allocate_cmd"), options.get("deallocate_cmd")
+    allocate = options.get("allocate_cmd")
+    release = options.get("deallocate_cmd")
     if allocate and release:
         for hook, script in (("before_any_exec", allocate), ("after_all_exec", release)):
             details.set(hook, script._replace(native=f"#!/bin/sh\n{script.script().native}"))
@@ -164,8 +185,9 @@ def _launcher(translation: Translation, options: Options, plugin: str) -> tuple[
     run, details = _start(translation, options, "Find")
     run.copy(options, find_in="test_dir", find_only="test_list", find_skip="skip_tests", find_limit="max_num_tests")
     run.copy(options, np="np", timeout="timeout")
-    if skipped := options.get("skipped"):
-        run.set("skipped", _exits_with(skipped.number()) if skipped.number() != 77 else None)
+    skipped = options.get("skipped")
+    if skipped and skipped.number() != 77:  # the native default
+        run.set("skipped", _exits_with(skipped.number()))
     if failing := options.get("fail_tests"):
         for entry in failing.names():
             if not re.fullmatch(r"[^:'\\&@]+(:[0-9]{1,3})?", entry):
@@ -182,20 +204,21 @@ def _launcher(translation: Translation, options: Options, plugin: str) -> tuple[
 def _mpirun(options: Options, run: Draft, program: str) -> list[str]:
     if each := options.get("ppn"):
         _spread(run, "ranks_per_node", each.number())
-    return [
-        *(_words(options, "command") or [program]),
-        *(["-np", "&test_np()"] if options.get("np") else []),
-        *_option(options, "-N", "ppn"),
-        *_option(options, "-hostfile", "hostfile"),
-        *_words(options, "options", _split_options),
-    ]
+    words = _words(options, "command") or [program]
+    if options.get("np"):
+        words += ["-np", "&test_np()"]
+    words += _option(options, "-N", "ppn")
+    words += _option(options, "-hostfile", "hostfile")
+    return words + _words(options, "options", _split_options)
 
 
 def _split_options(text: str) -> Sequence[str]:
     """`--mca,btl,self` is pymtt's form. Where spaces part the words, a comma inside one stays: `--mca btl self,tcp`."""
     pieces = [piece.strip() for piece in text.split(",")]
     spaced = any(piece.startswith("-") and re.match(r"[^=\s]+\s", piece) for piece in pieces)
-    return shlex.split(re.sub(r",(?=\s|-|$)", " ", text)) if spaced else list(filter(None, pieces))
+    if spaced:
+        return shlex.split(re.sub(r",(?=\s|-|$)", " ", text))
+    return [piece for piece in pieces if piece]
 
 
 def _shape(run: Draft, options: str) -> None:
@@ -205,8 +228,10 @@ def _shape(run: Draft, options: str) -> None:
         found = re.search(rf"\s(?:{names})[= ]?([0-9]{{1,9}})\s", f"{options} ")
         return int(found[1]) if found else 0
 
-    nodes, each = count("-N|--nodes"), count("--ntasks-per-node")
-    if "np" not in run.entries and (tasks := count("-n|--ntasks") or nodes * (each or 1)):
+    nodes = count("-N|--nodes")
+    each = count("--ntasks-per-node")
+    tasks = count("-n|--ntasks") or nodes * max(each, 1)
+    if tasks and "np" not in run.entries:
         run.set("np", str(tasks))
     _spread(run, "nodes", nodes)
     _spread(run, "ranks_per_node", each)
@@ -219,8 +244,9 @@ def _spread(run: Draft, key: str, count: int) -> None:
 
 
 def _option(options: Options, flag: str, key: str) -> list[str]:
-    value = _words(options, key, lambda text: [text])
-    return [flag, *value] if value else []
+    if value := _words(options, key, lambda text: [text]):
+        return [flag, *value]
+    return []
 
 
 def _words(options: Options, key: str, split: Callable[[str], Sequence[str]] = str.split) -> list[str]:
@@ -229,10 +255,15 @@ def _words(options: Options, key: str, split: Callable[[str], Sequence[str]] = s
     if value is None:
         return []
     joined = value.changed(lambda text: "\0".join(split(text.replace('"', ""))))
-    if joined is value and not re.search(r"[^\w@%+=:,./^-]", value.text):
+    if joined is value and _BARE_WORD.fullmatch(value.text):
         return [value.native]
-    words = filter(None, joined.text.split("\0"))
-    return [literal(word if re.fullmatch(r"[\w@%+=:,./^-]+", word) else f'"{word}"') for word in words]
+    return [literal(_quoted(word)) for word in joined.text.split("\0") if word]
+
+
+def _quoted(word: str) -> str:
+    if _BARE_WORD.fullmatch(word):
+        return word
+    return f'"{word}"'
 
 
 def _exits_with(status: int) -> str:

@@ -14,14 +14,16 @@ _PROFILE_KEYS = ("kernelname", "kernelrelease", "kernelversion", "machinename", 
 def defaults(translation: Translation, options: Options) -> None:
     mtt = translation.mtt
     restart = path(options, "restart_file")
-    translation.restarts |= restart is not None
+    if restart:
+        translation.restarts = True
     mtt.set("restart_file", restart)
     options.accept("scratch", "organization", "time", "submit_group_results", *OUTPUT_KEYS)
     mtt.set("scratch", path(options, "scratchdir") or path(options, "scratch"))
     mtt.copy(options, description="description")
-    mtt.set("trial", "yes" if options.switch("trial") else None)
+    mtt.enable("trial", options.switch("trial"))
     translation.platform = options.get("platform") or translation.platform
-    if (executor := options.get("executor")) and executor.text.lower() != "sequential":
+    executor = options.get("executor")
+    if executor and executor.text.lower() != "sequential":
         problem = f"the executor '{executor.text}' is not supported; a native file has `matrix` for combinations"
         raise ConfigError(problem, executor.origin)
 
@@ -65,7 +67,7 @@ def database(translation: Translation, options: Options) -> None:
     draft.copy(options, **{f"mttstorage_{key}": key for key in ("username", "password", "hostname", "platform")})
     draft.set("mttstorage_platform", translation.platform)
     draft.set("mttstorage_password_file", path(options, "pwfile"))
-    draft.set("mttstorage_dry_run", "yes" if options.switch("dryrun") else None)
+    draft.enable("mttstorage_dry_run", options.switch("dryrun"))
     options.accept("realm", "email", "debug_filename", "keep_debug_files", "debug_server", "debug_screen")
 
 

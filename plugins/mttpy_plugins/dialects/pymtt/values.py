@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mttpy.api import ConfigError, Origin, Override, did_you_mean
@@ -15,14 +15,16 @@ from .reader import Raw, RawSection
 
 MAX_DEPTH = 10  # of `${...}`, as in configparser
 MAX_LENGTH = 2**20
-TRUE, FALSE = ("true", "1", "t", "y", "yes"), ("false", "0", "f", "n", "no")
+TRUE = ("true", "1", "t", "y", "yes")
+FALSE = ("false", "0", "f", "n", "no")
 
 
 def literal(text: str) -> str:
     """Native text that evaluates to exactly this."""
     if not re.search(r"\\|@[!\w:.-]*(@|$)|&\s*[\w:]*\s*(\(|$)|^<<", text):
         return text
-    return '&verbatim("{}")'.format(re.sub(r"""[\\"'$@&\n]""", lambda match: f"\\x{ord(match[0]):02x}", text))
+    escaped = re.sub(r"""[\\"'$@&\n]""", lambda match: f"\\x{ord(match[0]):02x}", text)
+    return f'&verbatim("{escaped}")'
 
 
 class Value(NamedTuple):
@@ -37,11 +39,15 @@ class Value(NamedTuple):
             raise ConfigError(str(error).lower(), self.origin) from None
 
     def replaced(self, text: str) -> Value:
-        return self if text == self.text else Value(text, literal(text), self.origin)
+        if text == self.text:
+            return self
+        return Value(text, literal(text), self.origin)
 
     def path(self) -> Value:
         """pymtt's relative paths start where it was called."""
-        return self if self.text.startswith("~") else self.changed(lambda text: os.path.join(os.getcwd(), text))
+        if self.text.startswith("~"):
+            return self
+        return self.changed(lambda text: os.path.join(os.getcwd(), text))
 
     def script(self) -> Value:
         """A script that runs the words as they are, as pymtt does without a shell."""
@@ -63,7 +69,10 @@ class Book:
         self.environ = dict(environ)
         self.overrides = overrides
         self.used: set[Override] = set()
-        self.inherited = {key.lower(): o for each in raw if each.title == "DEFAULT" for key, o in each.options.items()}
+        self.inherited: dict[str, Raw] = {}
+        for section in raw:
+            if section.title == "DEFAULT":
+                self.inherited |= {key.lower(): option for key, option in section.options.items()}
         self.sections = {each.title: Options(each, self) for each in raw}
 
 
@@ -89,21 +98,27 @@ class Options:
         value = self._value(key, 0)
         if value is None and self.fallback:
             return self.fallback.get(key)
-        return value if value and value.text else None
+        if value is None or not value.text:
+            return None
+        return value
 
     def require(self, key: str) -> Value:
         if value := self.get(key):
             return value
         if option := self._own.get(key):
             raise ConfigError(f"{self} {key} is empty, and needs a value", option.origin)
-        hint = next((f", and has '{own}'" for own in self._own if did_you_mean(own, [key])), "")
-        raise ConfigError(f"{self} needs the key '{key}'{hint}", self.origin)
+        for own in self._own:
+            if did_you_mean(own, [key]):
+                raise ConfigError(f"{self} needs the key '{key}', and has '{own}'", self.origin)
+        raise ConfigError(f"{self} needs the key '{key}'", self.origin)
 
     def switch(self, key: str, default: bool = False) -> bool:
         value = self.get(key)
-        if value and value.text.lower() not in TRUE + FALSE:
+        if value is None:
+            return default
+        if value.text.lower() not in TRUE + FALSE:
             raise ConfigError(f"{self} {key}: expected true or false, not {value.text[:60]!r}", value.origin)
-        return value.text.lower() in TRUE if value else default
+        return value.text.lower() in TRUE
 
     def accept(self, *keys: str) -> None:
         """These are allowed, and have no effect or are read later."""
@@ -122,29 +137,42 @@ class Options:
         ]
 
     def _value(self, key: str, depth: int) -> Value | None:
-        names = [self.raw.title, *([self.title.native] if STAGES.get(self.title.stage) else [])]
+        names = [self.raw.title]
+        if STAGES.get(self.title.stage):
+            names.append(self.title.native)
         for override in reversed(self._book.overrides):
             if override.key == key and any(map(override.matches, names)):
                 self._book.used.add(override)
                 return Value(override.value, literal(override.value), override.origin)
-        if key not in self._known and (option := self._own.get(key) or self._book.inherited.get(key)):
+        option = self._own.get(key) or self._book.inherited.get(key)
+        if option and key not in self._known:
             self._known[key] = self._interpolated(option, depth)
         return self._known.get(key)
 
     def _interpolated(self, option: Raw, depth: int) -> Value:
         if depth > MAX_DEPTH:
             raise ConfigError(f"${{{option.key}}} is defined in a circle, or over {MAX_DEPTH} deep", option.origin)
-        texts, natives, length = [], [], 0
-        for index, part in enumerate(re.split(r"(\$\$|\$\{[^${}]*\})", option.text)):
-            text = "$" if part == "$$" else part
-            value = self._reference(part[2:-1], option.origin, depth) if index % 2 and part != "$$" else None
-            texts.append(value.text if value else text)
-            natives.append(value.native if value else literal(text))
-            if (length := length + len(natives[-1]) + len(texts[-1])) > 2 * MAX_LENGTH:
+        pieces = []
+        length = 0
+        for piece in self._pieces(option, depth):
+            pieces.append(piece)
+            length += len(piece.text) + len(piece.native)
+            if length > 2 * MAX_LENGTH:
                 raise ConfigError(f"{option.key} is longer than the limit of {MAX_LENGTH:,} characters", option.origin)
-        whole = "".join(texts)
-        uses_environment = any("&getenv(" in native for native in natives)
-        return Value(whole, "".join(natives) if uses_environment else literal(whole), option.origin)
+        text = "".join(piece.text for piece in pieces)
+        if any("&getenv(" in piece.native for piece in pieces):
+            return Value(text, "".join(piece.native for piece in pieces), option.origin)
+        return Value(text, literal(text), option.origin)
+
+    def _pieces(self, option: Raw, depth: int) -> Iterator[Value]:
+        """The plain text and the values of the references in it, in order."""
+        for index, part in enumerate(re.split(r"(\$\$|\$\{[^${}]*\})", option.text)):
+            if index % 2 == 0:  # between two matches
+                yield Value(part, literal(part), option.origin)
+            elif part == "$$":
+                yield Value("$", "$", option.origin)
+            else:
+                yield self._reference(part[2:-1], option.origin, depth)
 
     def _reference(self, reference: str, origin: Origin, depth: int) -> Value:
         place, _, key = reference.rpartition(":")
