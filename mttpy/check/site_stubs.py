@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from types import FunctionType
+from inspect import Parameter, Signature
 
 from mttpy.api import Funclet, Scope, funclet
 from mttpy.config.ini.document import Document
@@ -28,16 +28,30 @@ def _names(node: ast.AST) -> Iterator[str]:
         for decorator in node.decorator_list:
             yield from _names(decorator)
     elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("funclet"):
-        texts = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
-        yield from (text for text in texts if isinstance(text, str))
+        for each in ast.walk(node):
+            if isinstance(each, ast.Constant) and isinstance(each.value, str):
+                yield each.value
 
 
 def _stub(name: str, node: ast.AST) -> Funclet:
     """A volatile funclet, which a rehearsal never calls: an empty function with the parameters of the definition."""
-    parameters, optional = ["*arguments"], 0
+
+    def stub(*arguments: object) -> None:
+        pass
+
     if isinstance(node, ast.FunctionDef):
-        parameters = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
-        parameters += [f"*{node.args.vararg.arg}"] if node.args.vararg else []
-        optional = len(node.args.defaults)
-    module = compile(f"lambda {', '.join(dict.fromkeys(parameters))}: None", "<stub>", "eval")
-    return funclet(name, volatile=True)(FunctionType(module.co_consts[0], {}, name, (None,) * optional))
+        stub.__signature__ = _signature(node.args)  # type: ignore[attr-defined]
+    return funclet(name, volatile=True)(stub)
+
+
+def _signature(arguments: ast.arguments) -> Signature:
+    names = [each.arg for each in (*arguments.posonlyargs, *arguments.args)]
+    required = len(names) - len(arguments.defaults)
+    parameters = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in names[:required]]
+    parameters += [Parameter(name, Parameter.POSITIONAL_ONLY, default=None) for name in names[required:]]
+    if arguments.vararg:
+        parameters.append(Parameter(arguments.vararg.arg, Parameter.VAR_POSITIONAL))
+    by_name: dict[str, Parameter] = {}
+    for parameter in parameters:  # `ast` accepts a name that is written twice, and `Signature` does not
+        by_name.setdefault(parameter.name, parameter)
+    return Signature(list(by_name.values()))
