@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import zlib
@@ -18,12 +19,11 @@ def parser(name: str) -> Lark:
     import lark
 
     grammar = (Path(__file__).parent / name / "grammar.lark").read_text(encoding="utf-8")
-    folder = _private_cache()
-    cache = str(folder / f"{name}-{zlib.crc32((grammar + lark.__version__).encode()):08x}.lark") if folder else False
-    try:
-        return lark.Lark(grammar, parser="lalr", lexer="basic", cache=cache)
-    except OSError:  # a full disk or quota
-        return lark.Lark(grammar, parser="lalr", lexer="basic")
+    if folder := _private_cache():
+        checksum = zlib.crc32((grammar + lark.__version__).encode())
+        with contextlib.suppress(OSError):  # a full disk or quota
+            return lark.Lark(grammar, parser="lalr", lexer="basic", cache=str(folder / f"{name}-{checksum:08x}.lark"))
+    return lark.Lark(grammar, parser="lalr", lexer="basic")
 
 
 def _private_cache() -> Path | None:
@@ -36,4 +36,6 @@ def _private_cache() -> Path | None:
         status = folder.stat()
     except (OSError, RuntimeError):
         return None
-    return folder if status.st_uid == os.getuid() and not status.st_mode & 0o022 else None
+    if status.st_uid != os.getuid() or status.st_mode & 0o022:
+        return None
+    return folder

@@ -52,7 +52,8 @@ def assemble(
     by_name = {section.name.lower(): section for section in sections}
     if "mtt" not in by_name:
         by_name = {"mtt": Section("MTT", Origin(str(path)), {}), **by_name}
-    path, program = Path(os.path.abspath(path)), Path(os.path.abspath(program))
+    path = Path(os.path.abspath(path))
+    program = Path(os.path.abspath(program))
     predefined = {
         "ini_name": str(path),
         "ini_basename": path.name.removesuffix(".ini"),
@@ -69,7 +70,8 @@ def _complete(section: Section, overrides: Sequence[Override], predefined: dict[
     for override in overrides:
         if override.matches(section.name):
             entries[override.key] = Entry(override.value, override.origin, replaced=entries.get(override.key))
-    for key, text in {**predefined, "ini_section_name": section.name.split(":", 1)[-1].strip().lower()}.items():
+    short_name = section.name.split(":", 1)[-1].strip().lower()
+    for key, text in {**predefined, "ini_section_name": short_name}.items():
         entries.setdefault(key, Entry(text, PREDEFINED))
     return section.replace(entries)
 
@@ -81,14 +83,17 @@ class _Splicer:
         self.lines: list[str] = []
         self.origins: list[Origin] = []
         self.warnings: list[str] = []
-        self._folder, self._report = folder, report
-        self._size = self._files = 0
+        self._folder = folder
+        self._report = report
+        self._size = 0
+        self._files = 0
 
     def add(self, text: str, path: Path, parents: tuple[str, ...]) -> None:
         self._size += len(text)
         if self._size > MAX_FILE_SIZE:
             raise ConfigError(TOO_LARGE, Origin(str(path)))
-        file, chain = str(path), (*parents, os.path.realpath(path))
+        file = str(path)
+        chain = (*parents, os.path.realpath(path))
         lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
         for number, line in enumerate(lines, 1):
             if include := _INCLUDE.match(line):
@@ -104,10 +109,11 @@ class _Splicer:
             raise ConfigError(
                 f"include_file: past the limit of {MAX_INCLUDES:,} files, {MAX_INCLUDE_DEPTH} deep", origin
             )
-        candidates = (self._folder / os.path.expanduser(name.replace("\0", "")), self._folder / Path(name).name)
-        path = next(filter(os.path.isfile, candidates), None)
-        if path is None:
-            self.warnings.append(f"{origin}: include_file: there is no file {candidates[0]}, so it is left out")
+        named = self._folder / os.path.expanduser(name.replace("\0", ""))
+        beside_ini = self._folder / Path(name).name
+        path = named if os.path.isfile(named) else beside_ini
+        if not os.path.isfile(path):
+            self.warnings.append(f"{origin}: include_file: there is no file {named}, so it is left out")
         elif os.path.realpath(path) in chain:
             self._report(ConfigError(f"include_file: {name} includes itself", origin))
         else:
@@ -121,7 +127,8 @@ class _Includer:
     """Resolves `include_section`."""
 
     def __init__(self, own: dict[str, Section], report: OnMistake) -> None:
-        self._own, self._report = own, report
+        self._own = own
+        self._report = report
         self._resolved: dict[str, tuple[Section, _Layers]] = {}
         self._entries = 0
 
@@ -130,16 +137,18 @@ class _Includer:
             return self._resolved[name]
         section = self._own[name]
         entries = dict(section.entries)
-        layers = {
-            (key, entries[key].origin, entries[key].text): entries[key] for key in _ACCUMULATING if key in entries
-        }
+        layers: _Layers = {}
+        for key in _ACCUMULATING:
+            if key in entries:
+                entry = entries[key]
+                layers[key, entry.origin, entry.text] = entry
         for included in self._included(section, (*chain, name)):
             other, other_layers = self.resolve(included, (*chain, name))
             for key, entry in other.entries.items():
                 if key not in entries:
-                    entries[key] = entry._replace(via=(other.name, *entry.via[-MAX_INCLUDE_DEPTH:]))
+                    entries[key] = _included_from(other, entry)
             for identity, entry in other_layers.items():
-                layers.setdefault(identity, entry._replace(via=(other.name, *entry.via[-MAX_INCLUDE_DEPTH:])))
+                layers.setdefault(identity, _included_from(other, entry))
             self._entries += len(other) + len(other_layers)
             if self._entries > MAX_ENTRIES:
                 raise ConfigError(f"include_section copies more than the limit of {MAX_ENTRIES:,} keys", section.origin)
@@ -155,12 +164,15 @@ class _Includer:
             if len(chain) > MAX_INCLUDE_DEPTH:
                 raise ConfigError(f"include_section nests deeper than the limit of {MAX_INCLUDE_DEPTH}", origin)
             if name.lower() in chain:
-                cycle = " -> ".join(
-                    f"[{self._own[link].name}]" for link in (*chain[chain.index(name.lower()) :], name.lower())
-                )
+                links = [*chain[chain.index(name.lower()) :], name.lower()]
+                cycle = " -> ".join(f"[{self._own[link].name}]" for link in links)
                 self._report(ConfigError(f"include_section goes in a circle: {cycle}", origin))
             elif name.lower() not in self._own:
                 hint = did_you_mean(name, (other.name for other in self._own.values() if other is not section))
                 self._report(ConfigError(f"include_section: there is no section [{name}]{hint}", origin))
             else:
                 yield name.lower()
+
+
+def _included_from(section: Section, entry: Entry) -> Entry:
+    return entry._replace(via=(section.name, *entry.via[-MAX_INCLUDE_DEPTH:]))

@@ -41,10 +41,15 @@ def _assignments(argument: str) -> Iterator[str]:
 
 def _from_word(word: str) -> Override:
     target, equals, value = word.partition("=")
-    patterns, key = target.split(":", 1) if ":" in target else ("", target)
+    if ":" in target:
+        patterns, key = target.split(":", 1)
+    else:
+        patterns, key = "", target
     if not equals or not key.strip():
         message = f"'{target}' is not an override: expected KEY=VALUE or SECTION_PATTERN:KEY=VALUE"
-        raise ConfigError(message + (" (in a pattern, write . for a space or colon)" if ":" in word else ""))
+        if ":" in word:
+            message += " (in a pattern, write . for a space or colon)"
+        raise ConfigError(message)
     origin = Origin(f"override {target}")  # without the value, which may be a secret
     return Override(key.strip().lower(), value, _pattern(patterns, origin), origin)
 

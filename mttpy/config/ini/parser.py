@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from mttpy.api import ConfigError, Entry, OnMistake, Origin, Section, join_entries, plain
 
@@ -13,24 +13,35 @@ from ..grammars import parser
 _SPACE = " \t\f\v"
 
 
+class _Draft(NamedTuple):
+    """A section while it is read. A key may be written several times."""
+
+    name: str
+    origin: Origin
+    keys: dict[str, list[Entry]]
+
+    def finish(self) -> Section:
+        return Section(self.name, self.origin, {key: join_entries(entries) for key, entries in self.keys.items()})
+
+
 def parse_sections(lines: Sequence[str], origins: Sequence[Origin], report: OnMistake) -> list[Section]:
     """The sections in file order. `origins` says where each line was written."""
     headers: dict[str, Origin] = {}
-    found: dict[str, tuple[str, Origin, dict[str, list[Entry]]]] = {}
+    drafts: dict[str, _Draft] = {}
     nodes: list[Any] = parser("ini").parse("".join(f"{line}\n" for line in lines)).children
-    _read_lines([node for node in nodes if isinstance(node, str)], origins, None, report)
-    for header, *body in (node.children for node in nodes if not isinstance(node, str)):
+    before_first_section = [node for node in nodes if isinstance(node, str)]
+    sections = [node.children for node in nodes if not isinstance(node, str)]
+    _read_lines(before_first_section, origins, None, report)
+    for header, *body in sections:
         origin = origins[header.line - 1]
         bracketed = header.strip(_SPACE + "\n")
         if bracketed in headers:
             report(ConfigError(f"{bracketed} appears twice; the first is at {headers[bracketed]}", origin))
         headers.setdefault(bracketed, origin)
         name = bracketed[1:-1].strip()
-        _read_lines(body, origins, found.setdefault(name.lower(), (name, origin, {}))[2], report)
-    return [
-        Section(name, origin, {key: join_entries(entries) for key, entries in keys.items()})
-        for name, origin, keys in found.values()
-    ]
+        draft = drafts.setdefault(name.lower(), _Draft(name, origin, {}))
+        _read_lines(body, origins, draft.keys, report)
+    return [draft.finish() for draft in drafts.values()]
 
 
 def _read_lines(
@@ -39,7 +50,8 @@ def _read_lines(
     for token in tokens:
         where = origins[token.line - 1 : token.line - 1 + token.count("\n")]
         key, _, value = token.partition("=")
-        key, lines = key.strip(_SPACE), value.lstrip(_SPACE).split("\n")[:-1]
+        key = key.strip(_SPACE)
+        lines = value.lstrip(_SPACE).split("\n")[:-1]
         if token.type == "STRAY":
             report(ConfigError(_describe_stray(token.strip()), where[0]))
         elif token.type == "UNCLOSED_HEREDOC":
@@ -49,9 +61,8 @@ def _read_lines(
         elif token.type == "HEREDOC":
             keys.setdefault(key.lower(), []).append(_entry(lines[1:-1], "\n", where[0], where[1:]))
         else:
-            keys.setdefault(key.lower(), []).append(
-                _entry([line.removesuffix("\\") for line in lines], "", where[0], where)
-            )
+            continued = [line.removesuffix("\\") for line in lines]
+            keys.setdefault(key.lower(), []).append(_entry(continued, "", where[0], where))
 
 
 def _entry(lines: Sequence[str], glue: str, origin: Origin, origins: Sequence[Origin]) -> Entry:
@@ -64,14 +75,16 @@ def _entry(lines: Sequence[str], glue: str, origin: Origin, origins: Sequence[Or
 def _describe_stray(line: str) -> str:
     if "\0" in line:
         return "this is not UTF-8 text; save the file as UTF-8"
-    hint = "; nothing may follow a section's name, not even a comment" if line[:1] == "[" and "]" in line[2:] else ""
-    return f"expected [section], key = value or a comment, not {line[:60]!r}{hint}"
+    message = f"expected [section], key = value or a comment, not {line[:60]!r}"
+    if line.startswith("[") and "]" in line[2:]:
+        message += "; nothing may follow a section's name, not even a comment"
+    return message
 
 
 def _describe_unclosed(key: str, lines: Sequence[str], origins: Sequence[Origin]) -> str:
     mark = lines[0].removeprefix("<<")
-    near = next(
-        (where for line, where in zip(lines[1:], origins[1:], strict=True) if line.strip() == mark.strip()), None
-    )
-    hint = f"; line {near.line} differs from it by spaces, which count" if near else ""
-    return f"the heredoc of '{key}' never ends: no line is exactly {mark!r}{hint}"
+    message = f"the heredoc of '{key}' never ends: no line is exactly {mark!r}"
+    for line, where in zip(lines[1:], origins[1:], strict=True):
+        if line.strip() == mark.strip():
+            return f"{message}; line {where.line} differs from it by spaces, which count"
+    return message

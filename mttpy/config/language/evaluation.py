@@ -49,12 +49,13 @@ class ValueEvaluation:
 
     def run(self, key: str, text: str, origin: Origin, pins: Choices = (), named: bool = False) -> Partial:
         """Evaluate the text of a key. An error gets the place of the innermost key."""
-        section, chain = self.scope.section, self.chain
-        if chain:
+        section = self.scope.section
+        if self.chain:
             self._check_chain(section, key)
-        chain.append((section, key, origin))
+        self.chain.append((section, key, origin))
+        axis = key.rpartition(":")[2]
         try:
-            return finish(self.scan(text, key.rpartition(":")[2], named, pins, 1))
+            return finish(self.scan(text, axis, named, pins, 1))
         except RecursionError:
             raise ConfigError(f"[{section}] {key}: it nests too deeply", origin) from None
         except ConfigError as error:
@@ -62,7 +63,7 @@ class ValueEvaluation:
                 raise ConfigError(f"[{section}] {key}: {error.message}", origin) from None
             raise
         finally:
-            chain.pop()
+            self.chain.pop()
 
     def _check_chain(self, section: str, key: str) -> None:
         links = [link[:2] for link in self.chain]
@@ -80,23 +81,27 @@ class ValueEvaluation:
             self._spend(len(text) + _CALL * text.count("&"))
             if "@" in text:
                 text = self.substitute(text, ())
-            position, trim = 0, False
-            for segment in self.library.segments[text] if "&" in text else ():
+            if "&" not in text:
+                return [done + text], None
+            position = 0
+            trim = False
+            for segment in self.library.segments[text]:
                 done += segment.text
                 value = self.run_call(segment)
-                position, trim = segment.end, trim or segment.trims
+                position = segment.end
+                if segment.trims:
+                    trim = True
                 if isinstance(value, Variants) and value:
-                    rest = text[position:].rstrip(SPACE) if trim else text[position:]
-                    return multiply(self, done, value, rest, axis, named, pins, fan)
+                    return multiply(self, done, value, _rest(text, position, trim), axis, named, pins, fan)
                 result = raw_text(value)
                 if not is_final(result) and is_active(result):
-                    text = result + (text[position:].rstrip(SPACE) if trim else text[position:])
+                    text = result + _rest(text, position, trim)  # to be scanned again
                     break
                 done += result
                 if len(done) > MAX_TEXT:
                     check_length(len(done))
             else:
-                return [done + (text[position:].rstrip(SPACE) if trim else text[position:])], None
+                return [done + _rest(text, position, trim)], None
 
     def run_call(self, segment: Segment) -> Value:
         if segment.call is None:
@@ -119,8 +124,10 @@ class ValueEvaluation:
             length = len(text)
             for index in range(1, len(parts), 3):
                 raw, name = parts[index : index + 2]
-                parts[index], parts[index + 1] = "", self.variable(name, bool(raw), pasting)
-                length += len(parts[index + 1])
+                replacement = self.variable(name, bool(raw), pasting)
+                parts[index] = ""
+                parts[index + 1] = replacement
+                length += len(replacement)
                 check_length(length)
             text = "".join(parts)
         return text
@@ -164,56 +171,76 @@ class ValueEvaluation:
             if name[0] == LIST:
                 return self._lists[int(name[1:])]
             signature = self.library.signature(name, self.scope)
-        funclet, outside = signature.funclet, False
+        funclet = signature.funclet
+        outside = False
         if arguments or signature.least:
             signature.check_count(len(arguments))
-        self.volatile_calls += funclet.volatile
+        if funclet.volatile:
+            self.volatile_calls += 1
         try:
             if arguments:
                 arguments, outside = signature.convert(arguments, self._inline)
             return to_value(self.invoke(signature, arguments), outside or funclet.outside)
         except ConfigError as error:
-            raise error if error.origin else ConfigError(f"&{name}(): {error.message}") from None
+            if error.origin:
+                raise
+            raise ConfigError(f"&{name}(): {error.message}") from None
         except (MttError, RecursionError):
             raise
         except (Exception, SystemExit) as error:
             raise ConfigError(f"&{name}(): {_describe(error)}") from error
 
     def invoke(self, signature: Signature, arguments: list[Any]) -> Any:
-        if signature.receiver:
-            return signature.funclet.function(self.scope if signature.receiver == "scope" else self, *arguments)
-        return signature.funclet.function(*arguments)
+        function = signature.funclet.function
+        if signature.receiver == "scope":
+            return function(self.scope, *arguments)
+        if signature.receiver == "evaluation":
+            return function(self, *arguments)
+        return function(*arguments)
 
     def _inline(self, value: Value) -> Value:
         """One text for a funclet that reads it: a list in it, or a variable that stands for one, must have one item."""
         text = raw_text(value)
-        return re.sub(_LIST_CALL, lambda match: raw_text(self._lists[int(match[1])]), text) if LIST in text else text
+        if LIST not in text:
+            return text
+        return re.sub(_LIST_CALL, lambda match: raw_text(self._lists[int(match[1])]), text)
 
     def getenv(self, name: str) -> str | None:
         return self.scope.context.env.get(name)
 
     def lookup(self, section: str, key: str) -> Value:
-        outer, self.scope = self.scope, self.scope.at(section)
+        key = key.lower()
+        outer = self.scope
+        self.scope = outer.at(section)
         try:
-            if (chosen := self.scope.cell_value(key.lower())) is not None:
+            chosen = self.scope.cell_value(key)
+            if chosen is not None:
                 return protect(chosen)
-            entry = self.scope.raw.entries.get(key.lower())
-            return None if entry is None else self.value_of(key.lower(), entry)
+            entry = self.scope.raw.entries.get(key)
+            if entry is None:
+                return None
+            return self.value_of(key, entry)
         finally:
             self.scope = outer
 
     def expand(self, text: str) -> Value:
         texts, rows = finish(self.scan(text, "", False, (), 1))
-        self.earn(bool(self.loops))
-        return texts[0] if rows is None else Variants(texts)
+        if self.loops:
+            self.earn(1)
+        if rows is None:
+            return texts[0]
+        return Variants(texts)
 
     @contextlib.contextmanager
     def looping(self, name: str, item: Value) -> Iterator[None]:
-        outer, self.loops, self._stable = self.loops, {**self.loops, name: item}, {}
+        outer = self.loops
+        self.loops = {**outer, name: item}
+        self._stable = {}
         try:
             yield
         finally:
-            self.loops, self._stable = outer, {}
+            self.loops = outer
+            self._stable = {}
 
     @property
     def last_command(self) -> Exit | None:
@@ -221,7 +248,8 @@ class ValueEvaluation:
 
     @last_command.setter
     def last_command(self, ended: Exit | None) -> None:
-        self._last_command, self._stable = ended, {}
+        self._last_command = ended
+        self._stable = {}
 
     def mark_volatile(self) -> None:
         self.volatile_calls += 1
@@ -229,7 +257,14 @@ class ValueEvaluation:
     def warn_once(self, message: str) -> None:
         if message not in self.library.warned:
             self.library.warned.add(message)
-            self.scope.context.warn(f"{self.chain[-1][2]}: {message}")
+            _, _, origin = self.chain[-1]
+            self.scope.context.warn(f"{origin}: {message}")
+
+
+def _rest(text: str, position: int, trim: bool) -> str:
+    if trim:
+        return text[position:].rstrip(SPACE)
+    return text[position:]
 
 
 def _as_value(result: Partial) -> Value:
@@ -244,4 +279,6 @@ def _as_value(result: Partial) -> Value:
 def _describe(error: BaseException) -> str:
     if isinstance(error, re.error):
         return f"{error.pattern!r} is not a regular expression: {error}"
-    return str(error) if isinstance(error, (ValueError, OSError, ArithmeticError)) else repr(error)
+    if isinstance(error, (ValueError, OSError, ArithmeticError)):
+        return str(error)
+    return repr(error)

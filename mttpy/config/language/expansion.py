@@ -16,10 +16,13 @@ def label(row: Choices) -> Choices:
     if len(row) < 2 or len(dict(row)) == len(row):
         return row
     names = [name for name, _ in row]
-    return tuple(
-        (f"{name}.{names[: index + 1].count(name)}" if names.count(name) > 1 else name, item)
-        for index, (name, item) in enumerate(row)
-    )
+    labelled = []
+    for index, (name, item) in enumerate(row):
+        if names.count(name) > 1:
+            number = names[: index + 1].count(name)
+            name = f"{name}.{number}"
+        labelled.append((name, item))
+    return tuple(labelled)
 
 
 def unlabel(choices: Choices) -> Choices:
@@ -29,11 +32,12 @@ def unlabel(choices: Choices) -> Choices:
 def follow(pins: Choices, row: Choices) -> Choices | None:
     """The pinned choices that remain after those in `row`, or None if `row` chooses otherwise."""
     for name, item in row:
-        index = next((index for index, pin in enumerate(pins) if pin[0] == name), None)
-        if index is not None:
-            if pins[index][1] != item:
-                return None
-            pins = pins[:index] + pins[index + 1 :]
+        for index, (pinned_name, pinned_item) in enumerate(pins):
+            if pinned_name == name:
+                if pinned_item != item:
+                    return None
+                pins = pins[:index] + pins[index + 1 :]
+                break
     return pins
 
 

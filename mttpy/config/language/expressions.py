@@ -64,7 +64,9 @@ class Constant(Node):
 class Environment(Node):
     def evaluate(self, caller: Caller) -> Value:
         value = caller.getenv(self.label)
-        return None if value is None else protect(value)
+        if value is None:
+            return None
+        return protect(value)
 
 
 class Call(Node):
@@ -81,10 +83,12 @@ class Call(Node):
     @property
     def argument_count(self) -> int | None:
         """None if only evaluation can tell."""
-        return None if any(isinstance(child, (Spread, Choice)) for child in self.children) else len(self.children)
+        if any(isinstance(child, (Spread, Choice)) for child in self.children):
+            return None
+        return len(self.children)
 
     def evaluate(self, caller: Caller) -> Value:
-        result = caller.call(self.label, self._arguments(caller) if self.children else [])
+        result = caller.call(self.label, self._arguments(caller))
         if self.axis and isinstance(result, Variants) and result.axis is None:
             result.axis = self.axis
         return result
@@ -96,10 +100,10 @@ class Chain(Node):
     def evaluate(self, caller: Caller) -> Value:
         value = self.children[0].evaluate(caller)
         for symbol, operand in zip(self.label, self.children[1:], strict=True):
-            if symbol == "||":
-                value = value if is_true(value) else operand.evaluate(caller)
-            else:
+            if symbol != "||":
                 value = BINARY[symbol](value, operand.evaluate(caller))
+            elif not is_true(value):
+                value = operand.evaluate(caller)
         return value
 
 
@@ -148,6 +152,9 @@ class Repeat(Spread):
         return list(arguments) * int(count)
 
 
+_NODE_TYPES = {"choose": Choice, "list": ListOf, "group": Spread, "range": Spread}
+
+
 def parse_call(text: str) -> Call:
     """The tree for the text of exactly one call."""
     if text.endswith("()") and text.count("(") == 1:
@@ -160,8 +167,10 @@ def parse_call(text: str) -> Call:
         position = error.pos_in_stream or 0
         found = reveal(text[position : position + 30]).partition("\n")[0]
         name = Call(text[: text.index("(") + 1]).label
-        hint = "; put quotes round text that is not a single word" if found[:1] not in ",)" else ""
-        raise ConfigError(f"bad syntax in the arguments of &{name}() at {found!r}{hint}") from None
+        message = f"bad syntax in the arguments of &{name}() at {found!r}"
+        if found and found[0] not in ",)":
+            message += "; put quotes round text that is not a single word"
+        raise ConfigError(message) from None
     assert isinstance(call, Call)
     return call
 
@@ -173,7 +182,9 @@ def _build(tree: Any, depth: int) -> Node:
         raise ConfigError(f"the arguments nest deeper than the limit of {MAX_NESTING}")
     kind, children = tree.data, tree.children
     if kind == "binary" and children[1] == "x" and getattr(children[0], "data", "") == "group":
-        return Repeat("repeat", [_build(each, depth + 1) for each in (*children[0].children[0].children, children[2])])
+        group, _, times = children
+        items = group.children[0].children
+        return Repeat("repeat", [_build(each, depth + 1) for each in (*items, times)])
     if kind in ("binary", "either"):
         return _chain(tree, depth)
     if kind == "prefix":
@@ -184,12 +195,13 @@ def _build(tree: Any, depth: int) -> Node:
         return Call(children[0], nodes, children[0].start_pos)
     if kind == "group" and len(nodes) == 1:
         return nodes[0]
-    return {"choose": Choice, "list": ListOf, "group": Spread, "range": Spread}[kind](str(kind), nodes)
+    return _NODE_TYPES[kind](str(kind), nodes)
 
 
 def _chain(tree: Any, depth: int) -> Node:
     """A long `a . b . c` leans left; it is flattened so that its length is not nesting."""
-    symbols, operands = [], []
+    symbols = []
+    operands = []
     while getattr(tree, "data", "") in ("binary", "either"):
         symbols.append(str(tree.children[1]) if tree.data == "binary" else "||")
         operands.append(tree.children[-1])
@@ -202,21 +214,29 @@ def _leaf(token: Any) -> Node:
     if token.type == "NUMBER":
         return Constant(_number(text.replace("_", "")))
     if token.type == "SINGLE_QUOTED":
-        return Constant(re.sub(r"\\([\\'])", r"\1", text[1:-1]) if "\\" in text else text[1:-1])
+        return Constant(re.sub(r"\\([\\'])", r"\1", text[1:-1]))
     if token.type == "DOUBLE_QUOTED":
-        return _interpolate(text[1:-1]) if "\\" in text or "$" in text else Constant(text[1:-1])
-    return _environment(text[5:-1]) if token.type == "ENV" else Constant(text)
+        return _interpolate(text[1:-1])
+    if token.type == "ENV":
+        return _environment(text.removeprefix("$ENV{").removesuffix("}"))
+    return Constant(text)
 
 
 def _number(text: str) -> Value:
-    if text[1:2] in ("x", "X") or (text[0] == "0" and text.isdigit()):
-        try:
-            return min(int(text, 8 if text.isdigit() else 16), 2**64)
-        except ValueError:
-            raise ConfigError(
-                f"{text[:30]} starts with 0, so it must be an octal number; quote it to keep it"
-            ) from None
-    return int(text) if text.isdigit() and len(text) < 19 else float(text)
+    if text[1:2] in ("x", "X"):
+        return _in_base(text, 16)
+    if text.isdigit() and text[0] == "0":
+        return _in_base(text, 8)
+    if text.isdigit() and len(text) < 19:
+        return int(text)
+    return float(text)
+
+
+def _in_base(text: str, base: int) -> int:
+    try:
+        return min(int(text, base), 2**64)
+    except ValueError:
+        raise ConfigError(f"{text[:30]} starts with 0, so it must be an octal number; quote it to keep it") from None
 
 
 def _environment(name: str) -> Node:
@@ -229,13 +249,16 @@ def _interpolate(text: str) -> Node:
     position = 0
     for match in re.finditer(_INTERPOLATION, text, re.ASCII):
         code, escaped, variable = match.groups()
-        literal += (
-            text[position : match.start()],
-            chr(int(code, 16)) if code else _C_ESCAPES.get(escaped, escaped or ""),
-        )
+        literal.append(text[position : match.start()])
         position = match.end()
-        if variable is not None:
-            parts += Constant("".join(literal)), _environment(variable)
+        if code:
+            literal.append(chr(int(code, 16)))
+        elif escaped:
+            literal.append(_C_ESCAPES.get(escaped, escaped))
+        elif variable is not None:
+            parts += [Constant("".join(literal)), _environment(variable)]
             literal = []
-    parts.append(Constant("".join(literal) + text[position:]))
-    return Chain(["."] * (len(parts) - 1), parts) if len(parts) > 1 else parts[0]
+    last = Constant("".join(literal) + text[position:])
+    if not parts:
+        return last
+    return Chain(["."] * len(parts), [*parts, last])

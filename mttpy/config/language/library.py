@@ -42,7 +42,8 @@ class _Memo(dict[str, T], Generic[T]):
         if self._size > _MEMO_SIZE:
             self.clear()
             self._size = len(text)
-        made = self[text] = self._make(text)
+        made = self._make(text)
+        self[text] = made
         return made
 
 
@@ -63,7 +64,9 @@ class Library:
 
     def share(self, other: Library) -> None:
         """Parse nothing that another library of the same document has parsed, and repeat none of its warnings."""
-        self.segments, self.calls, self.warned = other.segments, other.calls, other.warned
+        self.segments = other.segments
+        self.calls = other.calls
+        self.warned = other.warned
 
     def signature(self, name: str, scope: Scope) -> Signature:
         """Find a funclet for the first time. The site's own come first."""
@@ -97,9 +100,10 @@ class Library:
 
     def pasted(self, section: Section, key: str, variables: Iterable[str]) -> str:
         """The key's text with each `@key@` replaced by that key's raw text, as for `exec`."""
-        identity = (section.name, key, tuple(variables))
+        names = tuple(variables)
+        identity = (section.name, key, names)
         if identity not in self._pasted:
-            self._pasted[identity] = Paster(section, {name.lower() for name in identity[2]}).paste(key, ())
+            self._pasted[identity] = Paster(section, {name.lower() for name in names}).paste(key, ())
         return self._pasted[identity]
 
 
@@ -107,7 +111,8 @@ class Paster:
     """Replaces each `@key@` by that key's raw text, except for the names in `variables`."""
 
     def __init__(self, section: Section, variables: set[str]) -> None:
-        self._section, self._variables = section, variables
+        self._section = section
+        self._variables = variables
         self.done: dict[str, str] = {}
         # Not any text between two @: that would eat the middle of `"$@" "${list[@]}"`.
         odd_keys = "".join(f"|{re.escape(key)}" for key in section if not re.fullmatch(r"[\w:.-]+", key))
@@ -120,10 +125,15 @@ class Paster:
             raise ConfigError(f"its variables nest deeper than the limit of {MAX_NESTING}")
         if key not in self.done:
             text = self._section.get(key, "")
-            parts = self._reference.split(tag_calls(text, key) if chain else text)
+            if chain:
+                text = tag_calls(text, key)
+            parts = self._reference.split(text)
             for index in range(1, len(parts), 2):
                 name = parts[index].lower()
-                parts[index] = f"@{name}@" if name in self._variables else self.paste(name, (*chain, key))
+                if name in self._variables:
+                    parts[index] = f"@{name}@"
+                else:
+                    parts[index] = self.paste(name, (*chain, key))
             check_length(sum(map(len, parts)))
             self.done[key] = "".join(parts)
         return self.done[key]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from mttpy.api import Choices, ConfigError, Variants, check_count
@@ -14,6 +14,9 @@ from .template import ONE_WORD_THEN_SPACE, OPEN_ENDED, is_active, is_final, scan
 
 # Texts whose escapes are still to be resolved, and for a list the choices behind each.
 Partial = tuple[list[str], list[Choices] | None]
+
+# What an item becomes, the text that names that choice, and the named axes inside it.
+_Outcome = tuple[str, str, Choices]
 
 MAX_AXES = 100
 
@@ -31,7 +34,12 @@ class Scanner(Protocol):
 
 def finish(result: Partial) -> Partial:
     texts, rows = result
-    return [_unescape(text) if "\\" in text or _KEPT_BACKSLASH in text else text for text in texts], rows
+    finished = []
+    for text in texts:
+        if "\\" in text or _KEPT_BACKSLASH in text:
+            text = _unescape(text)
+        finished.append(text)
+    return finished, rows
 
 
 def _unescape(text: str) -> str:
@@ -44,33 +52,45 @@ def _settle(text: str) -> str:
     return text.replace("\\&", "&").replace("\\", _KEPT_BACKSLASH)
 
 
-def _shown(text: str) -> str:
-    return reveal(_unescape(text))
+def _choice(name: str, item: str) -> Choices:
+    """The choice of one item on the axis `name`. A list without a name is no axis."""
+    if not name:
+        return ()
+    return ((name, reveal(_unescape(item))),)
 
 
 def multiply(
     scanner: Scanner, done: str, items: Variants, rest: str, axis: str, named: bool, pins: Choices, fan: int
 ) -> Partial:
     """The variants of `done`, one item, and `rest`. A list of one item is an axis only if `named`."""
-    fan *= 1 if pins else len(items)
+    if not pins:
+        fan *= len(items)
     check_count(fan)
     product = _Product(scanner, _settle(done), rest, axis, named, fan)
-    name = items.axis or (axis if named or len(items) > 1 else "")
-    texts = [item if type(item) is str else raw_text(item) for item in items]
+    name = items.axis or ""
+    if not name and (named or len(items) > 1):
+        name = axis
+    texts = [raw_text(item) for item in items]
     check_total(sum(map(len, texts)))
     if pins or not is_final("".join(texts)):
         product.add_each(texts, items.choices, name, pins)
+    elif items.choices:
+        product.add_plain(texts, items.choices)
+    elif name:
+        product.add_plain(texts, [((name, reveal(text)),) for text in texts])
     else:
-        rows = items.choices or ([((name, reveal(text)),) for text in texts] if name else [()] * len(texts))
-        product.add_plain(texts, rows)
+        product.add_plain(texts, [()] * len(texts))
     return product.texts, product.rows
 
 
 class _Product:
     def __init__(self, scanner: Scanner, done: str, rest: str, axis: str, named: bool, fan: int) -> None:
         self._scanner = scanner
-        self._done, self._rest = done, rest
-        self._axis, self._named, self._fan = axis, named, fan
+        self._done = done
+        self._rest = rest
+        self._axis = axis
+        self._named = named
+        self._fan = fan
         self._stable_rest: Partial | None = None
         self._length = 0
         self.texts: list[str] = []
@@ -88,8 +108,12 @@ class _Product:
     def add_each(self, items: list[str], given: list[Choices] | None, name: str, pins: Choices) -> None:
         for index, item in enumerate(items):
             whole = self._reaches_into_rest(item)
-            for head, shown, inner in [(item, item, ())] if whole else self._alone(item):
-                row = (given[index] if given else ((name, _shown(shown)),) if name else ()) + inner
+            outcomes: Iterable[_Outcome] = [(item, item, ())]
+            if not whole and is_active(item):
+                outcomes = self._alone(item)
+            for head, shown, inner in outcomes:
+                own = given[index] if given else _choice(name, shown)
+                row = own + inner
                 remaining = follow(pins, row)
                 if remaining is None:
                     continue
@@ -103,21 +127,26 @@ class _Product:
     def _reaches_into_rest(self, item: str) -> bool:
         if not self._rest or is_final(item):
             return False
-        calls = list(scan(item)) if "@" not in item else []
-        trims = bool(calls) and ONE_WORD_THEN_SPACE.fullmatch(self._rest) is not None
-        return trims or bool(OPEN_ENDED.search(item)) or not all(call.closed for call in calls)
+        if "@" not in item:
+            calls = list(scan(item))
+            if calls and ONE_WORD_THEN_SPACE.fullmatch(self._rest):  # its last call would trim the rest
+                return True
+            if not all(call.closed for call in calls):
+                return True
+        return OPEN_ENDED.search(item) is not None
 
-    def _alone(self, item: str) -> Iterator[tuple[str, str, Choices]]:
-        """What an item becomes, the text that names that choice, and the named axes inside it."""
-        if not is_active(item):
-            yield item, item, ()
-            return
+    def _alone(self, item: str) -> Iterator[_Outcome]:
+        """Evaluate an item apart from the rest."""
         before = self._scanner.volatile_calls
-        texts, rows = self._scanner.scan(item + _GUARD if self._rest else item, "", False, (), 1)
-        changing = self._scanner.volatile_calls != before and len(texts) == 1  # then its text is no stable name
+        guarded = item + _GUARD if self._rest else item
+        texts, rows = self._scanner.scan(guarded, "", False, (), 1)
+        changing = self._scanner.volatile_calls != before and len(texts) == 1
         for text, row in zip(texts, rows or [()], strict=True):
             head = text.removesuffix(_GUARD)
-            yield head, item if changing else head, row
+            if changing:  # its text is no stable name
+                yield head, item, row
+            else:
+                yield head, head, row
 
     def _scan(self, text: str, pins: Choices) -> Partial:
         return self._scanner.scan(text, self._axis, self._named, pins, self._fan)
@@ -136,7 +165,9 @@ class _Product:
         check_count(len(self.texts) + len(heads) * len(texts))
         head_length = len(self._done) * len(heads) + sum(map(len, heads))
         self._length += head_length * len(texts) + sum(map(len, texts)) * len(heads)
-        axes = len(rows[0]) + (len(tail_rows[0]) if tail_rows else 0)
+        axes = len(rows[0])
+        if tail_rows:
+            axes += len(tail_rows[0])
         if axes > MAX_AXES:
             raise ConfigError(f"more than the limit of {MAX_AXES} lists in one value")
         check_total(self._length)
@@ -145,5 +176,6 @@ class _Product:
             self.texts += [f"{self._done}{head}{texts[0]}" for head in heads]
             self.rows += rows
         else:
-            self.texts += [start + text for start in [self._done + _settle(head) for head in heads] for text in texts]
+            starts = [self._done + _settle(head) for head in heads]
+            self.texts += [start + text for start in starts for text in texts]
             self.rows += [row + tail for row in rows for tail in tail_rows]

@@ -42,18 +42,21 @@ def _concatenate(left: Value, right: Value) -> Value:
         text = raw_text(left) + raw_text(right)
         check_length(len(text))
         return text
-    heads, tails = ([raw_text(item) for item in flatten([side])] for side in (left, right))
+    heads = [raw_text(item) for item in flatten([left])]
+    tails = [raw_text(item) for item in flatten([right])]
     check_count(len(heads) * len(tails))
     check_total(sum(map(len, heads)) * len(tails) + sum(map(len, tails)) * len(heads))
     combined = Variants(head + tail for head in heads for tail in tails)
     lists = [side for side in (left, right) if isinstance(side, Variants)]
     if len(lists) == 1:  # the same choices, with text added
-        combined.axis, combined.choices = lists[0].axis, lists[0].choices
+        combined.axis = lists[0].axis
+        combined.choices = lists[0].choices
     return combined
 
 
 def _repeat(left: Value, right: Value) -> Value:
-    text, times = raw_text(left), max(0, as_number(right))
+    text = raw_text(left)
+    times = max(0, as_number(right))
     check_length(max(1, len(text)) * times)
     return text * int(times)
 
@@ -61,12 +64,17 @@ def _repeat(left: Value, right: Value) -> Value:
 def negate(value: Value) -> Value:
     """`-word` is text."""
     text = as_text(value)
-    return f"-{raw_text(value)}" if isinstance(value, str) and text[:1].isidentifier() else -as_number(value)
+    if isinstance(value, str) and text[:1].isidentifier():
+        return f"-{value}"
+    return -as_number(value)
 
 
 def integer_range(low: Value, high: Value) -> range:
     first, last = as_number(low), as_number(high)
-    check_count(max(last - first, 0) + 1 if math.isfinite(first + last) else math.inf)
+    count = max(last - first, 0) + 1
+    if not math.isfinite(first + last):
+        count = math.inf
+    check_count(count)
     return range(int(first), int(last) + 1)
 
 

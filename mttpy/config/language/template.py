@@ -30,7 +30,8 @@ class Segment:
     def __init__(self, text: str, source: str, start: int, end: int, closed: bool, trims: bool) -> None:
         self.text = text
         self.source = source  # of the call
-        self.start, self.end = start, end
+        self.start = start
+        self.end = end
         self.closed = closed  # its final parenthesis was written
         self.trims = trims  # whitespace at the end of the value is dropped
         self.call: Call | None = None  # parsed when first reached
@@ -42,22 +43,29 @@ def scan(text: str) -> Iterator[Segment]:
     trailing_space = text[-1:] in SPACE
     while head := CALL.search(text, position):
         end, last_argument, closed = _extent(text, head)
-        source = text[head.start() : end] + ("" if closed else ")")
+        source = text[head.start() : end]
+        if not closed:
+            source += ")"
         trims = trailing_space and ONE_WORD_THEN_SPACE.fullmatch(text, last_argument) is not None
-        yield Segment(text[position : head.start()], source, head.start(), end, closed, trims)
+        before = text[position : head.start()]
+        yield Segment(text=before, source=source, start=head.start(), end=end, closed=closed, trims=trims)
         position = end
 
 
 def _extent(text: str, head: re.Match[str]) -> tuple[int, int, bool]:
     """Where the call ends, where its last argument starts, and whether its final parenthesis is there."""
-    depth, last_argument = 1, head.end()
+    depth = 1
+    last_argument = head.end()
     for match in _STRUCTURE.finditer(text, head.end()):
         mark = match[0]
         if mark in ("'", '"'):
             raise ConfigError(f"a {mark} quote in the arguments of &{head[1]}() is never closed")
         if mark == "," and depth == 1:
             last_argument = match.end()
-        depth += (mark == "(") - (mark == ")")
+        elif mark == "(":
+            depth += 1
+        elif mark == ")":
+            depth -= 1
         if depth == 0:
             return match.end(), last_argument, True
     if depth > 1:
@@ -78,4 +86,10 @@ def is_active(text: str) -> bool:
 def tag_calls(text: str, key: str) -> str:
     """Raw text about to be pasted, with each call marked as belonging to `key`, which then names its axis."""
     tag = TAG_OPEN + re.sub(r"[^\w:.-]", "_", key) + TAG_CLOSE
-    return CALL.sub(lambda head: head[0] if head[2] else f"{head[0][:-1]}{tag}(", text) if "&" in text else text
+
+    def tagged(head: re.Match[str]) -> str:
+        if head[2]:  # it was pasted before, and keeps that key
+            return head[0]
+        return f"{head[0].removesuffix('(')}{tag}("
+
+    return CALL.sub(tagged, text)
