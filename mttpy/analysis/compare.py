@@ -21,11 +21,15 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
     before = earlier[-1]
     new_failures: list[str] = []
     still_failing: list[str] = []
-    fixed, added = [], []
+    fixed: list[str] = []
+    added: list[str] = []
     for test_id in now.index:
-        status, was = now.status(test_id), _last_status(earlier, test_id)
-        if status in FAILURES:
-            (still_failing if was in FAILURES else new_failures).append(test_id)
+        status = now.status(test_id)
+        was = _last_status(earlier, test_id)
+        if status in FAILURES and was in FAILURES:
+            still_failing.append(test_id)
+        elif status in FAILURES:
+            new_failures.append(test_id)
         elif status in PASSES and was in FAILURES:
             fixed.append(test_id)
         if not any(test_id in run.index for run in reversed(earlier)):
@@ -36,14 +40,14 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
         if test_id not in now.index or (now.status(test_id) in NOT_RUN and before.status(test_id) not in NOT_RUN)
     ]
     return Comparison(
-        before.info.id,
-        now.info.id,
-        tuple(sorted(new_failures, key=now.label)),
-        tuple(sorted(fixed, key=now.label)),
-        tuple(still_failing),
-        tuple(added),
-        tuple(missing),
-        changes(before, now),
+        before=before.info.id,
+        after=now.info.id,
+        new_failures=tuple(sorted(new_failures, key=now.label)),
+        fixed=tuple(sorted(fixed, key=now.label)),
+        still_failing=tuple(still_failing),
+        added=tuple(added),
+        missing=tuple(missing),
+        changes=changes(before, now),
     )
 
 
@@ -60,7 +64,8 @@ def changes(before: Summary, after: Summary) -> tuple[Change, ...]:
 
 def describe(news: Comparison, shown_changes: int = 3) -> list[str]:
     """The comparison in a few lines; none if there is nothing to tell."""
-    if not (tally := news.tally()):
+    tally = news.tally()
+    if not tally:
         return []
     lines = [f"since the last run: {tally}"]
     if news.new_failures or news.fixed:
@@ -72,7 +77,8 @@ def describe(news: Comparison, shown_changes: int = 3) -> list[str]:
 
 def _last_status(earlier: Sequence[Summary], test_id: str) -> Status | None:
     for run in reversed(earlier):
-        if (status := run.status(test_id)) not in NOT_RUN:
+        status = run.status(test_id)
+        if status not in NOT_RUN:
             return status
     return None
 
@@ -80,8 +86,10 @@ def _last_status(earlier: Sequence[Summary], test_id: str) -> Status | None:
 def _commits(run: Summary) -> Mapping[str, str]:
     found = {}
     for product in run.products.values():
-        if identity := next(filter(None, map(product["info"].get, _IDENTITY)), None):
-            found[product["label"]] = identity
+        for name in _IDENTITY:
+            if identity := product["info"].get(name):
+                found[product["label"]] = identity
+                break
     return found
 
 
@@ -91,17 +99,25 @@ def _configuration(before: _Config, after: _Config) -> Iterator[Change]:
     for section in {**after, **before}:
         old, new = before.get(section, {}), after.get(section, {})
         if not old or not new:
-            sides = (f"{len(keys)} keys" if keys else None for keys in (old, new))
-            yield Change("configuration", f"[{section}]", *sides)
+            yield Change("configuration", f"[{section}]", before=_size(old), after=_size(new))
             continue
-        for key in (key for key in {**new, **old} if old.get(key) != new.get(key)):
-            by_key.setdefault(key, []).append(Change("configuration", f"[{section}] {key}", old.get(key), new.get(key)))
-    for key, each in by_key.items():
-        olds, news = {change.before for change in each} - {None}, {change.after for change in each} - {None}
-        if len(each) > 1 and len(olds) <= 1 and len(news) <= 1:
-            yield Change("configuration", key, next(iter(olds), None), next(iter(news), None))
+        for key in {**new, **old}:
+            if old.get(key) != new.get(key):
+                change = Change("configuration", f"[{section}] {key}", before=old.get(key), after=new.get(key))
+                by_key.setdefault(key, []).append(change)
+    for key, found in by_key.items():
+        old_values = {change.before for change in found} - {None}
+        new_values = {change.after for change in found} - {None}
+        if len(found) > 1 and len(old_values) <= 1 and len(new_values) <= 1:
+            yield Change("configuration", key, before=next(iter(old_values), None), after=next(iter(new_values), None))
         else:
-            yield from each
+            yield from found
+
+
+def _size(keys: Mapping[str, str]) -> str | None:
+    if not keys:
+        return None
+    return f"{len(keys)} keys"
 
 
 def _hosts(run: Summary) -> str:

@@ -15,14 +15,16 @@ def history_of(scratch: Path, info: RunInfo | None, named: Path | None = None) -
     """The history that a run used. One that was inside its scratch has moved with it."""
     if named:
         return History(named)
-    outside = info and info.history and Path(info.history).parent != Path(info.scratch)
-    return History(Path(info.history) if info and outside else scratch / "history")
+    if info and info.history and Path(info.history).parent != Path(info.scratch):
+        return History(Path(info.history))
+    return History(scratch / "history")
 
 
 def known_runs(scratch: Path, named_history: Path | None) -> list[Summary]:
     """Every run on record, oldest first. A run that is going on, or was killed, is only in its journal."""
     journals = list(runs(scratch.absolute()))
-    history = history_of(scratch, journals[0][1] if journals else None, named_history)
+    latest = journals[0][1] if journals else None
+    history = history_of(scratch, latest, named_history)
     found = {run.info.id: run for run in history.runs(limit=sys.maxsize)}
     found |= {info.id: Summary.of(read_run(folder)) for folder, info in journals if info.id not in found}
     if not found:

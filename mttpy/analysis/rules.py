@@ -5,6 +5,7 @@ A set of tests is an integer with one bit for each, so that trying a rule costs 
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +16,8 @@ Condition = tuple[str, str]  # axis and value
 
 _FALSE_CLAIMS = math.log(0.004)  # the chance allowed, over all rules of one length, of a rule in random failures
 # The chance allowed that random failures can be split from the passes exactly, by the number of conditions used.
-_CHANCE_SPLITS, _CHANCE_OF_LONGER_SPLITS = {1: math.inf, 2: 0.6}, 0.05
+_CHANCE_SPLITS = {1: math.inf, 2: 0.6}
+_CHANCE_OF_LONGER_SPLITS = 0.05
 _MOST_CONDITIONS = 3
 _WIDTH = 24  # how many of the best rules of one length are made longer
 
@@ -35,9 +37,14 @@ class Search:
     """The rules for the `failing` tests among `tests`. Of conditions that select the same tests, the first is used."""
 
     def __init__(self, conditions: Mapping[Condition, int], tests: int, failing: int) -> None:
-        self._conditions, self._tests, self._failing = conditions, tests, failing
-        self._size, self._failures = tests.bit_count(), failing.bit_count()
-        self._rules = list(self._candidates()) if 2 <= self._failures < self._size else []
+        self._conditions = conditions
+        self._tests = tests
+        self._failing = failing
+        self._size = tests.bit_count()
+        self._failures = failing.bit_count()
+        self._rules: list[Rule] = []
+        if 2 <= self._failures < self._size:
+            self._rules = list(self._candidates())
 
     def best(self, least_rate: float) -> Rule | None:
         """The best rule that the data supports. One that holds for only some of its tests needs `least_rate`."""
@@ -71,7 +78,9 @@ class Search:
         lists = math.prod(math.comb(self._choices[length], count) for length, count in Counter(lengths).items())
         chance = math.log(max(1, lists)) - _log_binomial(self._size, self._failures)
         allowed = _CHANCE_SPLITS.get(sum(lengths), _CHANCE_OF_LONGER_SPLITS)
-        return chosen[0] if chance <= math.log(allowed) else None
+        if chance > math.log(allowed):
+            return None
+        return chosen[0]
 
     def _candidates(self) -> Iterator[Rule]:
         singles = [
@@ -81,13 +90,16 @@ class Search:
         ]
         yield from singles
         promising = {rule.when for order in (_breadth, _surprise) for rule in sorted(singles, key=order)[:_WIDTH]}
-        parts = rules = [rule for rule in singles if rule.when in promising and not rule.exact]
+        parts = [rule for rule in singles if rule.when in promising and not rule.exact]
+        rules = parts
         seen = {rule.matched for rule in singles}
         for length in range(2, _MOST_CONDITIONS + 1):
             longer = []
-            for rule, part in ((rule, part) for rule in rules for part in parts):
-                enough = (rule.hit & part.hit).bit_count() >= length
-                if enough and (matched := rule.matched & part.matched) not in seen:
+            for rule, part in itertools.product(rules, parts):
+                if (rule.hit & part.hit).bit_count() < length:
+                    continue
+                matched = rule.matched & part.matched
+                if matched not in seen:
                     seen.add(matched)
                     longer.append(self._rule(rule.when + part.when, matched))
             yield from longer
@@ -95,25 +107,31 @@ class Search:
 
     def _rule(self, when: tuple[Condition, ...], matched: int) -> Rule:
         hit = matched & self._failing
-        return Rule(when, matched, hit, _log_tail(self._size, self._failures, matched.bit_count(), hit.bit_count()))
+        chance = _log_tail(self._size, self._failures, matched.bit_count(), hit.bit_count())
+        return Rule(when=when, matched=matched, hit=hit, chance=chance)
 
     def _significant(self, rule: Rule) -> bool:
         return rule.chance + self._log_choices(len(rule.when)) <= _FALSE_CLAIMS
 
     def _each_condition_counts(self, rule: Rule) -> bool:
         """Whether each condition matters among the tests that meet the others."""
-        for dropped in rule.when if len(rule.when) > 1 else ():
+        if len(rule.when) == 1:
+            return True
+        for dropped in rule.when:
             wider = self._tests
             for condition in rule.when:
-                wider &= self._tests if condition == dropped else self._conditions[condition]
-            sizes = (wider, wider & self._failing, rule.matched, rule.hit)
-            if _log_tail(*map(int.bit_count, sizes)) + self._log_choices(1) > math.log(0.02):
+                if condition != dropped:
+                    wider &= self._conditions[condition]
+            failures = (wider & self._failing).bit_count()
+            chance = _log_tail(wider.bit_count(), failures, rule.matched.bit_count(), rule.hit.bit_count())
+            if chance + self._log_choices(1) > math.log(0.02):
                 return False
         return True
 
     def _marked(self, rule: Rule, least_rate: float) -> bool:
         """Whether the rule's tests fail so much more than the rest that it is worth saying."""
-        matched, hit = rule.matched.bit_count(), rule.hit.bit_count()
+        matched = rule.matched.bit_count()
+        hit = rule.hit.bit_count()
         return hit / matched >= max(least_rate, 3 * (self._failures - hit) / (self._size - matched))
 
     def _log_choices(self, length: int) -> float:

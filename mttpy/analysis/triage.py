@@ -26,7 +26,9 @@ def triage(run: RunView, signatures: Mapping[str, Signature]) -> list[Cause]:
     """Causes that hold each failure of the run once. Skips, cancelled tests and known failures are no evidence."""
     tests = [r for r in run.results if r.phase in TEST_PHASES and (r.status in FAILURES or r.status in PASSES)]
     broken = [r for r in run.results if r.phase not in TEST_PHASES and r.status in FAILURES]
-    return [*(_lone(result, signatures[result.id].line) for result in broken), *_Triage(tests, signatures).causes()]
+    causes = [_lone(result, signatures[result.id].line) for result in broken]
+    causes += _Triage(tests, signatures).causes()
+    return causes
 
 
 class _Triage:
@@ -42,17 +44,20 @@ class _Triage:
 
     def causes(self) -> Iterator[Cause]:
         for _ in range(_MOST_RULES):
-            if not (rule := self._next_rule()):
+            rule = self._next_rule()
+            if rule is None:
                 break
             yield self._explain(rule)
         else:  # a long tail, such as hundreds of broken programs, is taken in one sweep
             for rule in Search(self._conditions, self._left, self._unexplained).plain():
-                if (hit := rule.hit & self._unexplained).bit_count() >= 2:
+                hit = rule.hit & self._unexplained
+                if hit.bit_count() >= 2:
                     yield self._explain(rule._replace(matched=hit, hit=hit))
         for members in self._errors():
             yield self._group(members)
             self._unexplained &= ~members
-        yield from (_lone(self._tests[place], self._signatures[place].line) for place in _members(self._unexplained))
+        for place in _members(self._unexplained):
+            yield _lone(self._tests[place], self._signatures[place].line)
 
     def _errors(self) -> list[int]:
         """The groups of unexplained failures that share a signature, the largest first."""
@@ -75,8 +80,8 @@ class _Triage:
         everywhere = -1
         for condition in rule.when:
             everywhere &= self._conditions[condition]
-        hit, matched = rule.hit.bit_count(), rule.matched.bit_count()
-        share = _all(hit) if rule.exact else f"{hit} of {matched}"
+        hit = rule.hit.bit_count()
+        share = _all(hit) if rule.exact else f"{hit} of {rule.matched.bit_count()}"
         tests = "tests" if everywhere == rule.matched else "other tests"
         when = sorted(rule.when, key=_rank)
         claim = f"{share} {tests} with {' and '.join(map(self._phrase, when))} {self._verb(rule.hit)}"
@@ -88,7 +93,9 @@ class _Triage:
             tests = "tests" if count == len(self._tests) else "other tests"
             return self._cause(members, f"{_all(count)} {tests} {self._verb(members)}")
         names = sorted({self._tests[place].name for place in _members(members)})
-        shown = ", ".join(names[:3]) + (", …" if len(names) > 3 else "")
+        shown = ", ".join(names[:3])
+        if len(names) > 3:
+            shown += ", …"
         return self._cause(members, f"{count} tests ({shown}) {self._verb(members)} with no clear pattern")
 
     def _cause(self, members: int, claim: str) -> Cause:
@@ -97,7 +104,7 @@ class _Triage:
         line = common_line([self._signatures[place].line for place in places if self._signatures[place].key == key])
         if count < len(places):
             line += f" ({len(places) - count} with another error)"
-        return Cause(_sentence(claim, line), tuple(self._tests[place].id for place in places), claim=claim, line=line)
+        return _worded(claim, line, tuple(self._tests[place].id for place in places))
 
     def _verb(self, members: int) -> str:
         return _verb([self._tests[place] for place in _members(members)])
@@ -105,13 +112,21 @@ class _Triage:
     def _phrase(self, condition: Condition) -> str:
         """`axis=value`; for a list of options, only the options that set this item apart."""
         axis, value = condition
+        if not value:
+            return f"an empty `{axis}`"
+        if axis not in _PREFERENCE:
+            for text in (self._distinct_words(axis, value), value):
+                if text.startswith("-") and not text[1:2].isdigit():
+                    if text.count(" ") == 1:
+                        text = text.removeprefix("-x ")
+                    return f"`{text}`"
+        return f"`{axis}={value}`"
+
+    def _distinct_words(self, axis: str, value: str) -> str:
+        """The value without the words with which every value of its axis starts."""
         siblings = [other.split() for name, other in self._conditions if name == axis]
-        shared = takewhile(lambda words: len(set(words)) == 1, zip(*siblings, strict=False))
-        own = " ".join(value.split()[len(list(shared)) :])
-        for text in (own, value) if axis not in _PREFERENCE else ():
-            if text.startswith("-") and not text[1:2].isdigit():
-                return f"`{text.removeprefix('-x ') if text.count(' ') == 1 else text}`"
-        return f"`{axis}={value}`" if value else f"an empty `{axis}`"
+        shared = list(takewhile(lambda words: len(set(words)) == 1, zip(*siblings, strict=False)))
+        return " ".join(value.split()[len(shared) :])
 
 
 def _splits(specific: Rule, general: Rule) -> bool:
@@ -123,35 +138,45 @@ def _splits(specific: Rule, general: Rule) -> bool:
 def _verb(results: Sequence[Result]) -> str:
     statuses = {result.status for result in results}
     if statuses == {"error"}:
-        return "could not be judged" if all(result.exit_code == 0 for result in results) else "could not run"
+        if all(result.exit_code == 0 for result in results):
+            return "could not be judged"
+        return "could not run"
     if len(results) == 1:
         return "fails"
-    return "time out" if statuses == {"timeout"} else "fail"
+    if statuses == {"timeout"}:
+        return "time out"
+    return "fail"
 
 
 def _lone(result: Result, line: str) -> Cause:
-    outside_sections = result.section == "MTT"  # such as `nothing ran`
-    claim = result.name if outside_sections else f"{full_label(result)} {_verb([result])}"
-    return Cause(_sentence(claim, line), (result.id,), claim=claim, line=line)
+    if result.section == "MTT":  # outside the sections, such as `nothing ran`
+        return _worded(result.name, line, (result.id,))
+    return _worded(f"{full_label(result)} {_verb([result])}", line, (result.id,))
 
 
 def _all(count: int) -> str:
     return "both" if count == 2 else f"all {count}"
 
 
-def _sentence(claim: str, line: str) -> str:
-    return f"{claim}: {line}" if line else claim
+def _worded(claim: str, line: str, ids: tuple[str, ...]) -> Cause:
+    summary = f"{claim}: {line}" if line else claim
+    return Cause(summary=summary, ids=ids, claim=claim, line=line)
 
 
 def _conditions(test: Result) -> list[Condition]:
     axes = {"mpi": test.mpi, "executable": test.name, "argv": test.argv, "section": test.section}
     if test.np is not None:
         axes["np"] = str(test.np)
-    return [*(axes | dict(test.params)).items(), *(("node", host) for host in test.hosts)]
+    axes.update(test.params)
+    nodes = [("node", host) for host in test.hosts]
+    return [*axes.items(), *nodes]
 
 
 def _rank(condition: Condition) -> tuple[int, Condition]:
-    return _PREFERENCE.index(condition[0] if condition[0] in _PREFERENCE else None), condition
+    axis, _ = condition
+    if axis in _PREFERENCE:
+        return _PREFERENCE.index(axis), condition
+    return _PREFERENCE.index(None), condition
 
 
 def _sets(properties: Iterable[Iterable[T]]) -> dict[T, int]:
