@@ -48,10 +48,14 @@ class Channel:
 
     def begin(self, request: dict[str, Any], env: Mapping[str, str], tag: str) -> None:
         """Start a command. Only the variables that differ from the last one's travel."""
-        env, self.tag = {**env, TAG_VARIABLE: tag}, tag
-        changes = [(name, env.get(name)) for name in dict(env.items() ^ self._env.items())]
+        env = {**env, TAG_VARIABLE: tag}
+        changed = dict(env.items() ^ self._env.items())
+        changes = [(name, env.get(name)) for name in changed]  # None unsets one
         self._env = env
-        self.busy, self.pid, self.exit = True, 0, None
+        self.tag = tag
+        self.busy = True
+        self.pid = 0
+        self.exit = None
         self._send(("run", request, changes))
 
     def listen(self, deadline: float | None = None, latch: Latch | None = None) -> bool:
@@ -83,7 +87,9 @@ class Channel:
         return self.exit
 
     def pids(self) -> list[int]:
-        return descendants(self._process.pid) if self.busy else []
+        if not self.busy:
+            return []
+        return descendants(self._process.pid)
 
     def hang_up(self) -> None:
         os.close(self._requests)
@@ -98,21 +104,35 @@ class Channel:
         with contextlib.suppress(BrokenPipeError):  # `listen` reports the warden's death
             send(self._requests, message)
 
-    def _take(self, message: tuple[Any, ...] | None) -> None:
+    def _take(self, message: tuple[str, dict[str, Any]] | None) -> None:
         if message is None:
             from .leftovers import kill_tagged
 
-            self.alive = self.busy = False
+            self.alive = False
+            self.busy = False
             killed = kill_tagged(self.tag)
             self.exit = Exit(None, problem="mttpy's supervising process was killed", killed=killed)
             return
-        kind, self.pid, status, duration, output, problem, silence, dropped, killed = message
+        kind, facts = message
+        self.pid = facts["pid"]
         self.busy = kind != "done"
         if kind == "started":
             return
-        self.alive = status is not None and "cannot be killed" not in problem
-        code, signum = (None, -status) if status and status < 0 else (status, None)
-        text = output.decode(errors="surrogateescape")
+        status = facts["status"]
+        self.alive = status is not None and not facts["unkillable"]
+        if status is not None and status < 0:
+            code, signum = None, -status
+        else:
+            code, signum = status, None
         self.exit = Exit(
-            code, signum, duration, False, False, self.pid, text, problem, silence, dropped, killed, self.tag
+            code=code,
+            signal=signum,
+            duration=facts["duration"],
+            pid=self.pid,
+            output=facts["output"].decode(errors="surrogateescape"),
+            problem=facts["problem"],
+            silence=facts["silence"],
+            dropped=facts["dropped"],
+            killed=facts["killed"],
+            tag=self.tag,
         )

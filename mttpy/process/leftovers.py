@@ -22,9 +22,12 @@ def kill_tagged(tag: str) -> tuple[int, ...]:
     """End the processes of a command's tag, or of all commands under a supervisor's. Returns their ids."""
     killed: dict[int, None] = {}
     started = time.monotonic()
-    while (found := _tagged(tag)) and (waited := time.monotonic() - started) < _GIVE_UP:
+    while found := _tagged(tag):
         import psutil
 
+        waited = time.monotonic() - started
+        if waited >= _GIVE_UP:
+            break
         for process in found:
             with contextlib.suppress(psutil.Error):
                 if waited > _TERM_GRACE:

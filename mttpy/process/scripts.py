@@ -29,7 +29,9 @@ def split_words(text: str) -> tuple[str, ...]:
 def default_shell() -> tuple[str, ...]:
     """Bash as `sh`: MTT files were written on systems where the two are one."""
     bash = shutil.which("bash", path=os.defpath)
-    return (bash, "--posix") if bash else ("/bin/sh",)
+    if bash:
+        return (bash, "--posix")
+    return ("/bin/sh",)
 
 
 def prepare_script(text: str, shell: tuple[str, ...], report_failed_lines: bool) -> tuple[tuple[str, ...], str]:
@@ -37,13 +39,22 @@ def prepare_script(text: str, shell: tuple[str, ...], report_failed_lines: bool)
     if text.startswith('"') and text.endswith('"') and text.count('"') - text.count('\\"') == 2:
         text = text[1:-1]
     first, _, rest = text.partition("\n")
-    interpreter = shell
-    if first.startswith("#!") and (named := tuple(first[2:].strip().split(None, 1))):
-        if named[0] in ("/bin/sh", "/usr/bin/sh"):
-            interpreter = (*shell, *named[1:])
-        elif named != ("/usr/bin/env", "sh"):
-            interpreter = named
+    interpreter = _interpreter(first, shell)
     if report_failed_lines and "bash" in map(os.path.basename, interpreter[:2]):
-        # On the first line, so that line numbers stay true.
-        text = _REPORT_FAILED_LINES + (f"\n{rest}" if first.startswith("#!") else text)
+        # On the first line, in place of any `#!`, so that line numbers stay true.
+        if first.startswith("#!"):
+            text = f"\n{rest}"
+        text = _REPORT_FAILED_LINES + text
     return interpreter, text + "\n"
+
+
+def _interpreter(first_line: str, shell: tuple[str, ...]) -> tuple[str, ...]:
+    """What the `#!` line names, with `shell` in place of `sh`."""
+    if not first_line.startswith("#!"):
+        return shell
+    named = tuple(first_line.removeprefix("#!").strip().split(None, 1))
+    if not named or named == ("/usr/bin/env", "sh"):
+        return shell
+    if named[0] in ("/bin/sh", "/usr/bin/sh"):
+        return (*shell, *named[1:])
+    return named

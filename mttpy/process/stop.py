@@ -42,7 +42,8 @@ class Stop:
     def interrupt(self, signum: int) -> None:
         """Slurm and shells repeat their signals, so only a second Ctrl-C is taken as impatience."""
         if self.signal is None:
-            self.signal, self.resumable = signum, True
+            self.signal = signum
+            self.resumable = True
             self.reason = f"interrupted by {signal.Signals(signum).name}"
             self.now.set()
         elif signum == signal.SIGINT:

@@ -52,7 +52,9 @@ class Supervisor:
         self.release(self._acquire())
 
     def close(self) -> None:
-        channels, self._channels, self._idle = self._channels, [], []
+        channels = self._channels
+        self._channels = []
+        self._idle = []
         for channel in channels:
             channel.hang_up()
         for channel in channels:
@@ -61,23 +63,25 @@ class Supervisor:
             shutil.rmtree(self._own_script_dir, ignore_errors=True)
 
     def script_command(self, text: str, cwd: Path, env: Mapping[str, str]) -> Command:
-        interpreter, text = prepare_script(
-            text, self.options.shell or self._default_shell, FAILED_LINES_VARIABLE in env
-        )
+        shell = self.options.shell or self._default_shell
+        interpreter, text = prepare_script(text, shell, report_failed_lines=FAILED_LINES_VARIABLE in env)
         path = self._script_dir() / f"script-{next(self._numbers)}"
         return Command((*interpreter, str(path)), cwd, env, script=(path, text))
 
     def launch(self, command: Command, background: bool) -> Channel:
         if not command.argv:
             raise MttError("the command is empty")
-        script = command.script
+        script = None
+        if command.script:
+            path, text = command.script
+            script = (str(path), os.fsencode(text))
         request = {
             "argv": tuple(command.argv),
             "cwd": str(command.cwd),
             "log": command.log and str(command.log),
             "stderr": command.stderr and str(command.stderr),
             "stdin": command.stdin and os.fsencode(command.stdin),
-            "script": script and (str(script[0]), os.fsencode(script[1])),
+            "script": script,
             "timestamps": command.timestamps,
             "cpus": tuple(command.cpus),
             "core_limit": command.core_limit,
@@ -96,12 +100,17 @@ class Supervisor:
 
     def answer(self, command: Command, runner: Supervised) -> Exit:
         """The same program with the same environment is asked once, whichever test asks."""
-        relative = any("/" in word and not word.startswith("/") for word in " ".join(command.argv).split())
-        env = frozenset(item for item in command.env.items() if not item[0].startswith(("MTT_TEST_", "MTTPY_")))
-        mentions_test = any("MTT_TEST_" in word for word in command.argv)
-        question = (command.argv, relative and command.cwd, frozenset(command.env.items()) if mentions_test else env)
+        words = " ".join(command.argv).split()
+        has_relative_path = any("/" in word and not word.startswith("/") for word in words)
+        if not has_relative_path:
+            command = command._replace(cwd=Path("/"))
+        env = command.env
+        mentions_test = any("MTT_TEST_" in word for word in words)
+        if not mentions_test:
+            env = {name: value for name, value in env.items() if not name.startswith(("MTT_TEST_", "MTTPY_"))}
+        question = (command.argv, command.cwd, frozenset(env.items()))
         if question not in self._answers:
-            ended = runner.run(command if relative else command._replace(cwd=Path("/")))
+            ended = runner.run(command)
             if ended.cancelled:
                 return ended
             self._answers[question] = ended
@@ -144,19 +153,24 @@ class Supervised:
         supervisor = self._supervisor
         channel = supervisor.launch(command, background=False)
         deadline = None if command.timeout is None else time.monotonic() + command.timeout
-        timed_out = cancelled = False
+        timed_out = False
+        cancelled = False
         try:
             while not channel.listen(deadline, self._cancel):
-                cancelled = self._cancel.is_set
-                extension = on_timeout(channel.pids()) if on_timeout and not cancelled else 0.0
+                if self._cancel.is_set:
+                    cancelled = True
+                    break
+                extension = on_timeout(channel.pids()) if on_timeout else 0.0
                 if extension <= 0:
-                    timed_out = not cancelled
+                    timed_out = True
                     break
                 deadline = time.monotonic() + extension
         finally:
             ended = channel.stop(signal.SIGTERM, supervisor.options.grace, supervisor.stop.hurry)
             supervisor.release(channel)
-        return ended._replace(timed_out=timed_out, cancelled=cancelled) if timed_out or cancelled else ended
+        if timed_out or cancelled:
+            return ended._replace(timed_out=timed_out, cancelled=cancelled)
+        return ended
 
     def start(self, command: Command) -> Background:
         if self._cancel.is_set:
@@ -196,15 +210,18 @@ class Background:
         self.pid = channel.pid
 
     def pids(self) -> list[int]:
-        return [] if self._final else self._channel.pids()
+        if self._final:
+            return []
+        return self._channel.pids()
 
     def wait(self, timeout: float | None = None) -> Exit | None:
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        deadline = float("inf") if timeout is None else time.monotonic() + timeout
         while True:
             with self._lock:  # held in slices, so that another thread can stop it meanwhile
                 if self._final is None and self._channel.exit is None:
                     self._channel.listen(min(deadline, time.monotonic() + 0.1), self._cancel)
-                if ended := self._final or self._channel.exit:
+                ended = self._final or self._channel.exit
+                if ended:
                     return ended
             if time.monotonic() >= deadline:
                 return None

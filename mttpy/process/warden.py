@@ -50,6 +50,7 @@ class Watch:
         self._pid = 0
         self._status: int | None = None
         self._problem = ""
+        self._unkillable = False  # then this warden leaves after the command
         self._killed: dict[int, None] = {}
         self._signal = signal.SIGTERM
         self._term_at: float | None = None
@@ -86,7 +87,9 @@ class Watch:
             path, text = request["script"]
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o700), "wb") as script:
                 script.write(text)
-        paths = [request["log"], *([request["stderr"]] if request["stderr"] else [])]
+        paths = [request["log"]]
+        if request["stderr"]:
+            paths.append(request["stderr"])
         pipes = [os.pipe() for _ in paths]
         stdin = _input(request["stdin"])
         try:
@@ -120,7 +123,8 @@ class Watch:
         for fd in (_REQUESTS, self._wakeups, *self._pipes):
             self._poller.register(fd, select.POLLIN)
         while True:
-            for fd, _ in self._poller.poll(None if self._kill_at is None else _RESCAN * 1000):
+            timeout = None if self._kill_at is None else _RESCAN * 1000
+            for fd, _ in self._poller.poll(timeout):
                 if fd == self._wakeups:
                     os.read(fd, 4096)
                     if not self._reap():
@@ -129,7 +133,7 @@ class Watch:
                     self._obey(receive(_REQUESTS))
                 else:
                     self._read(fd)
-            if self._kill_at is not None and not self._climb_ladder(self._kill_at):
+            if self._kill_at is not None and not self._escalate(self._kill_at):
                 return
 
     def _read(self, pipe: int) -> None:
@@ -155,11 +159,14 @@ class Watch:
         """Collect the children that have ended; say whether any are left."""
         was_running = self._status is None
         try:
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                if child[0] == self._pid:
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    break
+                if pid == self._pid:
                     self._ended = time.monotonic()
                     self._note_silence(self._ended)
-                    self._status = os.waitstatus_to_exitcode(child[1])
+                    self._status = os.waitstatus_to_exitcode(status)
         except ChildProcessError:
             return False
         if was_running and self._status is not None:
@@ -171,15 +178,19 @@ class Watch:
         return True
 
     def _obey(self, order: tuple[str, int, float] | None) -> None:
-        if order is None:
+        if order is None:  # mttpy is gone
             self._poller.unregister(_REQUESTS)
-        _, signum, grace = order or ("stop", signal.SIGTERM, _ORPHAN_GRACE)
+            order = ("stop", signal.SIGTERM, _ORPHAN_GRACE)
+        _, signum, grace = order
         now = time.monotonic()
         if self._kill_at is None:
-            self._signal, self._term_at = signal.Signals(signum), now
-        self._kill_at = min(now + grace, self._kill_at or now + grace)
+            self._signal = signal.Signals(signum)
+            self._term_at = now
+            self._kill_at = now + grace
+        else:
+            self._kill_at = min(self._kill_at, now + grace)
 
-    def _climb_ladder(self, kill_at: float) -> bool:
+    def _escalate(self, kill_at: float) -> bool:
         """Send the signal that is due; say whether waiting on can still help."""
         now = time.monotonic()
         if now >= kill_at:
@@ -188,6 +199,7 @@ class Watch:
             self._term_at = None
             self._signal_all(self._signal, signal.SIGCONT)
         if now > kill_at + _UNKILLABLE_AFTER:
+            self._unkillable = True
             self._problem = f"processes {descendants(os.getpid())} cannot be killed"
             return False
         return True
@@ -200,19 +212,25 @@ class Watch:
                     os.kill(pid, signum)
 
     def _reply(self, kind: str) -> None:
-        sinks = self._sinks
-        facts = (
-            self._pid,
-            self._status,
-            max(0.0, self._ended - self._started),
-            b"".join(sinks[0].captured) if sinks else b"",
-            self._problem or "".join([sink.problem for sink in sinks][:1]),
-            self._silence,
-            sum([sink.dropped for sink in sinks]),
-            tuple(self._killed),
-        )
+        output = b""
+        problem = self._problem
+        if self._sinks:
+            log = self._sinks[0]
+            output = b"".join(log.captured)
+            problem = problem or log.problem
+        facts = {
+            "pid": self._pid,
+            "status": self._status,
+            "duration": max(0.0, self._ended - self._started),
+            "output": output,
+            "problem": problem,
+            "unkillable": self._unkillable,
+            "silence": self._silence,
+            "dropped": sum(sink.dropped for sink in self._sinks),
+            "killed": tuple(self._killed),
+        }
         with contextlib.suppress(BrokenPipeError):
-            send(_REPLIES, (kind, *facts))
+            send(_REPLIES, (kind, facts))
 
 
 def serve() -> None:
@@ -222,7 +240,8 @@ def serve() -> None:
     all_cpus = os.sched_getaffinity(0)
     core_limits = resource.getrlimit(resource.RLIMIT_CORE)
     env: dict[bytes, bytes] = {}
-    cpus, core_limit = (), None
+    cpus = ()
+    core_limit = None
     while message := receive(_REQUESTS):
         if message[0] != "run":  # an order to stop that crossed with the command's end
             continue
@@ -274,5 +293,7 @@ def _catch_signals() -> int:
 
 def _limit_cores(wanted: int | None, soft: int, hard: int) -> None:
     if wanted is not None:
-        soft = hard if wanted < 0 or 0 <= hard < wanted else wanted
+        soft = wanted
+        if wanted < 0 or 0 <= hard < wanted:  # a negative limit is no limit
+            soft = hard
     resource.setrlimit(resource.RLIMIT_CORE, (soft, hard))

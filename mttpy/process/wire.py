@@ -22,8 +22,13 @@ def send(fd: int, message: tuple[Any, ...]) -> None:
 def receive(fd: int) -> Any:
     """The next message, or None if the other side is gone."""
     size = int.from_bytes(os.read(fd, 4), "little")
+    if not size:
+        return None
     parts = []
-    while size and (part := os.read(fd, size)):
+    while size:
+        part = os.read(fd, size)
+        if not part:
+            return None
         parts.append(part)
         size -= len(part)
-    return marshal.loads(b"".join(parts)) if parts and not size else None
+    return marshal.loads(b"".join(parts))
