@@ -11,17 +11,36 @@ from .scratch import MARK, WORK_AREAS, owned, remove
 
 def expired(scratch: Path, keep_runs: int, keep_builds: int) -> list[Path]:
     """All but the last runs of each INI, and the last used installs and builds of each section. 0 keeps all."""
-    by_ini, every_run = defaultdict(list), owned(scratch / "runs")
-    for folder in every_run if 0 < keep_runs < len(every_run) else ():
-        by_ini[(info := read_info(folder)) and info.ini].append(folder)
-    folders = [folder for runs in by_ini.values() for folder in runs[:-keep_runs]]
-    for area in ("installs", "builds") if keep_builds else ():
-        by_stage = defaultdict(list)
-        for folder in owned(scratch / area):
-            by_stage[folder.name.rpartition("-")[0]].append(folder)
-        for versions in by_stage.values():
-            folders += sorted(versions, key=lambda folder: (folder / MARK).stat().st_mtime_ns)[:-keep_builds]
-    return folders
+    return [
+        *_old_runs(scratch / "runs", keep_runs),
+        *_old_builds(scratch / "installs", keep_builds),
+        *_old_builds(scratch / "builds", keep_builds),
+    ]
+
+
+def _old_runs(area: Path, keep: int) -> list[Path]:
+    folders = owned(area)
+    if not 0 < keep < len(folders):
+        return []
+    by_ini = defaultdict(list)
+    for folder in folders:
+        info = read_info(folder)
+        ini = info.ini if info else None
+        by_ini[ini].append(folder)
+    return [folder for runs in by_ini.values() for folder in runs[:-keep]]
+
+
+def _old_builds(area: Path, keep: int) -> list[Path]:
+    if not keep:
+        return []
+    by_stage = defaultdict(list)
+    for folder in owned(area):
+        by_stage[folder.name.rpartition("-")[0]].append(folder)
+    old = []
+    for versions in by_stage.values():
+        versions.sort(key=lambda folder: (folder / MARK).stat().st_mtime_ns)
+        old += versions[:-keep]
+    return old
 
 
 def work_folders(scratch: Path) -> list[Path]:
@@ -30,8 +49,10 @@ def work_folders(scratch: Path) -> list[Path]:
 
 
 def delete(scratch: Path, folders: list[Path]) -> None:
+    if not folders:
+        return
     for folder in folders:
         remove(folder)
-    for link in (scratch / "installs").glob("*--*--*") if folders else ():
+    for link in (scratch / "installs").glob("*--*--*"):
         if link.is_symlink() and link.readlink() in folders:
             link.unlink()
