@@ -16,7 +16,7 @@ from mttpy.store.history import History
 
 Verdict = Literal["good", "bad", "skip"]
 _EVERY_RUN = 1_000_000
-_PIN_BEATER = r"(?i)MTT_OPT_.*__scm_rev"
+_REVISION_VARIABLE = r"(?i)MTT_OPT_.*__scm_rev"  # would override the commit that is being tried
 _GIT_TIMEOUT = 600
 
 
@@ -45,19 +45,15 @@ class Bisection:
         self._say = say
         self._stop = stop
         self._overrides = [*(each for each in run.info.overrides if MASK not in each), *overrides]
-        self._stages = [result.node]
-        for stage in self._stages:
-            self._stages += [
-                each for each in run.stages[stage].parents if each in run.stages and each not in self._stages
-            ]
+        self._stages = _with_ancestors(run, result.node)
         self._repositories: dict[str, str] = {}
 
     def culprit(self, good: str | None = None, source: str | None = None) -> Culprit:
         """`good` is a commit to start from in place of the last good run's, and `source` the get to look at."""
         sources = self._sources(good)
-        suspects = [
-            each for each in sources if each.good != each.bad and (source or "").lower() in each.section.lower()
-        ]
+        suspects = [each for each in sources if each.good != each.bad]
+        if source:
+            suspects = [each for each in suspects if source.lower() in each.section.lower()]
         if not suspects:
             raise MttError("no git source of this test has changed since its last good run; see `mttpy compare`")
         commits = {each: each.bad for each in sources}
@@ -70,17 +66,19 @@ class Bisection:
         raise MttError("the test does not pass with the last good commits either: the cause is not in the sources")
 
     def _sources(self, good: str | None) -> list[Suspect]:
-        run, test_id = self._run, self._result.id
+        run = self._run
         earlier = History(Path(run.info.history)).runs(run.info.ini, before=run.info.id, limit=_EVERY_RUN)
-        last_good = next((each for each in reversed(earlier) if each.status(test_id) in PASSES), None)
+        last_good = next((each for each in reversed(earlier) if each.status(self._result.id) in PASSES), None)
         if last_good is None and not good:
             raise ConfigError("the history holds no run in which this test passed; name a good commit with --good")
         products = last_good.products if last_good else {}
-        gets = [each for each in run.results if each.id in self._stages and "repository" in each.info]
-        before = {
-            each.id: products.get(each.id, {}).get("info", {}).get("commit", each.info["commit"]) for each in gets
-        }
-        return [Suspect(each.id, each.section, good or before[each.id], each.info["commit"]) for each in gets]
+        sources = []
+        for get in run.results:
+            if get.id in self._stages and "repository" in get.info:
+                bad = get.info["commit"]
+                before = products.get(get.id, {}).get("info", {}).get("commit", bad)
+                sources.append(Suspect(id=get.id, section=get.section, good=good or before, bad=bad))
+        return sources
 
     def _search(self, suspect: Suspect, commits: Mapping[Suspect, str]) -> Culprit:
         with tempfile.TemporaryDirectory() as clone:
@@ -90,27 +88,32 @@ class Bisection:
                 return call_tool("git", "-C", clone, *words, env=env, timeout=_GIT_TIMEOUT).strip()
 
             git("clone", "--quiet", "--mirror", "--shared", "--", self._repositories[suspect.id], ".")
-            bad, goods, skipped = suspect.bad, [git("rev-parse", f"{suspect.good}^{{commit}}")], set[str]()
+            bad = suspect.bad
+            goods = [git("rev-parse", f"{suspect.good}^{{commit}}")]
+            skipped: set[str] = set()
             while True:
                 # Best candidates first; the last is `bad` itself.
                 left = [line.split()[0] for line in git("rev-list", "--bisect-all", bad, "--not", *goods).splitlines()]
                 untried = [commit for commit in left if commit != bad and commit not in skipped]
                 if not untried:
                     return Culprit(suspect.section, [git("log", "-1", "--format=%H %s", each) for each in left])
-                title = git("log", "-1", "--format=%h %s", untried[0])
-                verdict = self._try({**commits, suspect: untried[0]}, f"{title} ({len(untried)} left)")
+                candidate = untried[0]
+                title = git("log", "-1", "--format=%h %s", candidate)
+                verdict = self._try({**commits, suspect: candidate}, f"{title} ({len(untried)} left)")
                 if verdict == "bad":
-                    bad = untried[0]
+                    bad = candidate
                 elif verdict == "good":
-                    goods.append(untried[0])
+                    goods.append(candidate)
                 else:
-                    skipped.add(untried[0])
+                    skipped.add(candidate)
 
     def _try(self, commits: Mapping[Suspect, str], what: str) -> Verdict:
-        info, result = self._run.info, self._result
+        info = self._run.info
+        result = self._result
         pins = [f"{_pattern(each.section)}:scm_rev={commit}" for each, commit in commits.items()]
+        full_clones = [f"{_pattern(each.section)}:scm_shallow=0" for each in commits]
         options = engine.Options(
-            overrides=[*self._overrides, *pins, *(f"{_pattern(each.section)}:scm_shallow=0" for each in commits)],
+            overrides=[*self._overrides, *pins, *full_clones],
             scratch=self._run.folder.parents[1] / "bisect",
             settings={"checkpoint_file": (), "logfile": None, "retries": 0, "force": False},
             sections=[_pattern(self._run.stages[stage].section) for stage in self._stages],
@@ -119,19 +122,38 @@ class Bisection:
             resume=False,
             remember=False,
             cwd=Path(info.cwd),
-            env={name: value for name, value in os.environ.items() if not re.fullmatch(_PIN_BEATER, name)},
+            env={name: value for name, value in os.environ.items() if not re.fullmatch(_REVISION_VARIABLE, name)},
         )
         tried = engine.run(info.ini, options, stop=self._stop).run
         if tried.state != "finished":
             raise Cancelled(tried.reason)
         self._repositories |= {each.id: each.info["repository"] for each in tried.results if "repository" in each.info}
-        outcome = next((each for each in tried.results if each.id == result.id and each.started), None)
-        verdict: Verdict = "skip"
-        if outcome and outcome.status in (*PASSES, "fail", "timeout", result.status):
-            verdict = "good" if outcome.status in PASSES else "bad"
-        obstacles = [f": [{each.section}] {each.reason}" for each in tried.results if each.status in FAILURES]
-        self._say(f"{verdict:<5} {what}{''.join(obstacles[:1]) if verdict == 'skip' else ''}")
+        verdict = self._verdict(tried)
+        failures = [each for each in tried.results if each.status in FAILURES]
+        if verdict == "skip" and failures:
+            what += f": [{failures[0].section}] {failures[0].reason}"
+        self._say(f"{verdict:<5} {what}")
         return verdict
+
+    def _verdict(self, tried: RunView) -> Verdict:
+        outcome = next((each for each in tried.results if each.id == self._result.id and each.started), None)
+        if outcome is None:
+            return "skip"
+        if outcome.status in PASSES:
+            return "good"
+        if outcome.status in ("fail", "timeout", self._result.status):
+            return "bad"
+        return "skip"
+
+
+def _with_ancestors(run: RunView, stage_id: str) -> list[str]:
+    """The ids of a stage and of all that it depends on."""
+    stages = [stage_id]
+    for stage in stages:  # grows as it is walked
+        for parent in run.stages[stage].parents:
+            if parent in run.stages and parent not in stages:
+                stages.append(parent)
+    return stages
 
 
 def _pattern(section: str) -> str:

@@ -28,7 +28,8 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         terminal.flush()
 
     stop = Stop()
-    bisection = Bisection(*find_result(args.scratch, args.id), args.overrides, say, stop)
+    run, result = find_result(args.scratch, args.id)
+    bisection = Bisection(run, result, args.overrides, say, stop)
     try:
         with signals_to(stop):
             culprit = bisection.culprit(args.good, args.source)

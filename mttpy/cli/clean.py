@@ -32,11 +32,13 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         raise MttError(f"{scratch} is in use by {holder}")
 
     with locked(scratch / "tmp" / "run.lock", refuse):
-        folders = retention.expired(scratch, args.keep_runs, args.keep_builds)
         if args.all:
             folders = [*owned(scratch / "runs"), *retention.work_folders(scratch)]
+        else:
+            folders = retention.expired(scratch, args.keep_runs, args.keep_builds)
+        verb = "would delete" if args.dry_run else "deleting"
         for folder in folders:
-            terminal.print(f"{'would delete' if args.dry_run else 'deleting'} {folder}")
+            terminal.print(f"{verb} {folder}")
         if not args.dry_run:
             retention.delete(scratch, folders)
     if not folders:

@@ -38,15 +38,22 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     terminal.print(f"{runs_named}: {news.tally() or 'the same results'}", "bold")
     for group, style in _GROUPS.items():
         ids = getattr(news, group)
-        shown, run = ids if args.all else ids[:_LISTED], before if group == "missing" else after
-        if ids:
-            terminal.print(f"\n{group.replace('_', ' ').capitalize()} ({len(ids)})", style)
+        if not ids:
+            continue
+        terminal.print(f"\n{group.replace('_', ' ').capitalize()} ({len(ids)})", style)
+        shown = ids if args.all else ids[:_LISTED]
+        run = before if group == "missing" else after
         for test_id in sorted(shown, key=run.label):
-            text = " - ".join(filter(None, (run.label(test_id), after.reason(test_id))))
+            text = run.label(test_id)
+            if reason := after.reason(test_id):
+                text += f" - {reason}"
             terminal.print(f"  {test_id}  {one_line(text)}")
         if len(shown) < len(ids):
             terminal.print(f"  and {len(ids) - len(shown)} more (--all lists them)", "dim")
-    terminal.print("\nWhat changed" if news.changes else "\nThe same commits, configuration and hosts.", "bold")
+    if news.changes:
+        terminal.print("\nWhat changed", "bold")
+    else:
+        terminal.print("\nThe same commits, configuration and hosts.", "bold")
     for change in news.changes:
         terminal.print(f"  {change}")
     return 0
@@ -62,7 +69,9 @@ def _chosen(args: argparse.Namespace) -> tuple[Summary, Summary]:
     # Other jobs may have added later runs to a shared history.
     own = next((info.id for _, info in runs(args.scratch.absolute())), known[-1].info.id)
     after = next(run for run in known if run.info.id == own)
+    if named:
+        return named[0], after
     earlier = [run for run in known if run.info.id < own and series(run.info.ini) == series(after.info.ini)]
-    if not named and not earlier:
+    if not earlier:
         raise ConfigError(f"run {own} is the first of {Path(after.info.ini).name}: there is nothing to compare it with")
-    return (named or earlier)[-1], after
+    return earlier[-1], after

@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mttpy.analysis.compare import changes
 from mttpy.analysis.lookup import history_of, known_runs
@@ -24,6 +24,12 @@ _TOLD_IN_FULL = 3
 _MARKS = {None: " ", "pass": ".", "fail": "F", "timeout": "T", "error": "E", "flaky": "~", "xfail": "x", "xpass": "X"}
 
 
+class _Test(NamedTuple):
+    id: str
+    label: str
+    runs: Sequence[Summary]  # the recent runs of its INI
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     add_scratch(parser)
     add = parser.add_argument
@@ -35,46 +41,56 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
-    for folder, info in runs(args.scratch.absolute()) if args.rebuild else ():
-        history_of(args.scratch, info, args.history).add(read_run(folder))
+    if args.rebuild:
+        for folder, info in runs(args.scratch.absolute()):
+            history_of(args.scratch, info, args.history).add(read_run(folder))
     by_ini: dict[str, list[Summary]] = {}
     for run in known_runs(args.scratch, args.history):
         by_ini.setdefault(series(run.info.ini), []).append(run)
     recent = [each[-max(1, args.last) :] for each in by_ini.values()]
     if not args.test:
-        _list_runs(sorted((run for each in recent for run in each), key=lambda run: run.info.id), args.json, terminal)
+        every_run = [run for each in recent for run in each]
+        _list_runs(sorted(every_run, key=lambda run: run.info.id), args.json, terminal)
         return 0
-    tests = _matching(recent, " ".join(args.test))
-    for test_id, label, own_runs in tests:
-        if args.json:
-            records = (_record(run, test_id, label) for run in own_runs if test_id in run.index)
+    tests = sorted(_matching(recent, " ".join(args.test)), key=lambda test: test.label)
+    if args.json:
+        for test in tests:
+            records = (_record(run, test.id, test.label) for run in test.runs if test.id in run.index)
             terminal.out.writelines(json.dumps(record) + "\n" for record in records)
-        elif len(tests) <= _TOLD_IN_FULL:
-            _tell(test_id, label, own_runs, terminal)
-        else:
-            marks = "".join(_MARKS.get(run.status(test_id), "-") for run in own_runs)
-            terminal.print(f"{test_id}  {marks}  {label}")
-    if len(tests) > _TOLD_IN_FULL and not args.json:
+    elif len(tests) <= _TOLD_IN_FULL:
+        for test in tests:
+            _tell(test, terminal)
+    else:
+        for test in tests:
+            marks = "".join(_MARKS.get(run.status(test.id), "-") for run in test.runs)
+            terminal.print(f"{test.id}  {marks}  {test.label}")
         terminal.print("Oldest first: . pass, F fail, T timeout, E error, ~ flaky, x xfail, X xpass, - not run", "dim")
     return 0
 
 
-def _matching(recent: Sequence[Sequence[Summary]], query: str) -> list[tuple[str, str, Sequence[Summary]]]:
-    """Id, label and runs of the tests that fit best: by id, else by whole words, else by parts of words."""
+def _matching(recent: Sequence[Sequence[Summary]], query: str) -> list[_Test]:
+    """The tests that fit best: by id, else by whole words, else by parts of words."""
     tests = []
     for own_runs in recent:
         last_seen = {test_id: run for run in own_runs for test_id in run.index}
-        tests += [(test_id, one_line(run.label(test_id)), own_runs) for test_id, run in last_seen.items()]
-    words = query.lower().split()
-    found = (
-        [test for test in tests if len(query) >= 6 and test[0].startswith(query)]
-        or [test for test in tests if set(words) <= {*test[1].lower().split(), *re.split(r"[ =\]]", test[1].lower())}]
-        or [test for test in tests if all(word in test[1].lower() for word in words)]
-    )
+        tests += [_Test(test_id, one_line(run.label(test_id)), own_runs) for test_id, run in last_seen.items()]
+    words = set(query.lower().split())
+    found = []
+    if len(query) >= 6:
+        found = [test for test in tests if test.id.startswith(query)]
     if not found:
-        hint = did_you_mean(query, {word for _, label, _ in tests for word in label.split()})
+        found = [test for test in tests if words <= _whole_words(test.label.lower())]
+    if not found:
+        found = [test for test in tests if all(word in test.label.lower() for word in words)]
+    if not found:
+        hint = did_you_mean(query, {word for test in tests for word in test.label.split()})
         raise ConfigError(f"no test in the history matches '{query}'{hint}")
-    return sorted(found, key=lambda test: test[1])
+    return found
+
+
+def _whole_words(label: str) -> set[str]:
+    """Both `np=2` and its two halves are words."""
+    return {*label.split(), *re.split(r"[ =\]]", label)}
 
 
 def _record(run: Summary, test_id: str, label: str) -> dict[str, Any]:
@@ -84,17 +100,18 @@ def _record(run: Summary, test_id: str, label: str) -> dict[str, Any]:
     return {"id": test_id, "label": label, **past._asdict(), "reason": run.reason(test_id), "metrics": metrics}
 
 
-def _tell(test_id: str, label: str, own_runs: Sequence[Summary], terminal: Terminal) -> None:
+def _tell(test: _Test, terminal: Terminal) -> None:
     """Where the status changes, what changed between the two runs is shown."""
-    terminal.print(f"{test_id}  {label}", "bold")
+    terminal.print(f"{test.id}  {test.label}", "bold")
     previous: Summary | None = None
-    for run in own_runs:
-        if not (past := run.past(test_id)):
+    for run in test.runs:
+        past = run.past(test.id)
+        if past is None:
             continue
-        if previous and previous.status(test_id) != past.status:
+        if previous and previous.status(test.id) != past.status:
             for change in changes(previous, run)[:5]:
                 terminal.print(f"{'':12}changed: {change}", "dim")
-        said = one_line(run.reason(test_id)) or _figures(past.metrics)
+        said = one_line(run.reason(test.id)) or _figures(past.metrics)
         text = f"{_date(past.started)}  {past.run}{human_duration(past.duration):>13}  {said}".rstrip()
         terminal.print(text, STATUS_STYLES[past.status], lead=f"  {past.status:<10}")
         previous = run
@@ -103,7 +120,14 @@ def _tell(test_id: str, label: str, own_runs: Sequence[Summary], terminal: Termi
 def _figures(metrics: Sequence[Metric]) -> str:
     """The first and the last, which of a curve are its two ends."""
     ends = dict.fromkeys((*metrics[:1], *metrics[-1:]))
-    return ", ".join(f"{m.name}{'' if m.size is None else f' at {m.size}'}: {m.value:g} {m.unit}".strip() for m in ends)
+    return ", ".join(map(_figure, ends))
+
+
+def _figure(metric: Metric) -> str:
+    name = metric.name
+    if metric.size is not None:
+        name += f" at {metric.size}"
+    return f"{name}: {metric.value:g} {metric.unit}".strip()
 
 
 def _list_runs(summaries: Sequence[Summary], as_json: bool, terminal: Terminal) -> None:

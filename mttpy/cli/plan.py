@@ -51,21 +51,25 @@ def _print_text(stages: Sequence[PlannedStage], terminal: Terminal, whole: bool)
     numbers = {stage.id: number for number, stage in enumerate(stages, 1)}
     for number, stage in enumerate(stages, 1):
         facts = [f"{axis}={value}" for axis, value in stage.params.items()]
-        facts += [f"on {stage.mpi}"] if stage.mpi and stage.phase != "mpi_install" else []
-        facts += [f"after {', '.join(str(numbers[each]) for each in stage.after)}"] if stage.after else []
+        if stage.mpi and stage.phase != "mpi_install":
+            facts.append(f"on {stage.mpi}")
+        if stage.after:
+            facts.append("after " + ", ".join(str(numbers[each]) for each in stage.after))
         terminal.print(f"  {'; '.join(facts)}".rstrip(), "bold", lead=f"{number}. [{stage.section}]")
         if stage.note:
             terminal.print(f"   not run: {stage.note}", "yellow")
-        for key, text in ({"module": stage.module, **stage.settings} if stage.module else {}).items():
-            terminal.print(f"   {key} = {_indented(text)}")
+        if stage.module:
+            for key, text in {"module": stage.module, **stage.settings}.items():
+                if "\n" in text:
+                    text = _indented(text)
+                terminal.print(f"   {key} = {text}")
         if stage.phase in TEST_PHASES and not stage.note:
             _print_jobs(stage, terminal, whole)
-    total = sum(len(stage.jobs) for stage in stages)
+    total = _launches(sum(len(stage.jobs) for stage in stages))
     waiting = sum(stage.deferred for stage in stages)
-    terminal.print(
-        f"{total} launch{'es' * (total != 1)}" + (f" known; {waiting} section(s) wait for a build" if waiting else ""),
-        "bold",
-    )
+    if waiting:
+        total += f" known; {waiting} section(s) wait for a build"
+    terminal.print(total, "bold")
 
 
 def _print_jobs(stage: PlannedStage, terminal: Terminal, whole: bool) -> None:
@@ -75,27 +79,47 @@ def _print_jobs(stage: PlannedStage, terminal: Terminal, whole: bool) -> None:
             "   its build is not there yet: it may hold more tests, and paths in {} will be known then", "yellow"
         )
     if stage.phase == "test_run" and (stage.jobs or not stage.deferred):
-        terminal.print(f"   {len(stage.jobs)} launch{'es' * (len(stage.jobs) != 1)}")
+        terminal.print(f"   {_launches(len(stage.jobs))}")
     for axis, values in stage.axes().items():
-        more = f" | ... ({len(values)} values)" if len(values) > _VALUES_SHOWN else ""
-        terminal.print(
-            f"   axis {axis}: {' | '.join(value or '(none)' for value in values[:_VALUES_SHOWN])}{more}", "cyan"
-        )
+        shown = " | ".join(value or "(none)" for value in values[:_VALUES_SHOWN])
+        if len(values) > _VALUES_SHOWN:
+            shown += f" | ... ({len(values)} values)"
+        terminal.print(f"   axis {axis}: {shown}", "cyan")
     first: set[str] = set()
     for planned in stage.jobs:
         lines = planned.command.split("\n")
         if len(lines) == 1:
             terminal.print(f"   {planned.job.id}  {planned.command}")
             continue
-        shown = "\n".join(line for line in lines if line not in first)
-        terminal.print(f"   {planned.job.id}  {_label(planned)}{', differs in' * bool(first)}:{_indented(shown, True)}")
-        first = first or (set() if whole else set(lines))
+        heading = f"   {planned.job.id}  {_label(planned)}"
+        if first:
+            differing = "\n".join(line for line in lines if line not in first)
+            terminal.print(f"{heading}, differs in:{_indented(differing)}")
+        else:
+            terminal.print(f"{heading}:{_indented(planned.command)}")
+            if not whole:
+                first = set(lines)
+
+
+def _launches(count: int) -> str:
+    return "1 launch" if count == 1 else f"{count} launches"
 
 
 def _label(planned: PlannedJob) -> str:
     job = planned.job
-    return Result(job.id, "test_run", job.section, job.name, "skip", np=job.np, argv=job.argv, params=job.params).label
+    result = Result(
+        id=job.id,
+        phase="test_run",
+        section=job.section,
+        name=job.name,
+        status="skip",
+        np=job.np,
+        argv=job.argv,
+        params=job.params,
+    )
+    return result.label
 
 
-def _indented(text: str, always: bool = False) -> str:
-    return ("\n" + text).replace("\n", "\n      | ") if always or "\n" in text else text
+def _indented(text: str) -> str:
+    """The text as a block that starts on the next line."""
+    return ("\n" + text).replace("\n", "\n      | ")

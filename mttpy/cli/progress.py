@@ -60,14 +60,17 @@ class Progress(Listener):
 
     def started(self, result: Result, show_output: bool) -> None:
         self._running[result.id] = result
-        if self._verbosity > 1 or (self._verbosity and result.phase != "test_run"):
-            self.detail(f"start      {title(result)}" + (f"\n{result.command}" if self._verbosity > 1 else ""))
+        if self._verbosity > 1:
+            self.detail(f"start      {title(result)}\n{result.command}")
+        elif self._verbosity and result.phase != "test_run":
+            self.detail(f"start      {title(result)}")
         if result.log and (show_output or self._verbosity > 1):
             self._followed[result.log] = 0
 
     def finished(self, result: Result) -> None:
         self._ended(result)
-        self._counts[result.status] += not result.parent
+        if not result.parent:
+            self._counts[result.status] += 1
         quiet = result.status in _QUIET_ON_A_TERMINAL and (result.phase == "test_run" or result.parent)
         if self._terminal.interactive and quiet and not self._verbosity:
             self._terminal.record(f"{result.status:<9}{line(result)}")
@@ -101,14 +104,14 @@ class Progress(Listener):
 
     def summarize(self, finished: Finished, name_run: bool) -> None:
         self.close()
-        run, terminal = finished.run, self._terminal
+        run = finished.run
+        terminal = self._terminal
+        outcome = "stopped" if run.state == "stopped" else run.verdict
         terminal.print()
-        terminal.print(
-            f": {tally(run)}",
-            STATUS_STYLES[run.verdict],
-            lead=(run.state if run.state == "stopped" else run.verdict).capitalize(),
-        )
-        for text in (*filter(None, [run.reason]), *finished.summary):
+        terminal.print(f": {tally(run)}", STATUS_STYLES[run.verdict], lead=outcome.capitalize())
+        if run.reason:
+            terminal.print(run.reason)
+        for text in finished.summary:
             terminal.print(text)
         if any(result.status == "cancelled" for result in run.results):
             again = "The same command" if run.state == "interrupted" else "--failed"
@@ -117,9 +120,14 @@ class Progress(Listener):
             terminal.print(f"This run was sampled ({run.info.sample}).")
         for path in finished.reports:
             own = run.folder / path.name  # the next file's report takes the usual place
-            terminal.print(f"Report: {own if name_run and own.exists() else path}")
+            if name_run and own.exists():
+                path = own
+            terminal.print(f"Report: {path}")
         if not finished.reports or any(result.status in FAILURES for result in run.results):
-            terminal.print(f"Results: mttpy results -s {_short(run.info.scratch)}" + f" --run {run.info.id}" * name_run)
+            command = f"mttpy results -s {_short(run.info.scratch)}"
+            if name_run:
+                command += f" --run {run.info.id}"
+            terminal.print(f"Results: {command}")
 
     def _ended(self, result: Result) -> None:
         self._running.pop(result.id, None)
@@ -129,20 +137,29 @@ class Progress(Listener):
     def _follow(self, log: str, last: bool) -> None:
         with self._lock:
             shown = self._followed.pop(log, None)
-            if shown is None or not os.path.exists(log):
-                self._followed.update({} if last or shown is None else {log: shown})
+            if shown is None:
                 return
-            with open(log, "rb") as file:
-                file.seek(shown)
-                while chunk := file.read(_FOLLOWED_AT_ONCE):
-                    whole = chunk if last and len(chunk) < _FOLLOWED_AT_ONCE else chunk[: chunk.rfind(b"\n") + 1]
-                    if not whole and len(chunk) < _FOLLOWED_AT_ONCE:
-                        break
-                    shown = file.seek(shown + len(whole or chunk))
-                    for text in (whole or chunk).decode(errors="replace").splitlines():
-                        self._terminal.print(f"  | {text}")
+            if os.path.exists(log):
+                shown = self._print_from(log, shown, last)
             if not last:
                 self._followed[log] = shown
+
+    def _print_from(self, log: str, position: int, last: bool) -> int:
+        """Print what the log has gained, and return where that ends. An unfinished line waits for the `last` time."""
+        with open(log, "rb") as file:
+            while True:
+                file.seek(position)
+                chunk = file.read(_FOLLOWED_AT_ONCE)
+                whole_lines = chunk[: chunk.rfind(b"\n") + 1]
+                if len(chunk) == _FOLLOWED_AT_ONCE:
+                    chunk = whole_lines or chunk  # a line that fills the chunk is printed in pieces
+                elif not last:
+                    chunk = whole_lines
+                if not chunk:
+                    return position
+                position += len(chunk)
+                for text in chunk.decode(errors="replace").splitlines():
+                    self._terminal.print(f"  | {text}")
 
 
 def _short(path: str) -> str:

@@ -31,8 +31,9 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     terminal.print(f"{'STATUS':<10}{'ID':<12}{'TIME':>12}  NAME", "bold")
     for result in results:
         time = human_duration(result.duration) if result.started else ""
-        reason = " - " + result.reason.replace("\n", " ") if result.reason else ""
-        text = f"{result.id}{time:>12}  {title(result)}{reason}"
+        text = f"{result.id}{time:>12}  {title(result)}"
+        if result.reason:
+            text += " - " + result.reason.replace("\n", " ")
         terminal.print(text, STATUS_STYLES[result.status], lead=f"{result.status:<10}")
         if args.failed and result.log:
             terminal.print(f"{'':36}{result.log}", "dim")

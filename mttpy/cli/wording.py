@@ -10,23 +10,26 @@ from mttpy.api import FAILURES, STATUSES, TEST_PHASES, TITLES, Result, RunView, 
 def title(result: Result) -> str:
     if result.parent or (result.phase == "test_run" and result.id != result.node):
         name = f"{result.section.partition(':')[2].strip()}: {result.label}"
+    elif result.section == "MTT":
+        name = result.label
     else:
-        name = result.label if result.section == "MTT" else f"{TITLES[result.phase]}: {result.label}"
-    name += f" [{result.mpi}]" if result.mpi and result.phase != "mpi_install" else ""
+        name = f"{TITLES[result.phase]}: {result.label}"
+    if result.mpi and result.phase != "mpi_install":
+        name += f" [{result.mpi}]"
     return name.replace("\n", " ")
 
 
 def line(result: Result) -> str:
     """A result after its status, on one line."""
-    text = f"{human_duration(result.duration) if result.started else '':>10}  {title(result)}"
+    duration = human_duration(result.duration) if result.started else ""
+    text = f"{duration:>10}  {title(result)}"
     if result.reason:
         text += " - " + result.reason.replace("\n", " ")
     if result.status in FAILURES:
-        text += (
-            f" ({result.id})"
-            if result.phase in TEST_PHASES and result.command
-            else f" ({result.log})" * bool(result.log)
-        )
+        if result.phase in TEST_PHASES and result.command:
+            text += f" ({result.id})"
+        elif result.log:
+            text += f" ({result.log})"
     return text
 
 
@@ -34,14 +37,18 @@ def tally(run: RunView) -> str:
     """Tests are counted apart from the gets and builds behind them."""
     tests = Counter(result.status for result in run.results if result.phase in TEST_PHASES)
     others = Counter(result.status for result in run.results if result.phase not in TEST_PHASES)
-    parts = [f"{_count(tests, 'test', 'tests')}"] if tests else []
+    parts = []
+    if tests:
+        parts.append(_count(tests, "test", "tests"))
     if others.keys() - {"pass"} or (others and not tests):
         parts.append(_count(others, "get or build", "gets and builds"))
-    return ("; ".join(parts) or "no tests") + (
-        f" in {human_duration(run.ended - run.info.started)}" if run.ended else ""
-    )
+    text = "; ".join(parts) or "no tests"
+    if run.ended:
+        text += f" in {human_duration(run.ended - run.info.started)}"
+    return text
 
 
 def _count(counts: Counter[Status], one: str, many: str) -> str:
     kinds = ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])
-    return f"{counts.total()} {one if counts.total() == 1 else many}" + (f" ({kinds})" if kinds else "")
+    noun = one if counts.total() == 1 else many
+    return f"{counts.total()} {noun} ({kinds})"
