@@ -58,4 +58,6 @@ def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str:
 
     by_lower_case = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
-    return f"; did you mean '{by_lower_case[close[0]]}'?" if close else ""
+    if not close:
+        return ""
+    return f"; did you mean '{by_lower_case[close[0]]}'?"

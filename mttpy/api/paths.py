@@ -16,7 +16,8 @@ def local_path(scope: Scope, key: str, text: str) -> Path:
     if text == "~" or text.startswith("~/"):
         text = scope.context.env.get("HOME", "~") + text[1:]
     origin = scope.origin(key)
-    return Path(os.path.abspath((Path(origin.file).parent if origin.line else Path()) / text))
+    start = Path(origin.file).parent if origin.line else Path()
+    return Path(os.path.abspath(start / text))
 
 
 def _package_path(scope: Scope, key: str, text: str) -> Path:

@@ -41,8 +41,13 @@ class Change(NamedTuple):
     after: str | None
 
     def __str__(self) -> str:
-        before, after = ("(not set)" if side is None else one_line(side, 100) for side in (self.before, self.after))
-        return f"{self.what}: {before} → {after}"
+        return f"{self.what}: {_side(self.before)} → {_side(self.after)}"
+
+
+def _side(value: str | None) -> str:
+    if value is None:
+        return "(not set)"
+    return one_line(value, 100)
 
 
 class Comparison(NamedTuple):
@@ -59,9 +64,15 @@ class Comparison(NamedTuple):
 
     def tally(self) -> str:
         """Such as `2 new failures, 1 fixed`; empty if there is nothing to count."""
-        words = ("new failure" + "s" * (len(self.new_failures) != 1), "fixed", "still failing", "added", "missing")
-        lists = (self.new_failures, self.fixed, self.still_failing, self.added, self.missing)
-        return ", ".join(f"{len(ids)} {word}" for ids, word in zip(lists, words, strict=True) if ids)
+        new_failures = "new failure" if len(self.new_failures) == 1 else "new failures"
+        groups = {
+            new_failures: self.new_failures,
+            "fixed": self.fixed,
+            "still failing": self.still_failing,
+            "added": self.added,
+            "missing": self.missing,
+        }
+        return ", ".join(f"{len(ids)} {words}" for words, ids in groups.items() if ids)
 
     def as_json(self) -> dict[str, Any]:
         record = {name: list(value) if isinstance(value, tuple) else value for name, value in self._asdict().items()}
@@ -121,10 +132,11 @@ def keep_unsent(step: Step, report: Report, payload: Any, problem: str) -> MttEr
     `mtt_resend`. So the payload, which is any JSON value, needs no password or secret URL and must hold none. If
     that hook raises, the payload is saved again, so the hook should remove from it whatever it did send.
     """
-    info, section = report.run.info, step.scope.section
-    letter = {"format": 1, "ini": info.ini, "run": info.id, "overrides": info.overrides, "section": section}
+    info = report.run.info
+    section = step.scope.section
+    header = {"format": 1, "ini": info.ini, "run": info.id, "overrides": info.overrides, "section": section}
     path = step.context.scratch / OUTBOX / f"{file_name(info.id)}-{file_name(section)}-{time.time_ns()}.json"
-    write_atomically(path, json.dumps({**letter, "payload": payload}), mode=0o600)
+    write_atomically(path, json.dumps({**header, "payload": payload}), mode=0o600)
     return MttError(
         f"{step.context.runner.redact(problem)}; kept for `mttpy report -s {step.context.scratch} --resend`"
     )

@@ -33,11 +33,18 @@ class Heading(NamedTuple):
 @functools.lru_cache(maxsize=16384)
 def heading(section: str) -> Heading:
     if match := _HEADING.fullmatch(section):
-        return Heading(section, "_".join(match[2].lower().split()), match[3].strip(), bool(match[1]))
-    return Heading(section, "mtt" if section.lower() == "mtt" else "", section)
+        prefix, title, name = match.groups()
+        kind = "_".join(title.lower().split())
+        return Heading(section=section, kind=kind, name=name.strip(), disabled=bool(prefix))
+    if section.lower() == "mtt":
+        return Heading(section, kind="mtt", name=section)
+    return Heading(section, kind="", name=section)
 
 
 def find_section(sections: Sequence[str], kind: str, name: str) -> str | None:
     """The section of a kind with a short name."""
-    found = (each for each in map(heading, sections) if each.kind == kind and not each.disabled)
-    return next((each.section for each in found if each.name.lower() == name.strip().lower()), None)
+    wanted = name.strip().lower()
+    for each in map(heading, sections):
+        if each.kind == kind and not each.disabled and each.name.lower() == wanted:
+            return each.section
+    return None

@@ -22,7 +22,9 @@ def plain(text: str) -> str:
 def one_line(text: str, limit: int | None = None) -> str:
     """The text made fit for a header, a table's cell or a reason: `plain`, and cut to `limit` characters."""
     line = plain(" ".join(text.split()))
-    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+    if limit is None or len(line) <= limit:
+        return line
+    return line[: limit - 1] + "…"
 
 
 def tail(path: str | Path | None, limit: int = 16384) -> str:
@@ -47,17 +49,23 @@ def excerpt(path: str | Path, limit: int) -> str:
             end = log.read(limit - len(start))
     except OSError:
         return ""
-    start, end = start.rpartition(b"\n")[0] or start, end.partition(b"\n")[2] or end
+    # Whole lines, where there are any.
+    start = start.rpartition(b"\n")[0] or start
+    end = end.partition(b"\n")[2] or end
     gap = f"\n[... {size - len(start) - len(end):,} bytes left out ...]\n"
     return start.decode(errors="replace") + gap + end.decode(errors="replace")
 
 
 def human_duration(seconds: float) -> str:
     """`0.42 s`, `12.5 s`, `3 min 20 s`, `2 h 05 min` or `3 d 4 h`."""
+    if seconds < 10:
+        return f"{seconds:.2f} s"
     if seconds < 60:
-        return f"{seconds:.{2 if seconds < 10 else 1}f} s"
+        return f"{seconds:.1f} s"
     minutes, second = divmod(round(seconds), 60)
     hours, minute = divmod(minutes, 60)
     if hours >= 48:
         return f"{hours // 24} d {hours % 24} h"
-    return f"{hours} h {minute:02} min" if hours else f"{minute} min {second:02} s"
+    if hours:
+        return f"{hours} h {minute:02} min"
+    return f"{minute} min {second:02} s"

@@ -20,8 +20,9 @@ TAG_OPEN, TAG_CLOSE = "\ud802", "\ud803"  # round the key whose text held a past
 LIST = "\ud804"  # starts the name of the call that stands for a list-valued @variable@
 
 _ACTIVE = "@&\\\"'$"
-_PROTECT = {ord(character): 0xD800 + ord(character) for character in _ACTIVE} | dict.fromkeys(range(0xD800, 0xD880), 63)
-_REVEAL = {0xD800 + ord(character): ord(character) for character in _ACTIVE}
+_MOVED = {ord(character): 0xD800 + ord(character) for character in _ACTIVE}
+_PROTECT = _MOVED | dict.fromkeys(range(0xD800, 0xD880), ord("?"))  # outside text cannot bring marks of its own
+_REVEAL = {moved: original for original, moved in _MOVED.items()}
 _NEEDS_PROTECTION = re.compile("[@&\\\\\"'$\ud800-\ud87f]")
 _TAG = re.compile(f"{TAG_OPEN}[^{TAG_CLOSE}]*{TAG_CLOSE}")
 _NUMBER = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)", re.ASCII)
@@ -43,7 +44,9 @@ def protect(text: str) -> str:
     """Mark text as coming from outside the INI: it will never be scanned or unescaped."""
     if not text:
         return text
-    return f"{OPEN}{text.translate(_PROTECT) if _NEEDS_PROTECTION.search(text) else text}{CLOSE}"
+    if _NEEDS_PROTECTION.search(text):
+        text = text.translate(_PROTECT)
+    return f"{OPEN}{text}{CLOSE}"
 
 
 def reveal(text: str) -> str:
@@ -51,7 +54,9 @@ def reveal(text: str) -> str:
     if text.isascii():
         return text
     text = text.replace(OPEN, "").replace(CLOSE, "")
-    return text if text.isascii() else _TAG.sub("", text).translate(_REVEAL)
+    if text.isascii():
+        return text
+    return _TAG.sub("", text).translate(_REVEAL)
 
 
 def pieces(value: Value) -> Iterator[tuple[str, bool]]:
@@ -89,7 +94,10 @@ def as_number(value: Value) -> Number:
     match = _NUMBER.match(as_text(value))
     if not match:
         return 0
-    return int(match[1]) if match[1].isdigit() and len(match[1]) < 16 else float(match[1])
+    number = match[1]
+    if number.isdigit() and len(number) < 16:
+        return int(number)
+    return float(number)
 
 
 def is_true(value: Value) -> bool:
@@ -104,7 +112,7 @@ def flatten(values: Iterable[Value]) -> list[Value]:
     flat: list[Value] = []
     for value in values:
         if isinstance(value, list):
-            flat += flatten(value) if any(isinstance(item, list) for item in value) else value
+            flat += flatten(value)
             check_count(len(flat))
         else:
             flat.append(value)
