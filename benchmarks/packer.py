@@ -27,10 +27,12 @@ def main() -> None:
     packer = Packer[int]([Host(f"n{number}", args.slots) for number in range(args.nodes)], args.jobs)
     for job, duration in enumerate(durations):
         packer.add(job, Need(ranks[job]), duration * chance.uniform(0.9, 1.1))  # history is never exact
-    now, running = 0.0, list[tuple[float, int]]()
+    now = 0.0
+    running: list[tuple[float, int]] = []  # when each job ends
     while packer or running:
         while taken := packer.take(now):
-            heapq.heappush(running, (now + durations[taken[0]], taken[0]))
+            job = taken[0]
+            heapq.heappush(running, (now + durations[job], job))
         now, job = heapq.heappop(running)
         packer.release(job)
     seconds = time.perf_counter() - started

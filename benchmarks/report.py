@@ -32,19 +32,23 @@ SCRIPT = "".join(f"export SETTING_{number}=the same for every test\n" for number
 
 def results(count: int, folder: Path) -> Iterator[Result]:
     """One transport of five fails, and 1% of the rest. Each has a log and a script; one in 25 has a curve."""
-    chance, crash = random.Random(1), CRASH.read_text()
+    chance = random.Random(1)
+    crash = CRASH.read_text()
     variants = itertools.product(range(count // 50), (2, 4), "abcde", "vwxyz")
     for place, (program, np, tls, heap) in enumerate(variants):
         failed = tls == "a" or chance.random() < 0.01
         log = folder / f"{place}.log"
-        log.write_text(crash.replace("18245", str(place)) if failed else "ok\n" * 50)
+        if failed:
+            log.write_text(crash.replace("18245", str(place)))
+        else:
+            log.write_text("ok\n" * 50)
         sizes = [2**power for power in range(20)] if place % 25 == 7 else []
         yield Result(
-            digest(place),
-            "test_run",
-            "Test run: suite",
-            f"t{program}",
-            "fail" if failed else "pass",
+            id=digest(place),
+            phase="test_run",
+            section="Test run: suite",
+            name=f"t{program}",
+            status="fail" if failed else "pass",
             reason="exit status 1" if failed else "",
             exit_code=int(failed),
             np=np,

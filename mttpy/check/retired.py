@@ -43,4 +43,7 @@ WITHOUT_EFFECT = {
 
 
 def advice(table: dict[str, str], key: str) -> str | None:
-    return next((text for pattern, text in table.items() if re.fullmatch(pattern, key)), None)
+    for pattern, text in table.items():
+        if re.fullmatch(pattern, key):
+            return text
+    return None

@@ -34,29 +34,27 @@ class ScriptChecker:
         if not is_read_by_a_shell(key, text):
             return None
         complaint = self._complaint(text)
+        if complaint is None:
+            return None
         # What is not known yet may also be nothing, as in `done &if(..., "> log", "")`.
-        if complaint is None or (UNKNOWN in text and self._complaint(text.replace(UNKNOWN, "")) is None):
+        if UNKNOWN in text and self._complaint(text.replace(UNKNOWN, "")) is None:
             return None
         number, message = complaint
         return Problem(_origin(entry, text, number), f"{key}: {message.replace(UNKNOWN, '...')}")
 
     def _complaint(self, text: str) -> tuple[int, str] | None:
         if text not in self._complaints:
-            self._complaints[text] = self._ask(text) if _SYNTAX.search(text) else None
+            self._complaints[text] = self._ask(text)
         return self._complaints[text]
 
     def _ask(self, text: str) -> tuple[int, str] | None:
-        interpreter, script = prepare_script(text.strip(), self._shell, False)
-        words = [os.path.basename(word) for word in " ".join(interpreter).split()]
-        name = words[1] if words[0] == "env" and words[1:] else words[0]
-        # The system's own shell of that name: the file's commands are not run, and its interpreter is one of them.
-        program = shutil.which(name, path=os.defpath) if name in ("sh", "bash", "dash") else None
-        if program is None:
+        if not _SYNTAX.search(text):
             return None
-        options = [*(word for word in words if word == "--posix"), "-O", "extglob"] if name == "bash" else []
-        ended = self._runner.run(
-            Command((program, *options, "-n"), Path("/"), {"LC_ALL": "C"}, stdin=script, timeout=30)
-        )
+        interpreter, script = prepare_script(text.strip(), self._shell, report_failed_lines=False)
+        argv = _syntax_checker(interpreter)
+        if argv is None:
+            return None
+        ended = self._runner.run(Command(argv, Path("/"), {"LC_ALL": "C"}, stdin=script, timeout=30))
         found = re.search(r"^[^:\n]*: (?:line )?(\d+): (?!warning)(.*)", ended.output, re.MULTILINE)
         if not ended.code or found is None:
             return None
@@ -65,13 +63,33 @@ class ScriptChecker:
         return int(found[1]) + skipped, f"shell syntax error: {detail}"
 
 
+def _syntax_checker(interpreter: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The system's own shell of that name: the file's commands are not run, and its interpreter is one of them."""
+    words = [os.path.basename(word) for word in " ".join(interpreter).split()]
+    name = words[0]
+    if name == "env" and len(words) > 1:
+        name = words[1]
+    if name not in ("sh", "bash", "dash"):
+        return None
+    program = shutil.which(name, path=os.defpath)
+    if program is None:
+        return None
+    if name != "bash":
+        return (program, "-n")
+    if "--posix" in words:
+        return (program, "--posix", "-O", "extglob", "-n")
+    return (program, "-O", "extglob", "-n")
+
+
 def _origin(entry: Entry, text: str, number: int) -> Origin:
     """Where a line of the evaluated script was written. Pasted values may have moved it."""
-    written, lines = entry.text.split("\n"), text.split("\n")
+    written = entry.text.split("\n")
+    lines = text.split("\n")
     index = min(number, len(lines)) - 1
-    if len(written) != len(lines) and lines[index] in written:
+    if len(written) != len(lines):
         alike = [place for place, line in enumerate(written) if line == lines[index]]
-        index = alike[min(lines[:index].count(lines[index]), len(alike) - 1)]
-    elif len(written) != len(lines):
-        return entry.origin
+        if not alike:
+            return entry.origin
+        earlier_copies = lines[:index].count(lines[index])
+        index = alike[min(earlier_copies, len(alike) - 1)]
     return entry.origin_at(sum(len(line) + 1 for line in written[:index]))

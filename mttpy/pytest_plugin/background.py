@@ -31,8 +31,10 @@ class BackgroundRun(engine.Listener):
     def result(self, test_id: str, stage_id: str) -> Result:
         """The test's own; or its stage's, if the section could not start; or the worst of a stage that ran whole."""
         self._wait(lambda: test_id in self._results or stage_id in self._results)
-        if found := self._results.get(test_id) or self._results.get(stage_id):
-            return found
+        if test_id in self._results:
+            return self._results[test_id]
+        if stage_id in self._results:
+            return self._results[stage_id]
         if test_id == stage_id and self._by_stage[stage_id]:
             return max(self._by_stage[stage_id], key=_badness)
         raise self.error or MttError("the run ended without this test: it has changed since it was collected")
@@ -55,7 +57,8 @@ class BackgroundRun(engine.Listener):
         with self._news:
             if not result.parent:
                 self._results[result.id] = result
-                self._by_stage["MTT" if result.section == "MTT" else result.node].append(result)
+                stage_id = "MTT" if result.section == "MTT" else result.node
+                self._by_stage[stage_id].append(result)
                 self._news.notify_all()
             elif result.status in FAILURES:
                 self._failed_parts[result.parent].append(result)

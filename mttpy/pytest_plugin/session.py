@@ -26,8 +26,9 @@ class IniSession:
             self._paths = {name: find_ini(name, cwd) for name in config.getoption("mtt")}
         except MttError as error:
             raise pytest.UsageError(str(error)) from None
-        for name in (name for name, path in self._paths.items() if not path.is_file()):
-            raise pytest.UsageError(f"--mtt {name}: there is no such file")
+        for name, path in self._paths.items():
+            if not path.is_file():
+                raise pytest.UsageError(f"--mtt {name}: there is no such file")
         options = engine.Options(
             overrides=config.getoption("mtt_set"),
             scratch=config.getoption("mtt_scratch"),
@@ -38,33 +39,46 @@ class IniSession:
         )
         self._suites = {path: Suite(path, options) for path in self._paths.values()}
         self._entered: set[Path] = set()
-        config.args = self._arguments(config.args if config.args_source == config.ArgsSource.ARGS else [], cwd)
+        given = config.args if config.args_source == config.ArgsSource.ARGS else []
+        config.args = self._arguments(given, cwd)
 
     def _arguments(self, given: list[str], cwd: Path) -> list[str]:
         """The INI files join the given paths, unless those pick tests or INI files, as an editor's do."""
-        arguments, picks, unreached = [], False, list(self._suites)
-        for name, colons, rest in (argument.partition("::") for argument in given):
+        arguments = []
+        picks = False
+        unreached = list(self._suites)
+        for argument in given:
+            name, colons, rest = argument.partition("::")
             path = self._paths.get(name) or Path(os.path.abspath(cwd / name))
-            arguments.append(f"{path if path in self._suites else name}{colons}{rest}")
-            picks |= bool(colons) or path in self._suites
+            if path in self._suites:
+                argument = f"{path}{colons}{rest}"
+            arguments.append(argument)
+            if colons or path in self._suites:
+                picks = True
             # Given a folder and a file in it, pytest 8 would drop the folder.
             unreached = [ini for ini in unreached if not ini.is_relative_to(path)]
-        return arguments if picks else [*arguments, *map(str, unreached)]
+        if not picks:
+            arguments += map(str, unreached)
+        return arguments
 
     @pytest.hookimpl(wrapper=True)
     def pytest_ignore_collect(self, collection_path: Path) -> Generator[None, bool | None, bool | None]:
         """An ignored folder, such as `build` or `.venv`, is entered for an INI file and for nothing else."""
-        ignored = (yield) or collection_path.parent in self._entered or None
-        if ignored and any(path.is_relative_to(collection_path) for path in self._suites):
+        ignored = yield
+        if not ignored and collection_path.parent not in self._entered:
+            return None
+        if any(path.is_relative_to(collection_path) for path in self._suites):
             self._entered.add(collection_path)
             return False
-        return ignored
+        return True
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> IniFile | None:
         if file_path not in self._suites:
             return None
         root = parent.config.rootpath  # `--lf` finds a file by joining this and its node id
-        nodeid = str(file_path.relative_to(root) if file_path.is_relative_to(root) else file_path)
+        nodeid = str(file_path)
+        if file_path.is_relative_to(root):
+            nodeid = str(file_path.relative_to(root))
         return IniFile.from_parent(parent, path=file_path, nodeid=nodeid, suite=self._suites[file_path])
 
     @pytest.hookimpl(wrapper=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -30,7 +31,11 @@ class Claim(NamedTuple):
 
 def nodes_wanted(need: Need) -> int:
     """The number of hosts that the need fixes, or 0."""
-    return need.nodes or (-(-need.slots // need.ranks_per_node) if need.ranks_per_node else 0)
+    if need.nodes:
+        return need.nodes
+    if need.ranks_per_node:
+        return math.ceil(need.slots / need.ranks_per_node)
+    return 0
 
 
 def shape_of(need: Need, hosts: Sequence[Host]) -> Shape | None:
@@ -50,7 +55,9 @@ def shape_of(need: Need, hosts: Sequence[Host]) -> Shape | None:
             left -= ranks[-1]
             if not left:
                 break
-    if left or 0 in ranks or max(ranks) > (need.ranks_per_node or max(ranks)):
+    if left or 0 in ranks:
+        return None
+    if need.ranks_per_node and max(ranks) > need.ranks_per_node:
         return None
     groups = tuple((count, len(list(same))) for count, same in groupby(sorted(ranks, reverse=True)))
     return Shape(groups, need.gpus, need.whole_nodes)
@@ -60,15 +67,17 @@ def bits(bit_set: int, count: int = -1) -> tuple[int, ...]:
     """The members of a bit set, or the lowest `count` of them."""
     found: list[int] = []
     while bit_set and len(found) != count:
-        found.append((bit_set & -bit_set).bit_length() - 1)
-        bit_set &= bit_set - 1
+        lowest_bit = bit_set & -bit_set
+        found.append(lowest_bit.bit_length() - 1)
+        bit_set ^= lowest_bit
     return tuple(found)
 
 
 def _lowest(bit_set: int, count: int) -> int:
+    """The bit set of the lowest `count` members."""
     rest = bit_set
     for _ in range(count):
-        rest &= rest - 1
+        rest &= rest - 1  # drops the lowest
     return bit_set ^ rest
 
 
@@ -86,7 +95,9 @@ class FreeSlots:
     def without(self, claims: Sequence[Claim]) -> FreeSlots:
         """A copy in which these are never free."""
         other = copy.copy(self)
-        other._slots, other._gpus, other._by_room = self._slots[:], self._gpus[:], self._by_room[:]
+        other._slots = self._slots.copy()
+        other._gpus = self._gpus.copy()
+        other._by_room = self._by_room.copy()
         other._barred = {claim.host: claim for claim in claims}
         other.hold(claims)
         return other
@@ -96,12 +107,15 @@ class FreeSlots:
         starts = []
         needed = 0
         for ranks, count in shape.groups:
-            starts.append(bisect_left(self._by_room, (max(ranks, self._smallest) if shape.whole_nodes else ranks, 0)))
+            least_room = max(ranks, self._smallest) if shape.whole_nodes else ranks
+            starts.append(bisect_left(self._by_room, (least_room, 0)))
             needed += count
             if len(self._by_room) - starts[-1] < needed:
                 return None
-        if prefer_first_host and needed == 1 and (claim := self._claim(0, shape.groups[0][0], shape)):
-            return [claim]
+        if prefer_first_host and needed == 1:
+            ranks, _ = shape.groups[0]
+            if claim := self._claim(0, ranks, shape):
+                return [claim]
         claims: dict[int, Claim] = {}
         for start, (ranks, count) in zip(starts, shape.groups, strict=True):
             goal = len(claims) + count
@@ -122,17 +136,25 @@ class FreeSlots:
     def give_back(self, claims: Iterable[Claim]) -> None:
         for host, slots, gpus, _ in claims:
             if barred := self._barred.get(host):
-                slots, gpus = slots & ~barred.slots, gpus & ~barred.gpus
+                slots &= ~barred.slots
+                gpus &= ~barred.gpus
             self._set(host, self._slots[host] | slots, self._gpus[host] | gpus)
 
     def _claim(self, host: int, ranks: int, shape: Shape) -> Claim | None:
-        slots, gpus = self._slots[host], self._gpus[host]
+        slots = self._slots[host]
+        gpus = self._gpus[host]
         room = slots.bit_count()
-        if room < ranks or gpus.bit_count() < shape.gpus or (shape.whole_nodes and room < self._sizes[host]):
+        if room < ranks or gpus.bit_count() < shape.gpus:
             return None
-        return Claim(host, slots if shape.whole_nodes else _lowest(slots, ranks), _lowest(gpus, shape.gpus), ranks)
+        if not shape.whole_nodes:
+            slots = _lowest(slots, ranks)
+        elif room < self._sizes[host]:
+            return None
+        gpus = _lowest(gpus, shape.gpus)
+        return Claim(host, slots, gpus, ranks)
 
     def _set(self, host: int, slots: int, gpus: int) -> None:
         del self._by_room[bisect_left(self._by_room, (self._slots[host].bit_count(), host))]
         insort(self._by_room, (slots.bit_count(), host))
-        self._slots[host], self._gpus[host] = slots, gpus
+        self._slots[host] = slots
+        self._gpus[host] = gpus
