@@ -66,8 +66,8 @@ class Answer(NamedTuple):
     unchanged: bool = False  # the validator still holds, and nothing was written
 
 
-class ProxyKeys(Keys):
-    """`[MTT]`, for gets, the webhook and the results server. Each beats the variable of the same name."""
+class ProxyKeys(Keys, sections=["mtt"]):
+    """For gets, the webhook and the results server. Each beats the variable of the same name."""
 
     http_proxy: Names = key("Proxies for http:// URLs. A download tries them in turn.", default=())
     https_proxy: Names = key("The same for https://.", default=())

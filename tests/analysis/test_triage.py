@@ -6,13 +6,14 @@ import pytest
 from analysis.synthetic import AXES, NODES, matrix, result, run_of
 from mttpy.analysis.signature import signatures
 from mttpy.analysis.triage import triage
+from mttpy_plugins.launch.plugin import mtt_launchers
 
 SEEDS = range(40)
 
 
 def causes_of(results, **info):
     run = run_of(results, **info)
-    causes = triage(run, signatures(run))
+    causes = triage(run, signatures(run, mtt_launchers()))
     failed = sorted(r.id for r in run.results if r.status in ("fail", "timeout", "error"))
     assert sorted(test_id for cause in causes for test_id in cause.ids) == failed, "each failure is counted once"
     return causes

@@ -81,9 +81,10 @@ def problems(tmp_path):
         ("argv = @sizee@ @size@\nsize = 1", "21W @sizee@ .*did you mean 'size'"),
         ("argv = @pkg@", r"21W @pkg@ is not a key of its section, so it is empty; write &get_ini_val\(mtt, pkg\)"),
         ("simple_a:exclusive = soon", "21E simple_a:exclusive = 'soon'"),
-        ("nodes = a,b\nargv = -H @nodes@", "21W the file reads 'nodes' as a variable, so it is only that"),
-        ("nodes = a,b\nargv = -H @nodes@\n[MPI Details: e]\nmodule = Mpirun", "21E nodes = 'a,b'"),
-        ("nodes = a,b\nargv = -H @nodes@\nretries = 1", "21E nodes = 'a,b': expected a whole number"),
+        ("nodes = a,b\nargv = -H @nodes@", "21W the key 'nodes' cannot take this value"),
+        ("nodes = a,b\nargv = -H @nodes@\nretries = 1", "21W the key 'nodes' cannot take this value"),
+        ("nodes = a,b", "21E nodes = 'a,b': expected a whole number"),
+        ("requires = verbs\nargv = @requires@", "21E the file reads 'requires' as a variable, but it is a key"),
         ("[Test run: s]\ntest_build = bb\nsimple_a:tests = x", r"22E .*no section \[Test build: bb\]"),
         ("[Test runs: s]", r"21W .*did you mean \[Test run: s\]"),
         ("[Step: s]\ncommand = <<E\nif true; then\n  echo &scratch_root()\ndone\nE", "25E command: shell syntax error"),
@@ -169,16 +170,21 @@ def test_a_run_stops_before_anything_or_keeps_going(mtt):
     assert (ran.status, {each.name: each.status for each in ran.results}) == (1, {"good": "pass", "bad": "error"})
 
 
-def test_a_perl_variable_named_like_a_newer_key_stays_a_variable(mtt):
-    more = """
-        requires = verbs
-        argv = @requires@ @nodes@ &get_ini_val(mtt, jobs)
-        [mtt]
-        jobs = -j8
-    """
-    ran = mtt.run(GOOD + textwrap.dedent(more), "nodes=n1,n2")
+@pytest.mark.parametrize("unrelated", ["", "keep_runs = 5"])
+def test_a_value_that_a_newer_key_cannot_take_is_left_to_the_variable(mtt, unrelated):
+    more = f"argv = @nodes@ &get_ini_val(mtt, jobs)\n[mtt]\njobs = -j8\n{unrelated}\n"
+    ran = mtt.run(GOOD + more, "nodes=n1,n2")
     tests = [(each.status, each.command) for each in ran.results if each.phase == "test_run"]
-    assert (ran.status, tests) == (0, [("pass", "/bin/true verbs n1,n2 -j8")])
+    assert (ran.status, tests) == (0, [("pass", "/bin/true n1,n2 -j8")])
+    assert ran.err.count("the key 'jobs' cannot take this value") == 1
+
+
+@pytest.mark.parametrize("unrelated", ["", "keep_runs = 5"])
+def test_a_key_counts_though_the_file_reads_it_as_a_variable(mtt, unrelated):
+    more = f"retries = 2\nargv = --retries=@retries@\n[mtt]\n{unrelated}\n"
+    ran = mtt.run(GOOD.replace("/bin/true", "/bin/false") + more)
+    assert [(test.command, len(test.tries)) for test in ran.tests] == [("/bin/false --retries=2", 3)]
+    assert ran.err == ""
 
 
 def test_a_number_is_read_as_perl_read_it_and_an_empty_group_is_named(mtt):

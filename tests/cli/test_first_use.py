@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from mttpy.cli.main import COMMANDS, main
+from mttpy.cli.main import main
+from mttpy.extensions.plugin_hooks import PluginHooks
+from mttpy.extensions.registry import Registry
 
 SCRIPTS = Path(sys.executable).parent
 
@@ -67,7 +69,7 @@ def test_init_never_overwrites(mtt):
     assert not (mtt.folder / "target.ini").exists()
 
 
-@pytest.mark.parametrize("command", ["", *COMMANDS])
+@pytest.mark.parametrize("command", ["", *(each.name for each in PluginHooks(Registry()).subcommands(print))])
 def test_help_fits_a_screen(command, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     with contextlib.suppress(SystemExit):

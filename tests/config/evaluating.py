@@ -10,6 +10,7 @@ from mttpy.api import Context
 from mttpy.config.ini.loader import load
 from mttpy.config.ini.overrides import parse_overrides
 from mttpy.config.language.scope import Evaluator
+from mttpy.extensions.funclets import Funclets
 from mttpy.extensions.registry import Registry
 from mttpy.process.secrets import Secrets
 from mttpy.process.stop import Stop
@@ -17,8 +18,8 @@ from mttpy.process.supervisor import Supervisor
 
 
 @functools.cache
-def registry():
-    return Registry(print)
+def funclets():
+    return Funclets(Registry())
 
 
 class Ini:
@@ -34,7 +35,7 @@ class Ini:
     def scope(self, text, section="cfg", args=(), env=None, **changes):
         environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), **(env or {})}
         context = Context(self.scratch, self.scratch, environment, self.runner, self.warnings.append, print)
-        return Evaluator(self.load(text, args, env), registry().funclets).scope(section, context._replace(**changes))
+        return Evaluator(self.load(text, args, env), funclets()).scope(section, context._replace(**changes))
 
     def variants(self, value, more="", **options):
         return self.scope(f"[cfg]\nv = {value}\n{more}\n", **options).variants("v")

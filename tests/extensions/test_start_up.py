@@ -24,10 +24,9 @@ def imported(mtt, *arguments):
     return set(modules)
 
 
-def test_help_imports_only_the_list_of_commands(mtt):
+def test_help_imports_no_command_and_nothing_heavy(mtt):
     modules = imported(mtt, "--help")
-    assert {name for name in modules if name.startswith("mttpy")} == {"mttpy", "mttpy.cli", "mttpy.cli.main"}
-    assert modules & {*HEAVY, "lark", "pluggy"} == set()
+    assert modules & {*HEAVY, "lark", "mttpy.cli.run", "mttpy.engine"} == set()
 
 
 def test_a_simple_run_imports_nothing_heavy_and_no_unused_plugin(mtt, install):

@@ -3,9 +3,9 @@ import subprocess
 import sys
 
 import pytest
-from mttpy.run.clock import deadline
 
 from mttpy.api import Allocation
+from mttpy.run.deadline import deadline
 from support import processes_in, statuses, suite, wait_for
 
 AFTER = """

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from mttpy.api import Host, Need, Share
-from mttpy.schedule.packer import Packer
+from mttpy.schedule.packer import Packer, why_impossible
 
 
 def cluster(nodes, slots, gpus=0):
@@ -113,15 +113,16 @@ def test_an_endless_stream_of_narrow_jobs_does_not_starve_a_wide_one(wide, estim
     ],
 )
 def test_impossible_needs_are_named(need, words):
-    assert words in Packer(cluster(2, 4, gpus=1), 8).problem(need)
+    assert words in why_impossible(need, cluster(2, 4, gpus=1))
 
 
-def test_drain_returns_what_waits():
-    packer = Packer(cluster(1, 1), 4)
-    for number, estimate in enumerate([9, 1, 5]):
-        packer.add(number, Need(1), estimate)
-    assert list(started(packer)) == [0]
-    assert (len(packer), packer.drain(), len(packer)) == (2, [1, 2], 0)
+def test_one_job_at_a_time_keeps_the_order_whatever_the_estimates():
+    packer = Packer(cluster(1, 4), 1)
+    for number, estimate in enumerate([1, 9, 5]):
+        packer.add(number, Need(number + 1), estimate)
+    for number in range(3):
+        assert list(started(packer)) == [number]
+        packer.release(number)
 
 
 def random_need(rng):
@@ -159,7 +160,7 @@ def test_every_job_runs_once_and_shares_nothing(seed):
     hosts = {f"n{n}": Host(f"n{n}", rng.choice([1, 4, 4, 8]), rng.choice([0, 2])) for n in range(rng.randint(1, 5))}
     limit = rng.choice([1, 3, 100])
     packer = Packer(list(hosts.values()), limit)
-    needs = [need for need in (random_need(rng) for _ in range(150)) if not packer.problem(need)]
+    needs = [need for need in (random_need(rng) for _ in range(150)) if not why_impossible(need, list(hosts.values()))]
     arrivals, running, ends, done, now = list(range(len(needs))), {}, [], [], 0.0
     while arrivals or running or len(packer):
         for _ in range(min(len(arrivals), rng.randint(1, 9))):

@@ -10,9 +10,7 @@ from mttpy.api import Cancelled, Command, ConfigError, Context, Duration, Exit, 
 _PACKAGE_DATABASES = ("/var/lib/rpm", "/var/lib/dpkg/status")
 
 
-class ShellKeys(Keys):
-    """`[MTT]`."""
-
+class ShellKeys(Keys, sections=["mtt"]):
     shell_timeout: Duration = key("The time limit of `&shell`, `&perl` and `&executable`; 0 for none.", default=600.0)
 
 

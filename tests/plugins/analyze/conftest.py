@@ -2,9 +2,9 @@ import importlib
 from pathlib import Path
 
 import pytest
-from mttpy.extensions.implementation import _key_class
 
 from mttpy.api import Exit, Result
+from mttpy.extensions.plugin import key_class
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +24,7 @@ def analyze(mtt_step, tmp_path):
         step = steps.get(lines) or steps.setdefault(lines, mtt_step(lines))
         step = step.replace(exit=Exit(code, dropped=dropped, silence=silence))
         result = Result("id", "step", "Step: t", "t", "pass" if code == 0 else "fail", exit_code=code, log=str(log))
-        keys = _key_class(hook)
+        keys = key_class(hook)
         return hook(step=step, result=result._replace(**fields), **({"keys": step.scope.bind(keys)} if keys else {}))
 
     return run

@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from mttpy import engine
-from mttpy.api import ConfigError
+from mttpy.api import ConfigError, IniFile
+from mttpy.config.ini.document import refuse
+from mttpy.config.ini.loader import assemble
 from mttpy.standalone import standalone
-from mttpy_plugins.dialects.pymtt import flags
 from mttpy_plugins.dialects.pymtt.dialect import is_pymtt
+from mttpy_plugins.dialects.pymtt.plugin import mtt_arguments
 from mttpy_plugins.dialects.pymtt.reader import read
-from mttpy_plugins.dialects.pymtt.translate import load
+from mttpy_plugins.dialects.pymtt.translate import translate
 from mttpy_plugins.dialects.pymtt.values import literal
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -20,13 +22,18 @@ BASE = "[TestGet:s]\nplugin = Copytree\nsrc = suite\n"
 RUN = BASE + "[TestRun:r]\nparent = TestGet:s\n"
 
 
+def load(text, environ, on_mistake=refuse):
+    sections, unused, warnings = translate(IniFile(Path("site.ini"), text, [], environ, on_mistake))
+    return assemble(sections, Path("site.ini"), unused, Path("mttpy"), warnings, on_mistake)
+
+
 def translated(text, **environ):
-    return load(text, Path("site.ini"), [], Path("mttpy"), environ)
+    return load(text, environ)
 
 
 def problems(text):
     found = []
-    document = load(text, Path("site.ini"), [], Path("mttpy"), {}, found.append)
+    document = load(text, {}, found.append)
     found += [error for section in document.values() for error in section.errors]
     return [str(problem) for problem in found]
 
@@ -92,7 +99,7 @@ def test_no_damage_to_a_file_gives_a_traceback(data):
         lines[line] = data.draw(st.sampled_from([other, lines[line].partition("=")[0] + "=" + other]))
     found = []
     environ = dict.fromkeys(("NIGHT", "SNAPSHOTS", "SERVER", "CONFIGURE"), "x")
-    document = load("\n".join(lines), Path("site.ini"), [], Path("mttpy"), environ, found.append)
+    document = load("\n".join(lines), environ, found.append)
     assert "MTT" in document
     assert all(problem.origin.line for problem in found)
 
@@ -257,9 +264,9 @@ def test_flags_overrides_and_several_files(mtt, suite):
     assert [(test.name, test.np) for test in ran.tests] == [("one", 1)], ran.err
     assert (ran.status, ran.view.info.description, ran.err) == (0, "it's mine", "")
     with pytest.raises(ConfigError, match="--loopforever is not supported"):
-        flags.native([str(mtt.folder / "a.ini"), "--loopforever"], {})
+        mtt_arguments([str(mtt.folder / "a.ini"), "--loopforever"], {})
     native = ["-f", str(mtt.write("native.ini", "[MTT]\n")), "--loop", "-s", "TestRun:x"]
-    assert flags.native(native, {"MTT_ARGS": "-d"}) == native
+    assert mtt_arguments(native, {"MTT_ARGS": "-d"}) is None
 
 
 def test_a_section_that_the_command_line_skips_has_no_effect(mtt, suite):
