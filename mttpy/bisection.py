@@ -1,7 +1,5 @@
 """Finding the commit that broke a test. git chooses the candidates, and the INI builds and tests each."""
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile

@@ -76,7 +76,7 @@ def open_project(
         path, text = _read(ini, cwd, text)
         supervisor.secrets.add_urls(" ".join((text, *options.overrides)))
         context = _first_context(options, supervisor, listener, dry)
-        registry = _registry(context)
+        registry = _registry(options, context)
         file = IniFile(
             path=path, text=text, overrides=parse_overrides(options.overrides, env), env=env, on_mistake=report
         )
@@ -122,9 +122,9 @@ def _first_context(options: Options, supervisor: Supervisor, listener: Listener,
     )
 
 
-def _registry(context: Context) -> Registry:
+def _registry(options: Options, context: Context) -> Registry:
     """A plugin that cannot be imported here may be meant for other runs. One with a wrong hook would go unnoticed."""
-    registry = Registry()
+    registry = (options.registry or Registry()).for_project()
     for problem in registry.broken:
         if isinstance(problem, Misdeclared):
             raise ConfigError(problem.message)

@@ -1,7 +1,5 @@
 """Calling modules outside a run, as `mttpy report` and plugin tests do."""
 
-from __future__ import annotations
-
 import contextlib
 import tempfile
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """pytest fixtures for plugin authors. Enable them with `pytest_plugins = ["mttpy.testing"]`."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import subprocess

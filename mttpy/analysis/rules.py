@@ -3,8 +3,6 @@
 A set of tests is an integer with one bit for each, so that trying a rule costs an AND and a count.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter

@@ -1,7 +1,5 @@
 """The line of a failure's output that says most, and a form of it that is the same wherever that error occurs."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The exceptions that mttpy shows to users as a message, without a traceback."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Declaring funclets: the `&name(...)` calls of the INI language."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """Tests as planned, and the slots that they run on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

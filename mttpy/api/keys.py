@@ -9,8 +9,6 @@ Types: `str` (stripped), `int`, `float`, `bool`, `Path` (relative to the working
 the aliases below, `Annotated[T, parser]` for your own, and any of them `| None`. An empty value means the default.
 """
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence

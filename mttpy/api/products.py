@@ -1,7 +1,5 @@
 """What get, install, build and specify modules hand on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType

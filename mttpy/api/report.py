@@ -1,7 +1,5 @@
 """What a reporter is handed."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Mapping, Sequence

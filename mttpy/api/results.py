@@ -1,7 +1,5 @@
 """Results as the journal keeps them, and a run read back from it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple

@@ -1,7 +1,5 @@
 """What a section's name says."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Sequence

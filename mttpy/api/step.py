@@ -101,10 +101,10 @@ class Step(NamedTuple):
             return left
         return min(limit, left)
 
-    def write(self, line: str) -> None:
-        """Add a line to the log."""
+    def write(self, line: str, end: str = "\n") -> None:
+        """Add a line to the log, with its secrets masked."""
         with self.log.open("a", encoding="utf-8", errors="backslashreplace") as log:
-            log.write(self.context.runner.redact(line) + "\n")
+            log.write(self.context.runner.redact(line) + end)
 
     def run(
         self, *argv: str | Path, cwd: Path | None = None, env: Mapping[str, str] = EMPTY, check: bool = True

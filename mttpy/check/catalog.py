@@ -1,7 +1,5 @@
 """Everything that the installed plugins declare. Making one imports them all."""
 
-from __future__ import annotations
-
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator

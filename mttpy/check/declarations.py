@@ -1,7 +1,5 @@
 """Which keys are read from a section, by whom, and when."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Help and reference pages, as Markdown, from what mttpy and its plugins declare."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterable, Iterator
 from pathlib import Path

@@ -108,6 +108,7 @@ def options(args: argparse.Namespace) -> Options:
         clean_start=given.get("clean_start", False),
         reporters=given.get("reporter", True),
         arguments=given.get("command_line", ()),
+        registry=given.get("registry"),
     )
 
 

@@ -1,7 +1,5 @@
 """The batch jobs of one `mttpy submit`, and the order in which they run."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import shlex

@@ -12,7 +12,6 @@ from mttpy.api import ConfigError, IniFile, Section, read_ini_text, write_atomic
 from mttpy.config.ini.document import refuse
 from mttpy.config.ini.overrides import parse_overrides
 from mttpy.extensions.plugin_hooks import PluginHooks
-from mttpy.extensions.registry import Registry
 
 from .terminal import Terminal
 
@@ -28,7 +27,7 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     file = IniFile(
         path=args.file, text=read_ini_text(args.file), overrides=overrides, env=os.environ, on_mistake=refuse
     )
-    translated = PluginHooks(Registry()).dialect(file)
+    translated = PluginHooks(args.registry).dialect(file)
     if translated is None:
         raise ConfigError(f"{args.file} is not in another dialect; mttpy reads it as it is")
     if args.output and args.output.exists() and args.output.samefile(args.file):

@@ -1,7 +1,5 @@
 """Show what this host has and lacks: programs, hardware, containers and the CI system."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

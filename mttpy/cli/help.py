@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
     topic = " ".join(args.topic).strip()
-    registry = Registry()
+    registry: Registry = args.registry
     commands = subcommands(registry, terminal)
     if topic == "flags":
         terminal.print(all_flags())

@@ -1,7 +1,5 @@
 """Show one test over time. With no test, list the runs."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import re

@@ -21,7 +21,7 @@ from .terminal import Terminal
 
 def console() -> NoReturn:
     """The `mttpy` program."""
-    gc.set_threshold(100_000)  # start-up and planning make many objects and almost no garbage
+    gc.set_threshold(1_000_000)  # start-up and planning make many objects and almost no garbage
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller; a pipe of ours must not take its number
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
@@ -74,6 +74,7 @@ def _dispatch(argv: Sequence[str], terminal: Terminal) -> int:
         command = commands["run"]
         words = argv
     parser = argparse.ArgumentParser(prog=f"mttpy {command.name}", description=command.summary)
+    parser.set_defaults(registry=registry)
     if command.configure:
         command.configure(parser)
     args = command.parse(parser, words) if command.parse else parser.parse_intermixed_args(words)

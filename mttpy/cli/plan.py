@@ -87,10 +87,10 @@ def _print_jobs(stage: PlannedStage, terminal: Terminal, whole: bool) -> None:
         terminal.print(f"   axis {axis}: {shown}", "cyan")
     first: set[str] = set()
     for planned in stage.jobs:
-        lines = planned.command.split("\n")
-        if len(lines) == 1:
+        if "\n" not in planned.command:
             terminal.print(f"   {planned.job.id}  {planned.command}")
             continue
+        lines = planned.command.split("\n")
         heading = f"   {planned.job.id}  {_label(planned)}"
         if first:
             differing = "\n".join(line for line in lines if line not in first)

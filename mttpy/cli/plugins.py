@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
-    registry = Registry()
+    registry: Registry = args.registry
     catalog = Catalog(registry)
     for distribution, version in dict.fromkeys((entry.distribution, entry.version) for entry in registry.entries):
         terminal.print(f"{distribution} {version}".strip(), "bold")

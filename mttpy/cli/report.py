@@ -10,7 +10,6 @@ from mttpy.analysis.lookup import history_of
 from mttpy.analysis.report import RunReport
 from mttpy.api import OUTBOX, STDOUT, ConfigError, MttError, locked, write_atomically
 from mttpy.extensions.plugin_hooks import PluginHooks
-from mttpy.extensions.registry import Registry
 from mttpy.plan.options import Options
 from mttpy.process.secrets import MASK
 from mttpy.run.listener import WarningsTo
@@ -50,7 +49,7 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
 
 def _write(args: argparse.Namespace, targets: dict[str, Path], terminal: Terminal) -> list[bool]:
     run = read_run(find_run(args.scratch, args.run))
-    report = RunReport(run, history_of(args.scratch, run.info), PluginHooks(Registry()).launchers())
+    report = RunReport(run, history_of(args.scratch, run.info), PluginHooks(args.registry).launchers())
     text = "".join(f"[Reporter: {module}]\nmodule = {module}\n" for module in targets)
     done = []
     with standalone("report.ini", Options(scratch=args.scratch), text=text) as reporters:

@@ -7,12 +7,11 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mttpy.api import ConfigError, Result, RunView, digest, plain, write_atomically
+from mttpy.api import ConfigError, Result, RunView, Scheduler, digest, plain, write_atomically
 from mttpy.extensions.plugin_hooks import PluginHooks
-from mttpy.extensions.registry import Registry
 from mttpy.process.secrets import MASK
 from mttpy.store.lookup import find_result
 
@@ -34,7 +33,7 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     if not result.command:
         where = f"; its commands are in {result.log}" if result.log else ""
         raise ConfigError(f"{result.id} is not a test that was launched ({result.reason or result.status}){where}")
-    text = script(run, result).encode(errors="surrogateescape")
+    text = script(run, result, PluginHooks(args.registry).schedulers()).encode(errors="surrogateescape")
     if args.output or args.run:
         path = write_atomically(args.output or run.folder / f"repro-{result.id}.sh", text, mode=0o777)
         if args.run:
@@ -44,12 +43,12 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     return 0
 
 
-def script(run: RunView, result: Result) -> str:
+def script(run: RunView, result: Result, schedulers: Sequence[Scheduler]) -> str:
     stage = run.stages[result.node]
     env = {**stage.env, **result.env}
     folder = env.pop("PWD", None) or stage.cwd
     about = f"[{result.section}] {result.label}: {result.status} in run {run.info.id}. {result.reason}"
-    lines = ["#!/bin/sh", *_batch_headers(run, result), "# " + " ".join(plain(about).split())]
+    lines = ["#!/bin/sh", *_batch_headers(run, result, schedulers), "# " + " ".join(plain(about).split())]
     if MASK in result.command:
         lines.append(f"# A secret in the command is masked as {MASK}: put it back before you run this.")
     if "services" in run.info.config.get(result.section, {}):
@@ -75,8 +74,8 @@ def _assignment(name: str, value: str | None) -> str:
     return f"export {name}={shlex.quote(value)}"
 
 
-def _batch_headers(run: RunView, result: Result) -> Iterator[str]:
+def _batch_headers(run: RunView, result: Result, schedulers: Sequence[Scheduler]) -> Iterator[str]:
     """Each scheduler's directives are comments to the shell and to the other schedulers."""
-    for scheduler in PluginHooks(Registry()).schedulers():
+    for scheduler in schedulers:
         if scheduler.repro_header:
             yield from scheduler.repro_header(run, result)

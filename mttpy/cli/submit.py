@@ -12,7 +12,6 @@ from pathlib import Path
 from mttpy.api import ConfigError, Scheduler, did_you_mean
 from mttpy.check.preflight import preflight
 from mttpy.extensions.plugin_hooks import PluginHooks
-from mttpy.extensions.registry import Registry
 from mttpy.loading import STDIN, open_project
 from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.process.secrets import is_secret_name
@@ -42,7 +41,7 @@ def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Nam
     """What is not meant for the scheduler is kept as it was typed, and checked as `run` would."""
     chooser = argparse.ArgumentParser(prog=parser.prog, add_help=False, allow_abbrev=False)
     chooser.add_argument("--scheduler")
-    hooks = PluginHooks(Registry())
+    hooks = PluginHooks(parser.get_default("registry"))
     scheduler = _scheduler(hooks.schedulers(), chooser.parse_known_args(words)[0].scheduler)
     if scheduler.add_options:
         scheduler.add_options(parser)

@@ -8,7 +8,6 @@ import json
 from mttpy.analysis.lookup import history_of
 from mttpy.analysis.report import RunReport
 from mttpy.extensions.plugin_hooks import PluginHooks
-from mttpy.extensions.registry import Registry
 from mttpy.store.journal import read_run
 from mttpy.store.scratch import find_run
 
@@ -25,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
     run = read_run(find_run(args.scratch, args.run))
-    report = RunReport(run, history_of(args.scratch, run.info), PluginHooks(Registry()).launchers())
+    report = RunReport(run, history_of(args.scratch, run.info), PluginHooks(args.registry).launchers())
     if args.json:
         terminal.out.writelines(json.dumps(cause.as_json()) + "\n" for cause in report.causes)
         return 0

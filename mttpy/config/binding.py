@@ -1,7 +1,5 @@
 """Filling a key class from a section: one conversion for each annotation."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math
@@ -11,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from mttpy.api import Choices, ConfigError, Keys, Scope, check_count, did_you_mean, parse_switch
+from mttpy.api import Choices, ConfigError, Keys, Scope, Variant, check_count, did_you_mean, parse_switch
 from mttpy.api.keys import REQUIRED, Needs
 
 from .conditions import without_trailer
@@ -126,7 +124,7 @@ def _conversion(annotation: Any) -> tuple[str, Callable[[str], Any], bool]:
 
 def describe(keys: type[Keys]) -> tuple[KeyInfo, ...]:
     """The keys that a class declares."""
-    return _describe(typing.cast(Any, keys))
+    return _describe(keys)  # type: ignore[arg-type]  # mypy takes a frozen dataclass's class for unhashable
 
 
 @functools.cache
@@ -221,16 +219,21 @@ def from_texts(scope: Scope, keys: type[K], texts: Sequence[str], suffix: str = 
 
 def text_variants(scope: Scope, keys: type[Keys], pinned: Choices = (), suffix: str = "") -> list[KeyTexts]:
     """Every combination of the keys' lists, or those that fit `pinned`. `key:SUFFIX` beats `key`."""
-    rows = [KeyTexts((), ())]
+    columns: list[Sequence[Variant]] = []
     taken: set[str] = set()
     for info in describe(keys):
-        column = _column(scope, info, _name_in(scope, info, suffix), pinned, taken)
-        try:
-            check_count(len(rows) * len(column))
-        except ConfigError as error:
-            raise ConfigError(f"[{scope.section}]: its keys together give {error.message}", scope.origin()) from None
-        rows = [KeyTexts((*row.texts, text), row.choices + choices) for row in rows for text, choices in column]
-        taken.update(axis for _, choices in column for axis, _ in choices)
+        if columns:
+            taken.update(axis for variant in columns[-1] for axis, _ in variant.choices)
+        columns.append(_column(scope, info, _name_in(scope, info, suffix), pinned, taken))
+    if len(columns) == 1:  # as for `exec`, where the product would cost more than the evaluation
+        return [KeyTexts((variant.text,), variant.choices) for variant in columns[0]]
+    try:
+        check_count(math.prod(map(len, columns)))
+    except ConfigError as error:
+        raise ConfigError(f"[{scope.section}]: its keys together give {error.message}", scope.origin()) from None
+    rows = [KeyTexts((), ())]
+    for column in map(list, columns):
+        rows = [KeyTexts((*row.texts, each.text), row.choices + each.choices) for row in rows for each in column]
     return rows
 
 
@@ -240,21 +243,21 @@ def _name_in(scope: Scope, info: KeyInfo, suffix: str) -> str | None:
     return info.find(scope)
 
 
-def _column(
-    scope: Scope, info: KeyInfo, name: str | None, pinned: Choices, taken: set[str]
-) -> list[tuple[str, Choices]]:
+def _column(scope: Scope, info: KeyInfo, name: str | None, pinned: Choices, taken: set[str]) -> Sequence[Variant]:
     """One key's values. If it uses a list that an earlier key has `taken`, it gets an axis under its own name."""
     if name is None:
-        return [("", ())]
+        return [Variant("")]
+    if not taken:
+        return scope.variants(name, paste=info.paste, pinned=pinned)
     own = f"{info.name}."
     free = [pin for pin in pinned if pin[0] not in taken]
     pins = [(axis.removeprefix(own), item) for axis, item in free if _is_for(axis, own)]
     pins += [(axis, item) for axis, item in free if not _is_for(axis, own)]
-    variants = scope.variants(name, paste=info.paste, pinned=tuple(pins))
-    if not taken:
-        return [(variant.text, variant.choices) for variant in variants]
     renamed = {axis: own + axis for axis in taken}
-    return [(each.text, tuple((renamed.get(axis, axis), item) for axis, item in each.choices)) for each in variants]
+    return [
+        variant._replace(choices=tuple((renamed.get(axis, axis), item) for axis, item in variant.choices))
+        for variant in scope.variants(name, paste=info.paste, pinned=tuple(pins))
+    ]
 
 
 def _is_for(axis: str, own: str) -> bool:

@@ -4,8 +4,6 @@
 quarter of a short run's time.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

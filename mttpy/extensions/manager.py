@@ -11,6 +11,7 @@ import functools
 import inspect
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextvars import ContextVar
+from types import FunctionType, MethodType
 from typing import Any
 
 import pluggy
@@ -55,10 +56,10 @@ class Call:
 
     def arguments_for(self, implementation: Implementation, arguments: Sequence[Any]) -> Sequence[Any]:
         passes_on = implementation.spec.facts.passes_on
-        if implementation.keys is None and not passes_on:
+        if not passes_on and implementation.has_its_keys(arguments):
             return arguments
         values = dict(zip(implementation.parameters, arguments, strict=False))
-        if implementation.keys and self.scope and not isinstance(values.get("keys"), implementation.keys):
+        if self.scope and not implementation.has_its_keys(arguments):
             values["keys"] = implementation.bind(self._scope_for(implementation, self.scope))
         if passes_on in values and self.last_answer is not None:
             values[passes_on] = self.last_answer
@@ -81,7 +82,8 @@ class Manager(pluggy.PluginManager):
         self._current: ContextVar[Call] = ContextVar("the call under way in this thread")
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        if name.startswith("__"):
+        """Only a function can be marked. pluggy's own look at every name adds 3 ms to a run."""
+        if name.startswith("__") or not isinstance(getattr(plugin, name, None), FunctionType | MethodType):
             return None
         return super().parse_hookimpl_opts(plugin, name)
 

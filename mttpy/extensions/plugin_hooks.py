@@ -57,6 +57,9 @@ class PluginHooks:
         self._call("mtt_killed", Call(scope=settings, on_error=_noted_with(step)), step=step, keys=None, pids=pids)
 
     def result(self, result: Result, warn: Callable[[str], None]) -> None:
+        if not self._registry.manager.hook.mtt_result.get_hookimpls():  # as in most runs
+            return
+
         def switch_off(implementation: Implementation, error: MttError) -> None:
             implementation.switched_off = True
             warn(f"{error}; it is not called again")

@@ -42,12 +42,20 @@ class Registry:
         self.broken: list[PluginError] = []
         self._plugins: dict[str, Plugin] = {}  # by target
         self._implementations: dict[Plugin, list[Implementation]] = {}
+        self._has_project = False
         self._lock = threading.RLock()
         for entry in self.group(PLUGINS):
             try:
                 self.load(entry)
             except PluginError as error:
                 self.broken.append(error)
+
+    def for_project(self) -> Registry:
+        """Itself the first time, and then a new one: one INI's `plugin_files` must not reach another."""
+        if self._has_project:
+            return Registry().for_project()
+        self._has_project = True
+        return self
 
     def add_file(self, path: Path, origin: Origin) -> None:
         """A site's own file: a module named after it, a source of funclets, and an always-loaded plugin."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shutil
@@ -80,6 +81,7 @@ class JobPlan:
         self._needs: dict[tuple[int, JobKeys], Need] = {}
         self._occurrences: dict[str, int] = {}
         self._folders = _work_folders(scope)
+        self._scrub_choices = functools.lru_cache(1024)(self._scrub)  # a launcher's are the same for most tests
         self._job_id_variables = [name for each in project.hooks.schedulers() for name in each.job_id_variables]
         self._job_ids = {value for name in self._job_id_variables if (value := scope.context.env.get(name))}
 
@@ -98,7 +100,7 @@ class JobPlan:
         return list(module(scope=scope, built=scope.context.built))
 
     def command(self, step: Step, job: Job, variant: KeyTexts, placement: Placement) -> Command:
-        """What the launcher makes of a job. `step` has the test in its context."""
+        """What the launcher makes of a job. `step` is at the launcher's section, and has the test in its context."""
         program = startable(job.executable, step.workdir, self.scope.context.cwd)
         if program != job.executable:
             job = job._replace(executable=program)
@@ -169,7 +171,7 @@ class JobPlan:
         variants = self.launcher.variants(scope)
         stable_variants = self._stable(variants, self.launcher.variants, scope)
         for number, variant in enumerate(variants):
-            own_identity = (*identity, self._scrub(stable_variants[number].choices))
+            own_identity = (*identity, self._scrub_choices(stable_variants[number].choices))
             for repeat in range(1, keys.repeat + 1):
                 params = self._axes(point.choices + variant.choices)
                 if keys.repeat > 1:
@@ -207,7 +209,7 @@ class JobPlan:
 
     def _stable(self, variants: Sequence[V], evaluate: Callable[[Scope], Sequence[V]], scope: Scope) -> Sequence[V]:
         """The variants as they would be in any batch job, so that ids do not change with its number."""
-        if any(job_id in str(each) for job_id in self._job_ids for each in variants):
+        if self._job_ids and any(job_id in str(each) for job_id in self._job_ids for each in variants):
             env = {**scope.context.env, **dict.fromkeys(self._job_id_variables, "0")}
             neutral = evaluate(scope.replace(env=env, dry=True))
             if len(neutral) == len(variants):
@@ -218,7 +220,10 @@ class JobPlan:
         """As text, without the work folders."""
         if not parts:
             return ""
-        return self._folders.sub("", str(parts))
+        text = str(parts)
+        if "/" not in text:
+            return text
+        return self._folders.sub("", text)
 
     def _id(self, identity: tuple[object, ...]) -> str:
         """A test that is listed again gets an id of its own."""

@@ -1,7 +1,5 @@
 """The keys that mttpy itself reads, whatever the module."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 

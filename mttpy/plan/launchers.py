@@ -1,8 +1,7 @@
 """From a test to its command, through the launcher module that its `[MPI Details]` names."""
 
-from __future__ import annotations
-
 import os
+import re
 import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from .keys import StepKeys
 
 _HOOK = "mtt_test_run"
 _WITHOUT_DETAILS = "Direct"
+_PLAIN_WORDS = re.compile(r"[\w@%+=:,./-]+( [\w@%+=:,./-]+)*", re.ASCII)
 _LONGEST_KEPT = 300  # longer values are evaluated again when needed, not held for every variant of the plan
 
 
@@ -37,21 +37,25 @@ class SectionLauncher(NamedTuple):
         """The variant's values as of now: the test's placement and its services are known only at its launch."""
         if self.keys is None:
             return planned
-        found = text_variants(scope.at(self.section), self.keys, planned.choices, self.suffix)
+        found = text_variants(scope, self.keys, planned.choices, self.suffix)
         if len(found) != 1 and planned.texts:  # its lists have changed, so it runs as it was planned
             return planned
         if not found:
             message = f"[{self.section}]: its lists have changed since the tests were listed"
-            raise ConfigError(message, scope.at(self.section).origin())
+            raise ConfigError(message, scope.origin())
         return found[0]
 
+    def at_section(self, step: Step) -> Step:
+        return step._replace(scope=step.scope.at(self.section))
+
     def command(self, step: Step, job: Job, variant: KeyTexts, placement: Placement) -> Command:
-        scope = step.scope.at(self.section)
+        """`step` is at the launcher's section."""
+        scope = step.scope
         keys = None
         if self.keys:
             texts = variant.texts or self.refreshed(scope, variant).texts
             keys = from_texts(scope, self.keys, texts, self.suffix)
-        return self.launch(step=step._replace(scope=scope), keys=keys, job=job, placement=placement)
+        return self.launch(step=step, keys=keys, job=job, placement=placement)
 
 
 def launcher_for(scope: Scope, details: str | None, suffix: str, registry: Registry) -> SectionLauncher:
@@ -87,7 +91,7 @@ def step_launcher(section: str) -> SectionLauncher:
 
 def startable(program: str, workdir: os.PathLike[str], root: os.PathLike[str]) -> str:
     """A path that starts a listed program from `workdir`. One that is neither there nor in `root` is left to PATH."""
-    if os.path.isabs(program):
+    if program.startswith("/"):
         return program
     if os.path.isfile(os.path.join(workdir, program)):
         return os.path.join(".", program.removeprefix("./"))
@@ -100,6 +104,9 @@ def command_text(command: Command) -> str:
     """The command line, or a script's whole text."""
     if command.script:
         return command.script[1].removesuffix("\n")
+    text = " ".join(command.argv)
+    if _PLAIN_WORDS.fullmatch(text) and text.count(" ") == len(command.argv) - 1:
+        return text  # as `shlex.join` would give it, which is a tenth of the time of a large plan
     return shlex.join(command.argv)
 
 

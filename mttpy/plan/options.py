@@ -1,12 +1,11 @@
 """What the caller asks of a run, beside the INI."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mttpy.api import EMPTY
+from mttpy.extensions.registry import Registry
 
 from .sections import PHASES
 
@@ -56,6 +55,7 @@ class Options(NamedTuple):
     arguments: Sequence[str] = ()  # recorded in the journal
     cwd: Path | None = None  # by default the process's
     env: Mapping[str, str] | None = None  # by default the process's
+    registry: Registry | None = None  # the command line's, which has loaded the plugins already
 
     @property
     def is_partial(self) -> bool:

@@ -1,10 +1,8 @@
 """What a run would do, worked out without doing any of it."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +33,8 @@ from .launchers import command_text
 from .project import Project
 from .scopes import node_scope, with_environment
 
+_SEARCHED_AT_ONCE = 1000
+
 
 class PlannedJob(NamedTuple):
     job: Job
@@ -60,8 +60,9 @@ class PlannedStage(NamedTuple):
         """The values of each axis that has several."""
         values: dict[str, dict[str, None]] = defaultdict(dict)
         for job, _ in self.jobs:
-            own = {"name": job.name, "np": str(job.np), **job.params}
-            for axis, value in own.items():
+            values["name"][job.params.get("name", job.name)] = None
+            values["np"][job.params.get("np") or str(job.np)] = None
+            for axis, value in job.params.items():
                 values[axis][value] = None
         return {axis: list(seen) for axis, seen in values.items() if len(seen) > 1}
 
@@ -106,22 +107,28 @@ class Previewer:
     def _jobs(self, node: Node, scope: Scope) -> list[PlannedJob]:
         plan = JobPlan(self._project, self._settings, node, scope)
         launches = self._choice(node, plan, plan.launches(plan.cases()), self._settings.seed or 0)
-        section_step = step = Step(scope=plan.scope, log=Path(os.devnull), core=self._core, notes=[])
+        section_step = step = Step(
+            scope=plan.scope.at(plan.launcher.section), log=Path(os.devnull), core=self._core, notes=[]
+        )
         jobs = []
         for launch in launches:
             job = launch.job
             test = Test(job.executable, launch.case.key_prefix, np=job.np, argv=job.argv)
             if test != step.context.test:
                 step = section_step.replace(test=test)
-            command = command_text(plan.command(step, job, launch.variant, ()))
-            jobs.append(self._masked(PlannedJob(job, command)))
-        return jobs
+            jobs.append(PlannedJob(job, command_text(plan.command(step, job, launch.variant, ()))))
+        return list(self._masked(jobs))
 
-    def _masked(self, planned: PlannedJob) -> PlannedJob:
-        job, command = planned
-        if not self._secrets.occur_in(command, job.argv, *job.params.values()):
-            return planned
-        return PlannedJob(self._secrets.mask_fields(job, ("argv", "params")), self._secrets.mask(command))
+    def _masked(self, jobs: Sequence[PlannedJob]) -> Iterator[PlannedJob]:
+        """Few hold a secret, so they are searched many at a time."""
+        for start in range(0, len(jobs), _SEARCHED_AT_ONCE):
+            batch = jobs[start : start + _SEARCHED_AT_ONCE]
+            texts = [text for job, command in batch for text in (command, job.argv, *job.params.values())]
+            if not self._secrets.occur_in(*texts):
+                yield from batch
+                continue
+            for job, command in batch:
+                yield PlannedJob(self._secrets.mask_fields(job, ("argv", "params")), self._secrets.mask(command))
 
     def _with_module(self, stage: PlannedStage, scope: Scope) -> PlannedStage:
         name = scope.get("module").strip()

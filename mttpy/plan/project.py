@@ -1,7 +1,5 @@
 """An INI file, loaded and ready to be evaluated."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The kinds of sections, and which sections the command line selects."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

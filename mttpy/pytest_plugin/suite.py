@@ -1,7 +1,5 @@
 """One INI file under pytest: a run that builds, so that its tests can be listed, and a run of those chosen."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """What every stage of a run is given."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A run's deadline, and the thread that watches it and takes signals while the work goes on in another."""
 
-from __future__ import annotations
-
 import signal
 import threading
 import time

@@ -1,7 +1,5 @@
 """Closing a run: the last record, the history, the reports and the exit status."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple

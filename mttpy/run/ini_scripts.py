@@ -1,7 +1,5 @@
 """The scripts that an INI hooks into a run, such as `before_any_exec`."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable
 from typing import NamedTuple

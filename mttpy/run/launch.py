@@ -1,7 +1,5 @@
 """Making a test's command, and running it to its end."""
 
-from __future__ import annotations
-
 import re
 import shlex
 import signal
@@ -106,7 +104,8 @@ def _plain_link(section: Section, program: Path, job: Job) -> str:
 
 def _command(section: Section, launch: Launch, job: Job, placement: Placement, step: Step) -> Command:
     plan = section.plan
-    command = plan.command(step, job, plan.launcher.refreshed(step.scope, launch.variant), placement)
+    launching = plan.launcher.at_section(step)
+    command = plan.command(launching, job, plan.launcher.refreshed(launching.scope, launch.variant), placement)
     readers = (*section.judge.analyzers(launch), *section.features)
     stderr = None
     if not launch.keys.merge_stdout_stderr or any(each.plugin.flag("STDOUT_ONLY") for each in readers):
@@ -122,8 +121,8 @@ def _command(section: Section, launch: Launch, job: Job, placement: Placement, s
 
 def _described(section: Section, launch: Launch, job: Job, placement: Placement, command: Command) -> Result:
     base = section.plan.scope.context
-    changed = dict(command.env.items() - base.env.items())
-    env = {name: changed[name] for name in sorted(changed) if name not in _NOT_RECORDED}
+    changed = dict(command.env.items() ^ base.env.items())
+    env = {name: command.env[name] for name in sorted(changed) if name in command.env and name not in _NOT_RECORDED}
     if command.cwd != base.cwd:
         env["PWD"] = str(command.cwd)
     result = section.unstarted(launch)._replace(

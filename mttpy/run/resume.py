@@ -1,7 +1,5 @@
 """What a run takes from earlier ones: the run that it resumes, past durations, `--failed` and `--only-new`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A run section or step: lists its tests, leaves out those that are done, and runs the rest with their retries."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Generator, Mapping, Sequence

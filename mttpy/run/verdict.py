@@ -4,8 +4,6 @@ A test that was launched goes through `Judge.by_exit`, `Judge.by_output`, `by_fi
 `by_earlier_tries`, in that order. Whatever raises instead, in a test or in any other work, goes through `by_error`.
 """
 
-from __future__ import annotations
-
 import contextlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -38,10 +36,11 @@ from mttpy.plan.baseline import read_baseline
 from mttpy.plan.jobs import JobPlan, Launch
 from mttpy.plan.keys import MttKeys
 from mttpy.plan.project import Project
-from mttpy.plan.values import check_condition, own_key
+from mttpy.plan.values import own_key
 from mttpy.process.secrets import MASK, is_weak
 
 from .limits import Limits
+from .rules import Rule
 
 SKIP_EXIT_CODE = 77
 
@@ -93,7 +92,7 @@ class Judge:
         self._section = project.document[plan.scope.section]
         self._features = project.registry.features(plan.scope, "mtt_test_analyze")
         self._baseline = read_baseline(plan.scope, project.document.path)
-        self._checked: set[str] = set()
+        self._rules: dict[tuple[str, str], Rule | None] = {}
 
     def by_exit(self, step: Step, launch: Launch, result: Result, limit: float | None) -> Result:
         """`skipped` comes first, then the time limit, then `pass`. `limit` is the time that the command was given."""
@@ -115,8 +114,8 @@ class Judge:
         if ended.signal is not None:
             return _decided(result, "fail", "signal", ended.describe())
         reason = ended.describe()
-        if ended.code == 0 and not launch.case.must_fail:
-            reason += f", but {_where(step.scope, self._rule(launch, 'pass'))} is false"
+        if ended.code == 0 and not launch.case.must_fail and (rule := self._rule(launch, "pass")):
+            reason += f", but {_where(step.scope, rule.key)} is false"
         return _decided(result, "fail", "exit_status", reason)
 
     def by_output(self, step: Step, launch: Launch, result: Result) -> Judged:
@@ -140,26 +139,24 @@ class Judge:
         return _analyzer_chain(self._plan.analyzer(launch.keys), self._features)
 
     def _is_skipped(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
-        if key := self._rule(launch, "skipped"):
-            return _holds(scope, key, ended)
+        if rule := self._rule(launch, "skipped"):
+            return rule.holds(scope, ended)
         return ended.code == SKIP_EXIT_CODE and not self._plan.is_step
 
     def _has_passed(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
         if launch.case.must_fail:
             return bool(ended.code)
-        if key := self._rule(launch, "pass"):
-            return _holds(scope, key, ended)
+        if rule := self._rule(launch, "pass"):
+            return rule.holds(scope, ended)
         return ended.code == 0
 
-    def _rule(self, launch: Launch, name: str) -> str:
-        """The key that holds the test's `pass` or `skipped`; empty if it has the default."""
-        key = own_key(self._plan.scope, launch.case.key_prefix, name)
-        if not self._section.get(key, "").strip():
-            return ""
-        if key not in self._checked:
-            check_condition(self._section, key)
-            self._checked.add(key)
-        return key
+    def _rule(self, launch: Launch, name: str) -> Rule | None:
+        """The test's `pass` or `skipped`; None if it has the default."""
+        prefix = launch.case.key_prefix
+        if (prefix, name) not in self._rules:
+            key = own_key(self._plan.scope, prefix, name)
+            self._rules[prefix, name] = Rule(self._section, key) if self._section.get(key, "").strip() else None
+        return self._rules[prefix, name]
 
     def _timeout_reason(self, scope: Scope, launch: Launch, limit: float | None) -> str:
         key = own_key(scope, launch.case.key_prefix, "timeout")
@@ -256,7 +253,7 @@ def by_error(result: Result, error: Exception, step: Step, limits: Limits) -> Re
         if isinstance(error, PluginError) or not isinstance(error, MttError | OSError):
             import traceback
 
-            step.write("".join(traceback.format_exception(error.__cause__ or error)).rstrip("\n"))
+            step.write("".join(traceback.format_exception(error.__cause__ or error)), end="")
         step.write(f"mttpy: {result.reason}")
     return result._replace(log=str(step.log))
 
@@ -279,16 +276,6 @@ def _cause_of(status: Status, failure: ResultCause) -> ResultCause:
     if status in PASSES:
         return ""
     return _BY_STATUS.get(status, failure)
-
-
-def _holds(scope: Scope, key: str, ended: Exit) -> bool:
-    if not means_yes(scope.get(key)):
-        return False
-    if ended.signal is None:
-        return True
-    # A signal leaves the exit status at 0, which would make `&eq(&test_wexitstatus(), 0)` pass a crash. So the rule
-    # must also hold for the status that a shell gives that signal.
-    return means_yes(scope.replace(exit=ended._replace(code=128 + ended.signal)).get(key))
 
 
 def _where(scope: Scope, key: str) -> str:
@@ -337,7 +324,7 @@ def _subresults(parent: Result, subtests: Sequence[Subtest], step: Step) -> list
         if subtest.output:
             log = step.log.with_suffix(f".{subresult.id}.log")
             log.unlink(missing_ok=True)  # of a run that was killed
-            step._replace(log=log).write(subtest.output.removesuffix("\n"))
+            step._replace(log=log).write(subtest.output, end="")
             subresult = subresult._replace(log=str(log))
         subresults.append(_decided(subresult, subtest.status, _cause_of(subtest.status, "output"), subtest.reason))
     return subresults

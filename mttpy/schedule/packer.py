@@ -4,8 +4,6 @@ The longest job goes first. If it does not fit, the slots on which it can start 
 may pass it only outside those slots or if history says that they end in time. So no job starves.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from collections.abc import Sequence

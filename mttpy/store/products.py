@@ -1,7 +1,5 @@
 """The latest product of each get, install and build, for runs that leave out the section that makes it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """From the lines of an INI file to its sections."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple

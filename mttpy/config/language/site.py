@@ -1,7 +1,5 @@
 """A site's own funclets: the Python in `[MTT] funclet_files` and `funclet_inline`."""
 
-from __future__ import annotations
-
 import ast
 import re
 import textwrap
