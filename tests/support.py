@@ -2,6 +2,7 @@
 
 import platform
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -108,3 +109,9 @@ def debian_repository(folder, package):
     for words in ("init -q -b debian", "add -A -f", "commit -q -m source"):
         subprocess.run([*git, *words.split()], check=True)
     return tree
+
+
+def pip_install(project, target):
+    options = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--target", target)
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, project], check=True)
+    return {"PYTHONPATH": str(target)}

@@ -4,24 +4,17 @@ import inspect
 import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from doc_snippets import TOP, snippets
 from mttpy import api
+from support import pip_install
 
 GUIDE = (TOP / "docs" / "plugins.md").read_text()
 SNIPPETS = snippets("plugins.md")
 SITE_FILES = {name: text for name, text in SNIPPETS.items() if "/" not in name}
-
-
-def pip_install(project, target):
-    options = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--target", target)
-    subprocess.run([sys.executable, "-m", "pip", "install", *options, project], check=True)
-    return {"PYTHONPATH": str(target)}
 
 
 def check_site_run(mtt, ran):
@@ -86,7 +79,7 @@ def test_each_kind_from_a_package_by_pip_install_alone(mtt):
 
 
 def test_every_hook_is_listed_with_its_arguments():
-    rows = re.findall(r"^\| (`mtt_.*?) \| `(.*?)` \| .* \| .* \|$", GUIDE, re.MULTILINE)
+    rows = re.findall(r"^\| (`mtt_.*?) \| (?:`(.*?)` )?\| .* \| .* \|$", GUIDE, re.MULTILINE)
     listed = {hook: arguments for hooks, arguments in rows for hook in re.findall(r"\w+", hooks)}
     hooks = {name: hook for name, hook in vars(api.hooks).items() if name.startswith("mtt_")}
     assert listed == {name: ", ".join(inspect.signature(hook).parameters) for name, hook in hooks.items()}
