@@ -81,6 +81,7 @@ class JobPlan:
         self._needs: dict[tuple[int, JobKeys], Need] = {}
         self._occurrences: dict[str, int] = {}
         self._folders = _work_folders(scope)
+        self._scrub = functools.partial(_without_folders, self._folders)
         self._scrub_choices = functools.lru_cache(1024)(self._scrub)  # a launcher's are the same for most tests
         self._job_id_variables = [name for each in project.hooks.schedulers() for name in each.job_id_variables]
         self._job_ids = {value for name in self._job_id_variables if (value := scope.context.env.get(name))}
@@ -216,15 +217,6 @@ class JobPlan:
                 return neutral
         return variants
 
-    def _scrub(self, parts: Sequence[object]) -> str:
-        """As text, without the work folders."""
-        if not parts:
-            return ""
-        text = str(parts)
-        if "/" not in text:
-            return text
-        return self._folders.sub("", text)
-
     def _id(self, identity: tuple[object, ...]) -> str:
         """A test that is listed again gets an id of its own."""
         first = digest(self._node.id, identity)
@@ -308,6 +300,15 @@ def _work_folders(scope: Scope) -> re.Pattern[str]:
     folders = (context.cwd, context.install and context.install.prefix, context.cache, context.scratch)
     longest_first = sorted((str(folder) for folder in folders if folder), key=len, reverse=True)
     return re.compile("|".join(map(re.escape, longest_first)))
+
+
+def _without_folders(folders: re.Pattern[str], parts: Sequence[object]) -> str:
+    if not parts:
+        return ""
+    text = str(parts)
+    if "/" not in text:
+        return text
+    return folders.sub("", text)
 
 
 def _process_count(text: str) -> int:
