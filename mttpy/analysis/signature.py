@@ -100,7 +100,7 @@ def _cleaner(hosts: Sequence[str]) -> Callable[[str], str]:
 class _LogReader:
     def __init__(self, run: RunView, launchers: Sequence[Launcher]) -> None:
         self._clean = _cleaner([*run.info.hosts, run.info.host])
-        self._noise = re.compile("|".join([_NOISE, *(each.noise for each in launchers if each.noise)]))
+        self._noise = [re.compile(_NOISE), *(re.compile(each.noise) for each in launchers if each.noise)]
         self._help_texts = [re.compile(each.help_text, re.DOTALL) for each in launchers if each.help_text]
         self._harmless = self._said_by_passing_tests(run.results)
 
@@ -119,7 +119,8 @@ class _LogReader:
 
     def _first_telling(self, lines: Iterator[str], result: Result) -> str:
         for line in map(self._clean, lines):
-            if not self._noise.search(line.lower()) and _key(line, result.name) not in self._harmless:
+            is_noise = any(pattern.search(line.lower()) for pattern in self._noise)
+            if not is_noise and _key(line, result.name) not in self._harmless:
                 return line
         return ""
 

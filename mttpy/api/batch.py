@@ -21,7 +21,7 @@ class Scheduler(NamedTuple):
     submit_program: str = ""  # where this is on PATH, jobs can be submitted
     cancel_program: str = ""  # what a user types to end a job
     task_variable: str = ""  # in an array job, holds the task's number
-    add_options: Callable[[ArgumentParser], None] | None = None  # its own flags for `mttpy submit`
+    add_options: Callable[[ArgumentParser], None] | None = None  # flags for `submit`; they win over those of `run`
     repro_header: Callable[[RunView, Result], Sequence[str]] | None = None  # lines for the top of a repro script
 
 

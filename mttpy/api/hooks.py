@@ -39,6 +39,7 @@ class Hook(NamedTuple):
     default: str = ""  # the module if that key is not set
     needs: Needs | None = None  # when its keys are read, if not with the rest of their section
     for_plugins: bool = False  # the always-loaded plugins are asked, with keys from `[MTT]`
+    before_ini: bool = False  # it is called without the INI's `plugin_files`
     counts: Callable[[Any], bool] | None = None  # an answer for which this is false is no answer
     passes_on: str = ""  # the argument that each answer replaces for the next plugin
 
@@ -167,31 +168,31 @@ def mtt_schedulers() -> Sequence[Scheduler] | None:
     """The batch systems that this plugin knows."""
 
 
-@Hook(for_plugins=True).declare
+@Hook(for_plugins=True, before_ini=True).declare
 def mtt_submit(job: BatchJob) -> Queued | None:
     """Submit the job, or return None if `job.scheduler` is another plugin's."""
 
 
-@Hook(for_plugins=True).declare
+@Hook(for_plugins=True, before_ini=True).declare
 def mtt_follow(scheduler: str, job_id: str, env: Mapping[str, str]) -> JobState | None:
     """How the job is doing, or None for another plugin's scheduler. Raise if the scheduler does not answer."""
 
 
-@Hook(for_plugins=True, firstresult=False).declare
+@Hook(for_plugins=True, firstresult=False, before_ini=True).declare
 def mtt_cancel(scheduler: str, job_id: str, env: Mapping[str, str]) -> None:
     """End the job, if the scheduler is this plugin's."""
 
 
-@Hook(for_plugins=True, firstresult=False).declare
+@Hook(for_plugins=True, firstresult=False, before_ini=True).declare
 def mtt_subcommands() -> Sequence[Subcommand] | None:
     """More commands for the `mttpy` program."""
 
 
-@Hook(for_plugins=True).declare
+@Hook(for_plugins=True, before_ini=True).declare
 def mtt_dialect(file: IniFile) -> Translated | None:
     """The native sections for a file of this plugin's dialect; None for any other file."""
 
 
-@Hook(for_plugins=True).declare
+@Hook(for_plugins=True, before_ini=True).declare
 def mtt_arguments(arguments: Sequence[str], env: Mapping[str, str]) -> Sequence[str] | None:
     """mttpy's command line, if this is that of the dialect's own tool; otherwise None."""

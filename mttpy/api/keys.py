@@ -85,7 +85,7 @@ class Keys:
     `needs` says when it is read, and `grouped` that its keys are written only after a group's prefix.
     """
 
-    __where__: ClassVar[Where]
+    __where__: ClassVar[Where] = Where((), None, False)
 
     def __init_subclass__(cls, sections: Sequence[str] = (), needs: Needs | None = None, grouped: bool = False) -> None:
         cls.__where__ = Where(tuple(sections), needs, grouped)

@@ -38,11 +38,13 @@ class Subcommand(NamedTuple):
         """A command whose functions, and docstring, are those of a module that is imported only when it is used."""
 
         def main(args: Namespace, terminal: Terminal) -> int:
-            return int(importlib.import_module(module).main(args, terminal))
+            return int(importlib.import_module(module).main(args, terminal) or 0)
 
         def configure(parser: ArgumentParser) -> None:
-            parser.description = importlib.import_module(module).__doc__
-            importlib.import_module(module).configure(parser)
+            code = importlib.import_module(module)
+            parser.description = code.__doc__
+            if hasattr(code, "configure"):
+                code.configure(parser)
 
         def parse(parser: ArgumentParser, words: Sequence[str]) -> Namespace:
             usual = type(parser).parse_intermixed_args

@@ -105,7 +105,9 @@ class Declarations:
                 self.complete = False
                 continue
             try:
-                self._add(self._module(name, spec.name).keys, spec.facts.needs or self._moment)
+                for each in self._registry.implementations(self._module(name, spec.name).plugin.entry):
+                    if each.spec is spec and not each.is_wrapper:
+                        self._add(each.keys, spec.facts.needs or self._moment)
             except MttError as error:
                 self.problems.append(Problem(self._scope.origin(key), f"{key}: {error.message}"))
                 self.complete = False

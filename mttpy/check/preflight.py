@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from mttpy.api import ConfigError, Heading, heading, parse_words
+from mttpy.api import ConfigError, Heading, MttError, heading, parse_words
 from mttpy.config.binding import EmptyKey, MissingKey
 from mttpy.config.ini.document import PREDEFINED
 from mttpy.config.language.library import SITE_KEYS
@@ -69,6 +69,11 @@ class _Check:
             self._evaluator.site_funclets(self._root)
         except ConfigError as error:  # without the site's funclets, each use of one would be reported too
             return [Problem.of(error, self._root.origin())]
+        try:
+            self._project.hooks.launchers()
+            self._project.hooks.schedulers()
+        except MttError as error:
+            return [Problem.of(error, self._root.origin())]
         if self._thorough:
             self._catalog  # noqa: B018 (any plugin may declare keys for [MTT])
         enabled = [found for found in self._headings if found.kind and not found.disabled]
@@ -123,7 +128,8 @@ class _Check:
         seen = {(key, self._root.at(name).origin(key)) for check in checks for name, key in check.read}
         included = {name for section in document.values() for entry in section.entries.values() for name in entry.via}
         in_use = [check.heading for check in checks if check.heading.section in self._usage.users]
-        for found in (*in_use, *(each for each in self._headings if not each.kind and each.section not in included)):
+        of_no_kind = [each for each in self._headings if not each.kind and each.section not in included]
+        for found in (*in_use, *of_no_kind):
             section = SectionCheck(found, self._root.at(found.section), self._project.registry, self._names)
             for key, entry in document[found.section].entries.items():
                 if (key, entry.origin) not in seen and entry.origin is not PREDEFINED and key not in SITE_KEYS:

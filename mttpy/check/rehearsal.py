@@ -105,7 +105,8 @@ class Rehearsal(ValueEvaluation):
     def _is_sound(self, tree: Node) -> bool:
         """Check each call's name, argument count and moment."""
         sound = True
-        for call in (node for node in tree.walk() if isinstance(node, Call) and node.label[0] != LIST):
+        calls = [node for node in tree.walk() if isinstance(node, Call) and node.label[0] != LIST]
+        for call in calls:
             try:
                 signature = self.library.signatures.get(call.label) or self.library.signature(call.label, self.scope)
                 if call.argument_count is not None:

@@ -133,7 +133,7 @@ class SectionCheck:
         if unfit and info.may_be_variable and self.scope.is_variable(info.name):
             yield warning(unfit.origin, binding.only_a_variable(info.name))
             return
-        if info.name in _HIDE_FAILURES and self.scope.is_variable(info.name):
+        if info.name in _HIDE_FAILURES and self.heading.kind in PHASES and self.scope.is_variable(info.name):
             message = f"the file reads '{info.name}' as a variable, but it is a key of mttpy; rename the variable"
             yield Problem(self.scope.origin(key), message)
         yield from self._check_stray_text(key, info, texts)
@@ -144,7 +144,8 @@ class SectionCheck:
         if unfit:
             yield unfit
         elif key in _LINKS and _FOLLOWED_ONLY_IN.get(key) in (None, self.heading.kind):
-            for name in (name for text in texts if UNKNOWN not in text for name in parse_names(text)):
+            known = [text for text in texts if UNKNOWN not in text]
+            for name in parse_names(",".join(known)):
                 yield from self._check_link(key, name)
 
     def _unfit(self, key: str, info: binding.KeyInfo, texts: Sequence[str]) -> Problem | None:

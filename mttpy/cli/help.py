@@ -94,7 +94,9 @@ class _Help:
         topics = [topic for topic in self._modules if name in topic.words]
         if not topics and name in retired.MODULES:
             yield f"The module {name} is retired; {retired.MODULES[name]}."
-        for topic in topics or [topic for topic in self._sections if f"[{name}]" in topic.title.lower()]:
+        if not topics:
+            topics = [topic for topic in self._sections if f"[{name}]" in topic.title.lower()]
+        for topic in topics:
             yield f"module {topic.title}" if topic.words else topic.title
             for paragraph in topic.text.split("\n\n"):
                 yield from paragraph.split("\n") if paragraph.startswith(" ") else _wrapped(paragraph, 2)
@@ -110,8 +112,9 @@ class _Help:
     def _key(self, name: str) -> Iterator[str]:
         places: dict[tuple[str, ...], list[str]] = {}
         for topic in self._topics:
-            for info in (info for info in topic.keys if name in (info.name, *info.aliases)):
-                places.setdefault(tuple(_describe_key(info)), []).append(topic.title)
+            for info in topic.keys:
+                if name in (info.name, *info.aliases):
+                    places.setdefault(tuple(_describe_key(info)), []).append(topic.title)
         for lines, titles in places.items():
             yield from (*_wrapped(f"key of {'; '.join(titles)}"), *lines, "")
         if not places and (advice := retired.advice(retired.KEYS, name)):

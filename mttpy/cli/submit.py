@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from mttpy.api import ConfigError, Scheduler, did_you_mean
 from mttpy.check.preflight import preflight
@@ -24,6 +25,13 @@ from .follow import follow
 from .terminal import Terminal
 
 _SECRET_VARIABLE = "MTTPY_SECRET_"
+
+
+class _Request(NamedTuple):
+    hooks: PluginHooks
+    scheduler: Scheduler
+    run_words: list[str]  # what is meant for `mttpy run`, as it was typed
+    run_args: argparse.Namespace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,23 +54,18 @@ def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Nam
     if scheduler.add_options:
         scheduler.add_options(parser)
     args, rest = parser.parse_known_args(words)
-    args.hooks = hooks
-    args.scheduler = scheduler
     if args.in_job:
         rest = [_revealed(word, os.environ) for word in rest]
-    args.run_words = rest
-    run_parser = argparse.ArgumentParser(prog=parser.prog)
-    run.configure(run_parser)
-    run_parser.usage = parser.usage
-    args.run = run_parser.parse_intermixed_args(rest)
+    args.submit_request = _Request(hooks, scheduler, rest, _run_parser(parser).parse_intermixed_args(rest))
     return args
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
+    request: _Request = args.submit_request
     if args.in_job:
-        args.run.command_line = tuple(args.run_words)
-        return run.main(args.run, terminal)
-    submission = _submission(args, terminal)
+        request.run_args.command_line = tuple(request.run_words)
+        return run.main(request.run_args, terminal)
+    submission = _submission(args, request, terminal)
     if args.dry_run:
         for script in scripts(submission):
             terminal.print(script)
@@ -73,6 +76,13 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         return follow(submission, queued, terminal)
     terminal.print(f"Results: mttpy results -s {submission.scratch}")
     return 0
+
+
+def _run_parser(submit_parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=submit_parser.prog)
+    run.configure(parser)
+    parser.usage = submit_parser.usage
+    return parser
 
 
 def _scheduler(schedulers: Sequence[Scheduler], name: str | None) -> Scheduler:
@@ -88,18 +98,18 @@ def _scheduler(schedulers: Sequence[Scheduler], name: str | None) -> Scheduler:
     return usable[name.lower()]
 
 
-def _submission(args: argparse.Namespace, terminal: Terminal) -> Submission:
+def _submission(args: argparse.Namespace, request: _Request, terminal: Terminal) -> Submission:
     """A mistake in the file is reported now, and not after hours in the queue."""
-    names = arguments.files(args.run)
+    names = arguments.files(request.run_args)
     if STDIN in names or (args.shards and len(names) > 1):
         raise ConfigError("a batch job cannot read its INI from stdin, and --shards takes one file")
     listener = WarningsTo(terminal.warning)
-    words = list(args.run_words)
+    words = list(request.run_words)
     env = dict(os.environ)
     for name in reversed(names):  # the first file decides the scratch
-        with open_project(name, arguments.options(args.run), listener, dry=True) as project:
+        with open_project(name, arguments.options(request.run_args), listener, dry=True) as project:
             errors = [str(problem) for problem in preflight(project) if problem.is_error]
-            if errors and not args.run.keep_going:
+            if errors and not request.run_args.keep_going:
                 raise ConfigError("\n".join(errors))
             learn_computed_secrets(project)
             scratch = check_work_path(project.scope.context.scratch, "scratch folder", "-s")
@@ -109,11 +119,11 @@ def _submission(args: argparse.Namespace, terminal: Terminal) -> Submission:
                     words[place] = f"{_SECRET_VARIABLE}{place}"
                     env[words[place]] = word
     command = ["run", *words]
-    if words != args.run_words:
-        command = ["submit", "--in-job", f"--scheduler={args.scheduler.name}", *words]
+    if words != request.run_words:
+        command = ["submit", "--in-job", f"--scheduler={request.scheduler.name}", *words]
     return Submission(
-        hooks=args.hooks,
-        scheduler=args.scheduler,
+        hooks=request.hooks,
+        scheduler=request.scheduler,
         command=command,
         title=f"mttpy-{Path(names[0]).stem}",
         options=args,

@@ -193,7 +193,7 @@ def _record(keys: type[K], values: dict[str, Any]) -> K:
 
 
 def bind(scope: Scope, keys: type[K], prefix: str, is_variable: Callable[[str], bool]) -> K:
-    """`is_variable` says whether the file reads a name as a variable."""
+    """`is_variable` says whether the file reads a key of the section as a variable."""
     values = {}
     for info in describe(keys):
         try:

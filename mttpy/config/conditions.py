@@ -24,7 +24,7 @@ def means_yes(answer: str) -> bool:
 
 
 def stray_text(section: Section, key: str) -> str:
-    """What a condition has beside its calls, unless that is a yes or a no.
+    """What a condition has beside its calls. One without calls may be a yes or a no, or for `when` one variable.
 
     Any text that a funclet gives is true, so `&test_wexitstatus() == 0` would pass everything.
     """
@@ -38,9 +38,13 @@ def stray_text(section: Section, key: str) -> str:
             end = segment.end
     except ConfigError:  # its evaluation says what is wrong
         return ""
-    beside = without_trailer(beside + text[end:]).replace(_CALL, "")
+    beside = without_trailer(beside + text[end:])
+    if _CALL in beside:
+        return beside.replace(_CALL, "").strip()
+    if key == "when" and VARIABLE.fullmatch(section[key].strip()):
+        return ""
     try:
-        parse_switch(beside.strip(" \t\n\"'"))
+        parse_switch(beside)
     except ValueError:
         return beside.strip()
     return ""

@@ -31,7 +31,7 @@ class Call:
     the caller does not pass are bound in `scope`. With `on_error`, a plugin that fails stops no other.
     """
 
-    __slots__ = ("culprits", "last_answer", "named", "named_only", "on_error", "scope")
+    __slots__ = ("culprits", "last_answer", "last_wrapper", "named", "named_only", "on_error", "scope")
 
     def __init__(
         self,
@@ -45,6 +45,7 @@ class Call:
         self.named_only = named_only
         self.on_error = on_error
         self.last_answer: Any = None
+        self.last_wrapper: Implementation | None = None  # the last to end
         self.culprits: dict[int, Implementation] = {}  # by the id of the exception that each raised
 
     def includes(self, implementation: Implementation) -> bool:
@@ -54,16 +55,18 @@ class Call:
             return True
         return (implementation.is_wrapper or not self.named_only) and implementation.is_always_on
 
-    def arguments_for(self, implementation: Implementation, arguments: Sequence[Any]) -> Sequence[Any]:
+    def run(self, implementation: Implementation, arguments: Sequence[Any], optional: dict[str, Any]) -> Any:
+        """Call its function with what pluggy passed, but with keys of its own and the answer that is passed on."""
         passes_on = implementation.spec.facts.passes_on
-        if not passes_on and implementation.has_its_keys(arguments):
-            return arguments
-        values = dict(zip(implementation.parameters, arguments, strict=False))
-        if self.scope and not implementation.has_its_keys(arguments):
+        if not passes_on and implementation.keys is None:
+            return implementation.function(*arguments, **optional)
+        values = dict(zip(implementation.required, arguments, strict=False), **optional)
+        if self.scope and implementation.keys and not isinstance(values.get("keys"), implementation.keys):
             values["keys"] = implementation.bind(self._scope_for(implementation, self.scope))
         if passes_on in values and self.last_answer is not None:
             values[passes_on] = self.last_answer
-        return list(values.values())
+        required = [values.pop(name) for name in implementation.required]
+        return implementation.function(*required, **values)
 
     def _scope_for(self, implementation: Implementation, scope: Scope) -> Scope:
         if implementation.plugin in self.named:
@@ -83,7 +86,9 @@ class Manager(pluggy.PluginManager):
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
         """Only a function can be marked. pluggy's own look at every name adds 3 ms to a run."""
-        if name.startswith("__") or not isinstance(getattr(plugin, name, None), FunctionType | MethodType):
+        if name.startswith("__") or isinstance(getattr(type(plugin), name, None), property | functools.cached_property):
+            return None
+        if not isinstance(getattr(plugin, name, None), FunctionType | MethodType):
             return None
         return super().parse_hookimpl_opts(plugin, name)
 
@@ -109,16 +114,18 @@ class Manager(pluggy.PluginManager):
         """Whatever a plugin raises comes out as an `MttError`, or goes to the call's `on_error`."""
         token = self._current.set(call)
         try:
-            return getattr(self.hook, hook)(**arguments)
+            answer = getattr(self.hook, hook)(**arguments)
+            if call.last_wrapper and call.last_wrapper.is_old_style:  # it set the answer on pluggy's result object
+                return _checked_for_wrapper(call.last_wrapper, answer)
+            return answer
         except (Exception, SystemExit) as error:
-            culprit = call.culprits.get(id(error))
+            # What no function raised is pluggy's own complaint, such as of a wrapper that does not yield.
+            culprit = call.culprits.get(id(error), call.last_wrapper)
             if culprit and call.on_error:
                 call.on_error(culprit, _explained(error, culprit))
                 return None
-            if isinstance(error, MttError):
+            if culprit is None or isinstance(error, MttError):
                 raise
-            if culprit is None:  # pluggy's own complaint, such as of a wrapper that does not yield
-                raise PluginError(f"a wrapper of {hook} is wrong: {error}") from error
             raise _explained(error, culprit) from error
         finally:
             self._current.reset(token)
@@ -128,11 +135,14 @@ class Manager(pluggy.PluginManager):
         if options is None:
             return None
         hook = options.get("specname") or name
+        function = getattr(plugin.module, name)
         if hook not in SPECS:
-            if options.get("optionalhook"):
+            is_borrowed = function.__name__ in SPECS and not hook.startswith("mtt_")  # another's, imported to be called
+            if is_borrowed or options.get("optionalhook"):
                 return None
             raise Misdeclared(f"plugin {plugin} implements '{hook}', which is not a hook{did_you_mean(hook, SPECS)}")
-        function = getattr(plugin.module, name)
+        if plugin.is_site_file and SPECS[hook].facts.before_ini:
+            raise Misdeclared(f"plugin {plugin} implements {hook}, which only an installed package can")
         try:
             implementation = Implementation(plugin, SPECS[hook], function, options)
         except (TypeError, KeyError, AttributeError) as error:
@@ -150,7 +160,7 @@ class Manager(pluggy.PluginManager):
             if not call.includes(implementation):
                 return None
             try:
-                found = _checked(implementation, function(*call.arguments_for(implementation, arguments), **optional))
+                found = _checked(implementation, call.run(implementation, arguments, optional))
             except (Exception, SystemExit) as error:
                 if call.on_error:
                     call.on_error(implementation, _explained(error, implementation))
@@ -166,15 +176,15 @@ class Manager(pluggy.PluginManager):
             if not call.includes(implementation):
                 return (yield)
             try:
-                found = yield from function(*call.arguments_for(implementation, arguments), **optional)
-                if implementation.is_old_style:  # it sets the answer on pluggy's result object
+                found = yield from call.run(implementation, arguments, optional)
+                if implementation.is_old_style:
                     return None
-                if implementation.spec.facts.firstresult:
-                    return _checked(implementation, found)
-                return [_checked(implementation, each) for each in _as_answers(implementation, found)]
+                return _checked_for_wrapper(implementation, found)
             except (Exception, SystemExit) as error:
                 call.culprits.setdefault(id(error), implementation)  # unless it only let another's pass
                 raise
+            finally:
+                call.last_wrapper = implementation
 
         if implementation.is_wrapper:
             return functools.wraps(function)(surround)
@@ -188,13 +198,15 @@ def _checked(implementation: Implementation, answer: Any) -> Any:
     return answer
 
 
-def _as_answers(wrapper: Implementation, answers: Any) -> list[Any]:
+def _checked_for_wrapper(wrapper: Implementation, answers: Any) -> Any:
+    if wrapper.spec.facts.firstresult:
+        return _checked(wrapper, answers)
     if answers is None:
         return []
     if not isinstance(answers, list):
         wrong = f"{type(answers).__name__} from its wrapper of {wrapper.spec.name}"
         raise PluginError(f"plugin {wrapper.plugin} returned {wrong}, not the list of every plugin's answers")
-    return answers
+    return [_checked(wrapper, each) for each in answers]
 
 
 def _explained(error: BaseException, culprit: Implementation) -> MttError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -55,12 +55,12 @@ class Implementation:
         self.plugin = plugin
         self.spec = spec
         self.function = function
-        parameters = inspect.signature(function).parameters.values()
-        self.parameters = [each.name for each in parameters if each.default is each.empty]  # pluggy passes only these
+        parameters = inspect.signature(function).parameters
+        self.required = _required(parameters.values())
         self.is_wrapper = bool(options.get("wrapper") or options.get("hookwrapper"))
         self.is_old_style = bool(options.get("hookwrapper"))
         self.rank = bool(options.get("trylast")) - bool(options.get("tryfirst"))
-        self.keys = key_class(function) if "keys" in self.parameters else None
+        self.keys = key_class(function) if "keys" in parameters else None
         self.switched_off = False
 
     @property
@@ -72,14 +72,16 @@ class Implementation:
             return True
         return self.spec.facts.for_plugins and not (self.plugin.is_site_file and self.spec.facts.sections)
 
-    def has_its_keys(self, arguments: Sequence[Any]) -> bool:
-        """Is the `keys` among these arguments of the class that it asks for?"""
-        return self.keys is None or isinstance(arguments[self.parameters.index("keys")], self.keys)
-
     def bind(self, scope: Scope, prefix: str = "") -> Keys | None:
         if self.keys is None:
             return None
         return scope.bind(self.keys, prefix)
+
+
+def _required(parameters: Iterable[inspect.Parameter]) -> list[str]:
+    """The names of those that pluggy passes by position."""
+    positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    return [each.name for each in positional if each.default is each.empty]
 
 
 def key_class(function: Callable[..., Any]) -> type[Keys] | None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 from mttpy.api import (
     Allocation,
@@ -67,7 +68,14 @@ class PluginHooks:
         self._call("mtt_result", Call(on_error=switch_off), result=result)
 
     def launchers(self) -> list[Launcher]:
-        return self._gathered("mtt_launchers")
+        launchers: list[Launcher] = self._gathered("mtt_launchers")
+        for launcher in launchers:
+            try:
+                re.compile(launcher.noise)
+                re.compile(launcher.help_text, re.DOTALL)
+            except re.error as error:
+                raise PluginError(f"the launcher {launcher.name} has a wrong regular expression: {error}") from None
+        return launchers
 
     def schedulers(self) -> list[Scheduler]:
         """Those of other distributions come before mttpy's own."""
@@ -75,7 +83,9 @@ class PluginHooks:
 
     def subcommands(self, on_error: OnError) -> list[Subcommand]:
         """mttpy's own come first."""
-        lists = self._call("mtt_subcommands", Call(on_error=on_error)) or []
+        lists = self._call("mtt_subcommands", Call(on_error=on_error))
+        if not lists:
+            raise PluginError("no command is left: a wrapper of mtt_subcommands must return the lists that it gets")
         return [subcommand for own in reversed(lists) for subcommand in own]
 
     def submit(self, job: BatchJob) -> Queued:
@@ -86,7 +96,13 @@ class PluginHooks:
 
     def follow(self, scheduler: str, job_id: str, env: Mapping[str, str]) -> JobState:
         state: JobState | None = self._call("mtt_follow", Call(), scheduler=scheduler, job_id=job_id, env=env)
-        return state or JobState("unknown", description=f"no plugin answers mtt_follow for the scheduler {scheduler}")
+        if state is None:
+            return JobState("unknown", description=f"no plugin answers mtt_follow for the scheduler {scheduler}")
+        known = get_args(get_type_hints(JobState)["state"])
+        if state.state not in known:
+            wrong = f"the plugin for {scheduler} gives the state '{state.state}', not one of {', '.join(known)}"
+            return JobState("unknown", description=wrong)
+        return state
 
     def cancel(self, scheduler: str, job_id: str, env: Mapping[str, str]) -> None:
         self._call("mtt_cancel", Call(), scheduler=scheduler, job_id=job_id, env=env)

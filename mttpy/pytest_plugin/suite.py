@@ -57,7 +57,9 @@ class Suite:
         document = engine.load(self.path, self._options)
         several_mpis = len({stage.mpi for stage in stages if stage.mpi}) > 1
         sections: dict[str, list[Entry]] = defaultdict(list)
-        for stage in (stage for stage in stages if stage.phase in TEST_PHASES):
+        for stage in stages:
+            if stage.phase not in TEST_PHASES:
+                continue
             section = document[stage.section]
             known = not stage.deferred and late.keys().isdisjoint(ancestors[stage.id])
             if stage.phase == "test_run" and jobs.intersection(ancestors[stage.id]):

@@ -148,7 +148,7 @@ def _reaches_other_hosts(section: Section, command: str) -> bool:
     allocation = section.step.context.allocation
     if allocation is None or allocation.kind == "local":
         return False
-    return not set(re.findall(r"\w+", command)).isdisjoint(section.launcher_programs)
+    return any(re.search(rf"\b{re.escape(name)}\b", command) for name in section.launcher_programs)
 
 
 def _supervise(section: Section, job: Job, command: Command, step: Step, remote: bool) -> Exit:

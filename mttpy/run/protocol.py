@@ -123,12 +123,12 @@ def record(section: Section, launch: Launch, judged: Judged, last_try: Result | 
     again = section.will_retry(launch, result)
     if again and not last_try:
         result = result._replace(tries=(result.as_try(),))
+    try_number = len(result.attempts) + 1
     for subresult in judged.subresults:
         if last_try:
-            subresult = subresult._replace(attempts=result.attempts)
-            subresult = verdict.by_earlier_tries(subresult, recorder.results.get(subresult.id))
+            subresult = verdict.by_earlier_tries(subresult, recorder.results.get(subresult.id), try_number)
         recorder.result(subresult, final=not again)
-    result = verdict.without_doubtful_figures(verdict.by_earlier_tries(result, last_try))
+    result = verdict.without_doubtful_figures(verdict.by_earlier_tries(result, last_try, try_number))
     recorder.result(result, final=not again)
     return result
 

@@ -121,6 +121,7 @@ class Session:
         hooks = self._project.hooks
         scope = layered(self._scope, ["MTT"], [], self._project.registry)
         self._scope = scope.replace(allocation=allocate(hooks, scope))
+        self._limits = Limits(self._settings, scope.context, self._stop, self._listener)  # `[MTT]` may set HOME
         if leftovers:
             hooks.killed(self._scope, step._replace(scope=self._scope), leftovers)
             if step.notes:  # their remote halves may still hold the slots

@@ -205,10 +205,10 @@ def by_fixture(inner: Result, returned: Result) -> Result:
     return returned._replace(cause=_cause_of(returned.status, "plugin"))
 
 
-def by_earlier_tries(result: Result, last_try: Result | None) -> Result:
+def by_earlier_tries(result: Result, last_try: Result | None, try_number: int) -> Result:
     """A pass after a failure is `flaky`. `result` may be a sub-result."""
     if last_try and last_try.status in FAILURES and result.status == "pass":
-        reason = f"passed on try {len(result.attempts) + 1}; before: {last_try.reason}"
+        reason = f"passed on try {try_number}; before: {last_try.reason}"
         return _decided(result, "flaky", "", reason)
     return result
 

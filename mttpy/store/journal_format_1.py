@@ -38,8 +38,11 @@ def upgraded(result: Result, replaced: Result | None) -> Result:
 def _cause(result: Result) -> ResultCause:
     if (result.section, result.name) == ("MTT", "nothing ran"):
         return "no_tests"
+    reason = result.reason
+    if result.status == "xfail":  # the INI's own words come first, and then the reason in brackets
+        reason = _reason_of_xfail(reason)
     for start, cause in _BY_REASON.items():
-        if result.reason.startswith(start):
+        if reason.startswith(start):
             return cause
     if result.status in _BY_STATUS:
         return _BY_STATUS[result.status]
@@ -52,3 +55,10 @@ def _cause(result: Result) -> ResultCause:
     if result.exit_code:
         return "exit_status"
     return "output"
+
+
+def _reason_of_xfail(text: str) -> str:
+    for start in ("timed out after ", "exit status 0, but "):
+        if f" ({start}" in text:
+            return start
+    return ""

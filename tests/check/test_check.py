@@ -221,3 +221,31 @@ def test_no_damaged_file_gives_a_traceback(problems):
         except ConfigError:
             complaints += 1
     assert complaints > 30
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'pass = "&eq(&test_wexitstatus(), 0)"',
+        "skipped = '&eq(&test_wexitstatus(), 77)'",
+        "pass = &test_wexitstatus() 0",
+        'when = "0"',
+        "when = &eq(1, 2) 0",
+    ],
+)
+def test_a_condition_that_would_always_hold_is_refused(mtt, line):
+    ran = mtt.run(f"[Step: a]\ncommand = exit 3\n{line}\n")
+    assert ran.status == 2
+    assert ".ini:3" in ran.err
+
+
+@pytest.mark.parametrize(("flag", "status"), [("cuda", "pass"), ("0", "skip")])
+def test_when_may_be_one_variable(mtt, flag, status):
+    ran = mtt.run(f"[Step: a]\nflag = {flag}\nwhen = @flag@\ncommand = true\n")
+    assert ran.result("a").status == status
+
+
+def test_another_sections_variable_does_not_change_a_key(mtt):
+    other = "[Step: b]\nretries = 1\nxfail = bug 12\ncommand = echo @retries@ @xfail@; false\n"
+    assert mtt.run(f"[Step: a]\nretries = twice\ncommand = true\n{other}").status == 2
+    assert mtt.run(other).result("b").status == "xfail"

@@ -190,3 +190,81 @@ def test_a_dialect_from_outside_is_run_checked_and_converted(mtt, install):
     assert [test.status for test in mtt.run(mtt.write("a.steps", "true\nfalse\n")).tests] == ["pass", "fail"]
     assert "[Step: line 2]\ncommand = false" in mtt.command("convert", "-f", "a.steps").out
     assert "b.steps:2: error" in mtt.command("check", "-f", mtt.write("b.steps", "true\n&nope()\n")).out
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["if result.status == 'fail':\n        yield", "yield\n    yield", "yield\n    raise ValueError"],
+    ids=["no yield", "two yields", "raises"],
+)
+def test_a_faulty_wrapper_of_results_is_named_and_loses_none(mtt, plugins, body):
+    ran = mtt.run(plugins(faulty=f"@hookimpl(wrapper=True)\ndef mtt_result(result):\n    {body}\n") + TWO)
+    assert (ran.view.state, [test.status for test in ran.tests]) == ("finished", ["pass", "fail"])
+    assert "faulty" in ran.err
+    assert "Traceback" not in ran.err
+
+
+def test_an_old_style_wrappers_answer_is_checked(mtt, plugins):
+    code = "@hookimpl(hookwrapper=True)\ndef mtt_test_run():\n    (yield).force_result('echo')\n"
+    ran = mtt.run(plugins(old=code) + TWO)
+    assert {test.status for test in ran.tests} == {"error"}
+    assert "returned str from mtt_test_run, not Command" in ran.tests[0].reason
+
+
+def test_a_plugin_objects_properties_are_left_alone(mtt, install):
+    code = """
+        from mttpy.api import hookimpl
+
+        class Lazy:
+            @property
+            def connection(self):
+                raise RuntimeError("not yet")
+
+            @hookimpl
+            def mtt_result(self, result):
+                print("heard", result.name)
+
+        plugin = Lazy()
+        """
+    install("acme", {"mttpy.plugins": ["acme = acme:plugin"]}, code)
+    assert "heard true" in mtt.run(TWO).out
+
+
+def test_a_module_may_call_anothers_hook_and_take_keys_with_a_default(mtt, plugins):
+    code = """
+        from mttpy_plugins.analyze.correctness import mtt_test_analyze as usual
+
+        class FloorKeys(Keys):
+            floor: int = key("The least.")
+
+        @hookimpl
+        def mtt_test_analyze(keys: FloorKeys = None):
+            return Findings("fail", f"under {keys.floor}")
+
+        @hookimpl(wrapper=True, specname="mtt_test_analyze")
+        def any_keys(keys: Keys):
+            return (yield)
+        """
+    ran = mtt.run(plugins(own=code) + TWO + "analyze_module = own\nfloor = 9\n")
+    assert [test.reason for test in ran.tests] == ["under 9", "under 9"]
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("def mtt_launchers():\n    return [Launcher('x', ('x',), noise='(')]", "x has a wrong regular expression"),
+        ("def mtt_schedulers():\n    raise ValueError('down')", "raised ValueError: down"),
+        ("def mtt_subcommands():\n    return []", "only an installed package"),
+    ],
+)
+def test_check_finds_a_plugin_that_cannot_work(mtt, plugins, code, message):
+    ran = mtt.command("check", "-f", mtt.write("a.ini", plugins(own=f"@hookimpl\n{code}\n") + TWO))
+    assert ran.status == 2
+    assert message in ran.out + ran.err
+
+
+def test_a_launchers_pattern_may_have_flags(mtt, plugins):
+    code = "@hookimpl\ndef mtt_launchers():\n    return [Launcher('x', ('x',), noise='(?i)^NOISE')]\n"
+    ran = mtt.run(plugins(own=code) + "[Step: s]\ncommand = echo noise error; echo error: real; exit 1\n")
+    assert ran.status == 1
+    assert "error: real" in mtt.command("triage", "-s", str(ran.scratch)).out.splitlines()[0]

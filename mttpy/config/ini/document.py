@@ -32,12 +32,19 @@ class Document(Mapping[str, Section]):
         self.overrides = overrides
         self.warnings = warnings
 
+    def is_variable(self, section: str, name: str) -> bool:
+        """Is this key of the section read as `@name@`, or through a funclet such as `&get_ini_val`?"""
+        own = "\n".join(self[section].values()).lower()
+        if name in re.findall(REFERENCE, own):
+            return True
+        calls = re.findall(CALL_BY_NAME, own)
+        calls += [call for call in self._calls_by_name if section.lower() in call]
+        return name in re.findall(r"[\w:.-]+", " ".join(calls))
+
     @cached_property
-    def variable_names(self) -> frozenset[str]:
-        """The names that any value reads, as `@name@` or through a funclet such as `&get_ini_val`."""
+    def _calls_by_name(self) -> frozenset[str]:
         text = "\n".join({text for section in self.values() for text in section.values()}).lower()
-        arguments = " ".join(re.findall(CALL_BY_NAME, text))
-        return frozenset([*re.findall(REFERENCE, text), *re.findall(r"[\w:.-]+", arguments)])
+        return frozenset(re.findall(CALL_BY_NAME, text))
 
     def __getitem__(self, name: str) -> Section:
         return self._sections[name.strip().lower()]

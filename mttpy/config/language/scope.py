@@ -109,8 +109,8 @@ class IniScope:
         return [(binding.from_texts(self, keys, row.texts), row.choices) for row in rows]
 
     def is_variable(self, name: str) -> bool:
-        """Does any value of the file read this name as a variable?"""
-        return name in self.evaluator.document.variable_names
+        """Does the file read this key of the section as a variable?"""
+        return self.evaluator.document.is_variable(self.raw.name, name)
 
     def sections(self) -> Sequence[str]:
         return list(self.evaluator.document)

@@ -42,7 +42,8 @@ def mtt_test_specify(scope: Scope) -> Sequence[Case]:
             origin = scope.origin(next(name for name in names if name.startswith(prefix)))
             scope.context.warn(f"{origin}: [{scope.section}] has no {prefix}tests, so that group is not used")
     if any(group.tests for group in groups):  # a section with no tests at all is a result
-        for name in (group.prefix + "tests" for group in groups if not group.tests and not group.do_not_run):
+        empty = [group.prefix + "tests" for group in groups if not group.tests and not group.do_not_run]
+        for name in empty:
             scope.context.warn(f"{scope.origin(name)}: [{scope.section}] {name} finds no tests")
     # Among equals a group that is not run wins, then the first in the file.
     claims = sorted((group for group in groups if group.exclusive), key=lambda g: (-g.exclusive, not g.do_not_run))

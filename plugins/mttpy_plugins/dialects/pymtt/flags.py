@@ -112,7 +112,9 @@ def _selection(listed: str, files: Sequence[str], keep: bool) -> list[str]:
             raise ConfigError(f"--sections: there is no section [{wanted}]{did_you_mean(wanted, titles)}")
         named += found
     patterns = ["^$"]
-    for each in (each for each in map(title, named) if STAGES.get(each.stage)):
+    for each in map(title, named):
+        if not STAGES.get(each.stage):
+            continue
         patterns.append(f"^{_escaped(each.native)}$")
         if each.stage.endswith("Get"):
             patterns.append(f":.{_escaped(each.name + AS_FETCHED)}$")
