@@ -55,7 +55,7 @@ def plan(ini: str | Path, options: Options | None = None, listener: Listener | N
         scope = scope.replace(allocation=allocate(project.hooks, scope))
         ids = chosen_ids(scope.context.scratch, project.document.path, project.options, None)
         choice = Choice(nodes, project.options, settings, ids)
-        core = RunCore(project.registry, project.history(settings), RunInfo(id="", started=0, ini=str(ini)))
+        core = RunCore(project.registry, project.history(settings), lambda: RunInfo(id="", started=0, ini=str(ini)))
         return list(map(Previewer(project, settings, scope, choice, core).stage, nodes))
 
 

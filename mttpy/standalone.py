@@ -43,7 +43,7 @@ def standalone(
     ):
         learn_computed_secrets(project)
         info = RunInfo(id="~", started=0, ini=str(project.document.path))  # an id that sorts after every run's
-        core = RunCore(project.registry, project.history(project.settings()), info)
+        core = RunCore(project.registry, project.history(project.settings()), lambda: info)
         yield Standalone(project, core, Path(logs, "step.log"))
         for _, action in reversed(core.endings):
             action()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from mttpy.api import (
@@ -30,7 +30,8 @@ T = TypeVar("T")
 
 
 class RunCore:
-    def __init__(self, registry: Registry, history: History, info: RunInfo) -> None:
+    def __init__(self, registry: Registry, history: History, info: Callable[[], RunInfo]) -> None:
+        """`info` is asked each time, because the hosts are added to it later."""
         self.endings: list[tuple[str, Callable[[], None]]] = []
         self._registry = registry
         self._history = history
@@ -76,8 +77,11 @@ class RunCore:
             analyzer = self._registry.module(name, "mtt_test_analyze", scope.origin("analyze_module"))
         return by_service_output(step, result, analyzer, self._registry)
 
+    def latest(self) -> Mapping[str, Past]:
+        return self._history.latest(self._info().ini)
+
     def measured(self) -> int:
-        return self._history.measured(self._info.ini, before=self._info.id)
+        return self._history.measured(self._info().ini, before=self._info().id)
 
     def past(self, test_id: str) -> Sequence[Past]:
-        return self._history.past(test_id, self._info.ini, before=self._info.id)
+        return self._history.past(test_id, self._info().ini, before=self._info().id)

@@ -8,7 +8,7 @@ import random
 import time
 
 from mttpy import __version__
-from mttpy.api import RunInfo, Section, digest
+from mttpy.api import Allocation, RunInfo, Scope, Section, digest
 from mttpy.config.ini.document import PREDEFINED
 from mttpy.plan.keys import MttKeys
 from mttpy.plan.project import Project
@@ -46,6 +46,13 @@ def run_info(project: Project, settings: MttKeys, environment: str) -> RunInfo:
     chosen = (options.sections, options.no_sections, options.phases, options.select, sorted(options.ids or ()))
     fingerprint = digest(info.config, chosen, options.only_new, options.only_failed, settings.sample, environment)
     return info._replace(fingerprint=fingerprint)
+
+
+def with_hosts(info: RunInfo, project: Project, scope: Scope, workers: int) -> RunInfo:
+    """`scope` has the allocation, and the environment of `[MTT]`."""
+    allocation = scope.context.allocation or Allocation("local", ())
+    slots = {host.name: host.slots for host in allocation.hosts}
+    return info._replace(jobs=workers, allocation=allocation.kind, job_id=allocation.job_id, hosts=slots)
 
 
 def _written(section: Section) -> dict[str, str]:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from mttpy.api import Allocation, ConfigError, Failed, MttError, Result, Stage, Step, digest, file_name
+from mttpy.api import ConfigError, Failed, MttError, Result, Stage, Step, digest, file_name
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import layered
@@ -29,7 +29,7 @@ from .limits import Limits
 from .listener import Listener
 from .recorder import Recorder
 from .reporting import Reporters
-from .run_info import run_info
+from .run_info import run_info, with_hosts
 from .scratch_lock import private_folder
 from .shards import Shards
 from .stage import run_stage
@@ -77,7 +77,7 @@ class Session:
         self._sharding = project.options.sharding
         self._stop = project.supervisor.stop
         self._history = project.history(settings)
-        self._core = RunCore(project.registry, self._history, recorder.info)
+        self._core = RunCore(project.registry, self._history, lambda: recorder.info)
         self._limits = Limits(settings, project.scope.context, self._stop, listener)
         self._began = project.options.began or time.time()
         self._scope = project.scope  # `_allocate` adds the environment of `[MTT]` and the hosts
@@ -131,12 +131,7 @@ class Session:
         recorder = self._recorder
         workers = self._workers()
         if self._sharding.opens_run:
-            allocation = self._scope.context.allocation or Allocation("local", ())
-            slots = {host.name: host.slots for host in allocation.hosts}
-            info = recorder.info._replace(
-                jobs=workers, allocation=allocation.kind, job_id=allocation.job_id, hosts=slots
-            )
-            recorder.update_info(info)
+            recorder.update_info(with_hosts(recorder.info, self._project, self._scope, workers))
         if workers > 1:
             private_folder(self._project.supervisor.tag).mkdir(0o700)
         seen = {}
@@ -146,7 +141,7 @@ class Session:
             resumed=resumed,
             environment=environment,
             undone_steps=resume.undone_steps(self._scope, nodes),
-            latest=self._history.latest(recorder.info.ini),
+            latest=self._core.latest(),
             seen=seen,
         )
         return Run(

@@ -1,5 +1,6 @@
 """Hooks act as someone who knows pluggy expects."""
 
+import json
 import textwrap
 
 import pytest
@@ -267,4 +268,5 @@ def test_a_launchers_pattern_may_have_flags(mtt, plugins):
     code = "@hookimpl\ndef mtt_launchers():\n    return [Launcher('x', ('x',), noise='(?i)^NOISE')]\n"
     ran = mtt.run(plugins(own=code) + "[Step: s]\ncommand = echo noise error; echo error: real; exit 1\n")
     assert ran.status == 1
-    assert "error: real" in mtt.command("triage", "-s", str(ran.scratch)).out.splitlines()[0]
+    cause = json.loads(mtt.command("triage", "-s", str(ran.scratch), "--json").out)
+    assert cause["line"] == "error: real"
