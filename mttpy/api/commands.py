@@ -78,9 +78,22 @@ class Process(Protocol):
 class Runner(Protocol):
     """The supervisor: the only way in which mttpy and its plugins start programs."""
 
-    def command(self, text: str, cwd: Path, env: Mapping[str, str], *, script: bool = False) -> Command:
+    def command(
+        self,
+        text: str,
+        cwd: Path,
+        env: Mapping[str, str],
+        *,
+        script: bool = False,
+        strict: bool = False,
+        judged_by: str = "",
+    ) -> Command:
         """MTT's reading of a command string: a script if `script` is set, if it starts with `#!`, or if it holds a
-        newline, `>` or `|`; otherwise words, which only double quotes group."""
+        newline, `>` or `|`; otherwise words, which only double quotes group.
+
+        A `strict` script fails at its first failing command, in a pipe too, unless it has a `#!` line. One that is
+        `judged_by` a program fails if the command that starts that program does, and still runs to its end.
+        """
 
     def run(self, command: Command, on_timeout: OnTimeout | None = None) -> Exit:
         """Run it to its end or time limit. Afterwards nothing that it started is alive."""

@@ -84,7 +84,7 @@ def step_launcher(section: str) -> SectionLauncher:
     """A `[Step]` has no ranks to launch: its `command` is a script."""
 
     def launch(step: Step, keys: StepKeys, **_: Any) -> Command:
-        return step.context.runner.command(keys.command.strip(), step.workdir, step.env, script=True)
+        return step.context.runner.command(keys.command.strip(), step.workdir, step.env, script=True, strict=True)
 
     return SectionLauncher(section=section, keys=StepKeys, suffix="", launch=launch)
 

@@ -17,6 +17,7 @@ from mttpy.api import Cancelled, Command, Exit, MttError
 from mttpy.api.commands import OnTimeout
 
 from .channel import Channel
+from .script_status import keeping_failure, stopping_at_failure
 from .scripts import FAILED_LINES_VARIABLE, default_shell, is_script, prepare_script, split_words
 from .secrets import Secrets
 from .stop import Latch, Stop
@@ -62,11 +63,15 @@ class Supervisor:
         if self._own_script_dir:
             shutil.rmtree(self._own_script_dir, ignore_errors=True)
 
-    def script_command(self, text: str, cwd: Path, env: Mapping[str, str]) -> Command:
+    def script_command(self, text: str, cwd: Path, env: Mapping[str, str], strict: bool, judged_by: str) -> Command:
         shell = self.options.shell or self._default_shell
-        interpreter, text = prepare_script(text, shell, report_failed_lines=FAILED_LINES_VARIABLE in env)
+        interpreter, prepared = prepare_script(text, shell, report_failed_lines=FAILED_LINES_VARIABLE in env)
+        if strict and not text.startswith("#!"):
+            interpreter = stopping_at_failure(interpreter)
+        if judged_by:
+            interpreter = keeping_failure(interpreter, prepared, judged_by)
         path = self._script_dir() / f"script-{next(self._numbers)}"
-        return Command((*interpreter, str(path)), cwd, env, script=(path, text))
+        return Command((*interpreter, str(path)), cwd, env, script=(path, prepared))
 
     def launch(self, command: Command, background: bool) -> Channel:
         if not command.argv:
@@ -142,9 +147,18 @@ class Supervised:
         self._supervisor = supervisor
         self._cancel = cancel
 
-    def command(self, text: str, cwd: Path, env: Mapping[str, str], *, script: bool = False) -> Command:
+    def command(
+        self,
+        text: str,
+        cwd: Path,
+        env: Mapping[str, str],
+        *,
+        script: bool = False,
+        strict: bool = False,
+        judged_by: str = "",
+    ) -> Command:
         if script or is_script(text):
-            return self._supervisor.script_command(text, cwd, env)
+            return self._supervisor.script_command(text, cwd, env, strict, judged_by)
         return Command(split_words(text), cwd, env)
 
     def run(self, command: Command, on_timeout: OnTimeout | None = None) -> Exit:

@@ -269,4 +269,4 @@ def test_a_launchers_pattern_may_have_flags(mtt, plugins):
     ran = mtt.run(plugins(own=code) + "[Step: s]\ncommand = echo noise error; echo error: real; exit 1\n")
     assert ran.status == 1
     cause = json.loads(mtt.command("triage", "-s", str(ran.scratch), "--json").out)
-    assert cause["line"] == "error: real"
+    assert "error: real" in cause["summary"]

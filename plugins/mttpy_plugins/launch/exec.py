@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from mttpy.api import Command, ConfigError, Keys, Script, Step, hookimpl, key
+import os
+
+from mttpy.api import Command, ConfigError, Job, Keys, Script, Step, hookimpl, key
 
 
 class ExecKeys(Keys):
@@ -12,9 +14,10 @@ class ExecKeys(Keys):
 
 
 @hookimpl
-def mtt_test_run(step: Step, keys: ExecKeys) -> Command:
+def mtt_test_run(step: Step, keys: ExecKeys, job: Job) -> Command:
     text = keys.exec.strip()
     if not text:
         raise ConfigError("exec is empty", step.scope.origin("exec"))
     context = step.scope.context
-    return context.runner.command(text, context.cwd, context.env)
+    program = os.path.basename(job.executable) or job.name
+    return context.runner.command(text, context.cwd, context.env, judged_by=program)

@@ -58,7 +58,7 @@ def draft_of(path: Path) -> Path:
 
 def script(step: Step, text: str) -> Command:
     """A script inside the section's wrappers, with its output in the step's log."""
-    command = step.context.runner.command(text, step.workdir, step.env, script=True)
+    command = step.context.runner.command(text, step.workdir, step.env, script=True, strict=True)
     return step.core.wrap(step, command._replace(log=step.log, timeout=step.timeout, timestamps=step.timestamps))
 
 

@@ -1,0 +1,52 @@
+"""A failure inside a script is not lost."""
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("false\necho done", "fail"),
+        ("false | cat", "fail"),
+        ("false; true", "fail"),
+        ("false || true\necho done", "pass"),
+        ("#!/bin/sh\nfalse\necho done", "pass"),
+        ("if false; then exit 1; fi", "pass"),
+    ],
+)
+def test_a_step_stops_at_its_first_failing_command(mtt, script, status):
+    assert mtt.run(f"[Step: s]\ncommand = <<X\n{script}\nX\n").result("s").status == status
+
+
+@pytest.mark.parametrize("key", ["start", "stop"])
+def test_so_does_a_service(mtt, key):
+    ran = mtt.run(f"[Service: db]\n{key} = <<X\nfalse | cat\ntrue\nX\n[Step: s]\nservices = db\ncommand = true\n")
+    assert ran.status == 1
+    assert f"the {key} of db" in ran.result("s").reason
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "LAUNCH 2>&1 | tee out",
+        "LAUNCH | tee out; echo cleaned",
+        "rm nothing; LAUNCH > out; echo cleaned",
+        "rm nothing\nLAUNCH\necho cleaned",
+        "#!/bin/sh\nps | grep -c nothing-at-al[l]\nenv \\\n  LAUNCH |\n  tee out\nrm nothing\necho cleaned",
+        "go() {\n  LAUNCH\n  true\n}\ngo\necho cleaned",
+        "./$MTT_TEST_EXECUTABLE &test_argv()\necho cleaned",
+    ],
+)
+def test_exec_is_judged_by_its_launch(mtt, script):
+    mtt.write("program", "#!/bin/sh\nexit $1\n")
+    script = script.replace("LAUNCH", "./&test_executable() &test_argv()")
+    run = "[Test run: r]\nnp = 1\nsimple_a:tests = program\nargv = &enumerate(0, 3, 77)\n"
+    ran = mtt.run(f"[MPI Details: d]\nexec = <<X\n{script}\nX\n{run}")
+    assert [(test.status, test.exit_code) for test in ran.tests] == [("pass", 0), ("fail", 3), ("skip", 77)]
+    assert ("cleaned" in open(ran.tests[1].log).read()) == ("cleaned" in script)  # noqa: SIM115
+
+
+@pytest.mark.parametrize("script", ["false || true\necho", "false\ntest $? = 1"])
+def test_an_exec_script_may_decide_for_itself(mtt, script):
+    ran = mtt.run(f"[MPI Details: d]\nexec = <<X\n{script}\nX\n[Test run: r]\nnp = 1\nsimple_a:tests = false\n")
+    assert ran.result("false").status == "pass"
