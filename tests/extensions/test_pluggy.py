@@ -264,9 +264,10 @@ def test_check_finds_a_plugin_that_cannot_work(mtt, plugins, code, message):
     assert message in ran.out + ran.err
 
 
-def test_a_launchers_pattern_may_have_flags(mtt, plugins):
+def test_a_launchers_pattern_may_have_flags(mtt, install):
     code = "@hookimpl\ndef mtt_launchers():\n    return [Launcher('x', ('x',), noise='(?i)^NOISE')]\n"
-    ran = mtt.run(plugins(own=code) + "[Step: s]\ncommand = echo noise error; echo error: real; exit 1\n")
+    install("acme", {"mttpy.plugins": ["acme = acme"]}, f"from mttpy.api import *\n{code}")
+    ran = mtt.run("[Step: s]\ncommand = echo noise error; echo error: real; exit 1\n")
     assert ran.status == 1
     cause = json.loads(mtt.command("triage", "-s", str(ran.scratch), "--json").out)
     assert "error: real" in cause["summary"]
