@@ -82,7 +82,7 @@ def open_project(
         )
         yield _project(_parse(file, registry), registry, options, supervisor, context, evaluator)
     except MttError as error:
-        error.message = supervisor.secrets.mask(error.message)
+        error.message = supervisor.secrets.redact_message(error.message)
         raise
     finally:
         supervisor.close()
@@ -105,10 +105,10 @@ def _first_context(options: Options, supervisor: Supervisor, listener: Listener,
     def warn(text: str) -> None:
         if text not in warned:
             warned.add(text)
-            listener.warning(supervisor.secrets.mask(text))
+            listener.warning(supervisor.secrets.redact_message(text))
 
     def say(text: str) -> None:
-        listener.detail(supervisor.secrets.mask(text))
+        listener.detail(supervisor.secrets.redact_message(text))
 
     return Context(
         scratch=Path(os.path.abspath(options.cwd / (options.scratch or DEFAULT_SCRATCH))),
@@ -167,7 +167,9 @@ def _project(
     products = ProductStore(context.scratch, [folder.parents[1] for folder in restarts], supervisor.secrets.mask)
     borrowed = borrowed_sections(document, products, options.inherit_installs)
     if borrowed:
-        document = Document([*borrowed, *document.values()], document.path, document.overrides)
+        document = Document(
+            [*borrowed, *document.values()], document.path, document.overrides, missing=document.missing
+        )
         evaluator = evaluator_class(document, funclets)
     if context.scratch.is_dir() or not context.dry:
         context = context._replace(cwd=context.scratch)

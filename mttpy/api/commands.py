@@ -110,8 +110,11 @@ class Runner(Protocol):
     def shielded(self) -> Runner:
         """A runner for clean-up: its commands still run after a signal, until a second one."""
 
-    def redact(self, text: str) -> str:
-        """The text with every known secret masked."""
+    def redact(self, text: str, *, message: bool = False) -> str:
+        """The text with every known secret masked. In a `message`, one such as `test` counts only as a quoted value."""
+
+    def as_printed(self, log: str | Path) -> Path:
+        """A file with what the running test really wrote to this log, secrets included. Judge by it; never show it."""
 
     def add_secret(self, secret: str) -> None:
         """Mask this too from now on."""

@@ -15,6 +15,7 @@ from mttpy.config.language.scope import IniScope
 from mttpy.plan.project import Project
 from mttpy.plan.sections import PHASES
 
+from .launch_count import too_many_launches
 from .problem import Problem, warning
 from .rehearsal import StaticEvaluator
 from .scripts import ScriptChecker
@@ -65,6 +66,8 @@ class _Check:
         return Catalog(self._project.registry)
 
     def problems(self) -> list[Problem]:
+        if missing := self._project.document.missing:  # other mistakes may only follow from this
+            return [Problem.of(error, self._root.origin()) for error in missing]
         try:
             self._evaluator.site_funclets(self._root)
         except ConfigError as error:  # without the site's funclets, each use of one would be reported too
@@ -81,6 +84,7 @@ class _Check:
         chosen = sorted(filter(self._is_chosen, enabled), key=lambda found: found.kind == "mtt")
         found = [problem for each in chosen for problem in self._of_section(each)]
         checks = list(self._checks.values())
+        found += self._of_launch_counts()
         unread = Unread(self._project, checks, lambda: list(map(self._check_of, enabled)), lambda: self._catalog)
         if self._thorough:
             found += self._of_unused_values(checks)
@@ -121,6 +125,11 @@ class _Check:
             for key in section.scope.raw
             if key.partition(":")[2] not in used and (":" in key or section.is_pasted(key))
         ]
+
+    def _of_launch_counts(self) -> Iterator[Problem]:
+        for run, details in self._usage.details.items():
+            if run in self._checks:
+                yield from too_many_launches(self._checks[run], self._checks.get(details))
 
     def _of_unused_values(self, checks: Sequence[SectionCheck]) -> Iterator[Problem]:
         """A run never evaluates them, but a wrong one is still wrong."""

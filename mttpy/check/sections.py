@@ -58,6 +58,7 @@ class SectionCheck:
     def __init__(self, found: Heading, scope: IniScope, registry: Registry, names: Names) -> None:
         self.heading = found
         self.read: set[tuple[str, str]] = set()
+        self.counts: dict[str, int] = {}  # how many values each rehearsed key certainly has
         self._names = names
         self._axes = [axis for axis in parse_names(scope.raw.get("matrix", "").lower()) if scope.has(axis)]
         self.scope = scope.replace(variables=dict.fromkeys(self._axes, UNKNOWN))
@@ -114,6 +115,7 @@ class SectionCheck:
             rehearsal.problems.append(Problem(error.origin or entry.origin, message))
             texts = [UNKNOWN]
         self.read |= rehearsal.read
+        self.counts[key] = len(texts)
         for name, origin in rehearsal.undefined:
             if name.lower() not in self._names.variables and (hint := self._meant_by(name)):
                 rehearsal.problems.append(warning(origin, f"@{name}@ is not a key of its section{hint}"))

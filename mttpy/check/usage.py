@@ -24,6 +24,7 @@ class Usage:
         self.users: dict[str, dict[str, None]] = {project.scope.section: {project.scope.section: None}}
         self.uncertain: set[str] = set()  # only their turn will tell whether they are skipped
         self.suffixes: set[tuple[str, str]] = set()  # an [MPI Details] section, and the X of an `exec:X` in use
+        self.details: dict[str, str] = {}  # for each run section, its [MPI Details] if it has one
         self.problems: list[Problem] = []  # in how sections fit together
         self._chosen: dict[tuple[str, ...], str | None] = {}
         self._scope = project.scope.replace(dry=True)
@@ -56,9 +57,12 @@ class Usage:
         try:
             for section in self._helpers(scope):
                 self._use(section, node.section)
-            if node.phase == "test_run" and not node.error and (details := self._details(scope, node)):
-                self._use(details, node.section)
-                self._check_launcher(scope, details)
+            if node.phase == "test_run" and not node.error:
+                details = self._details(scope, node)
+                self.details[node.section] = details or ""
+                if details:
+                    self._use(details, node.section)
+                    self._check_launcher(scope, details)
         except ConfigError as error:
             self._note(error, node.section)
 

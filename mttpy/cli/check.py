@@ -56,7 +56,7 @@ def _problems(name: str, args: argparse.Namespace, terminal: Terminal) -> Sequen
     options = arguments.options(args)
     try:
         with open_project(name, options, listener, dry=True, report=report, evaluator=StaticEvaluator) as project:
-            terminal.mask = project.supervisor.secrets.mask
+            terminal.mask = project.supervisor.secrets.redact_message
             problems += check(project)
     except ConfigError as error:
         if error.origin is None:

@@ -38,8 +38,10 @@ from .scopes import details_section
 from .values import convert, own_key
 
 MAX_LAUNCHES = 1_000_000
+TOO_MANY_LAUNCHES = f"has more than {MAX_LAUNCHES:,} launches, which is the limit"
 DEFAULT_TIMEOUT = 30.0
 
+_COUNTED_FROM = 150_000  # so many launches are counted first: a million would take a gigabyte to refuse
 _SETTINGS: Mapping[str, Callable[[str], object]] = {"timeout": parse_duration, "wdir": str, "xfail": str}
 _SCRIPTS_OF_EACH_TEST = ("before_each_exec", "after_each_exec")
 
@@ -109,13 +111,20 @@ class JobPlan:
 
     def launches(self, cases: Sequence[Case]) -> list[Launch]:
         launches: list[Launch] = []
-        for number, case in enumerate(cases):
-            for launch in self._of_case(number, case):
-                launches.append(launch)
-                if len(launches) > MAX_LAUNCHES:
-                    message = f"[{self._node.section}] has more than {MAX_LAUNCHES:,} launches, which is the limit"
-                    raise ConfigError(message, self.scope.origin())
+        counted = False
+        for point in self._points(cases):
+            if not counted and len(launches) + point.launch_count > _COUNTED_FROM:
+                self._refuse_too_many(cases)
+                counted = True
+            launches += self._of_point(point)
         return launches
+
+    def _refuse_too_many(self, cases: Sequence[Case]) -> None:
+        total = 0
+        for point in self._points(cases):
+            total += point.launch_count
+            if total > MAX_LAUNCHES:
+                raise ConfigError(f"[{self._node.section}] {TOO_MANY_LAUNCHES}", self.scope.origin())
 
     def missing(self, launch: Launch) -> bool:
         """Inside wrappers a program may exist where mttpy cannot look."""
@@ -139,7 +148,11 @@ class JobPlan:
             return {}
         return {"MTT_TEST_EXECUTABLE": executable, "MTT_TEST_NP": str(np)}
 
-    def _of_case(self, case_number: int, case: Case) -> Iterator[Launch]:
+    def _points(self, cases: Sequence[Case]) -> Iterator[_Point]:
+        for number, case in enumerate(cases):
+            yield from self._of_case(number, case)
+
+    def _of_case(self, case_number: int, case: Case) -> Iterator[_Point]:
         test = Test(case.executable, case.key_prefix)
         for np_number, np_variant in enumerate(self._values(self.scope.replace(test=test), case, "np")):
             np = convert(self.scope, own_key(self.scope, case.key_prefix, "np"), np_variant.text, _process_count)
@@ -148,30 +161,32 @@ class JobPlan:
             argvs = self._values(scope, case, "argv")
             stable_argvs = self._stable(argvs, lambda scope: self._values(scope, case, "argv"), scope)
             for argv_number, argv in enumerate(argvs):
-                point = _Point(
+                own_scope = scope.replace(test=Test(case.executable, case.key_prefix, np=np, argv=argv.text.strip()))
+                keys, timeout = self._job_keys(own_scope, case)
+                if not keys.np_ok:
+                    continue
+                yield _Point(
                     case=case,
                     np=np,
                     argv=argv,
                     stable_argv=stable_argvs[argv_number],
                     choices=(*np_variant.choices, *argv.choices),
                     position=(case_number, np_number, argv_number),
+                    scope=own_scope,
+                    keys=keys,
+                    timeout=timeout,
+                    variants=self.launcher.variants(own_scope),
                 )
-                yield from self._of_point(scope, point)
 
-    def _of_point(self, scope: Scope, point: _Point) -> Iterator[Launch]:
+    def _of_point(self, point: _Point) -> Iterator[Launch]:
         """One for each variant of the launcher's keys, and each repeat."""
         case = point.case
-        argv = point.argv.text.strip()
-        scope = scope.replace(test=Test(case.executable, case.key_prefix, np=point.np, argv=argv))
-        keys, timeout = self._job_keys(scope, case)
-        if not keys.np_ok:
-            return
+        keys = point.keys
         name = case.name or os.path.basename(case.executable.rpartition(" -")[2]) or self._node.name
         identity = self._identity(point, name)
         need = self._need(point.np, keys)
-        variants = self.launcher.variants(scope)
-        stable_variants = self._stable(variants, self.launcher.variants, scope)
-        for number, variant in enumerate(variants):
+        stable_variants = self._stable(point.variants, self.launcher.variants, point.scope)
+        for number, variant in enumerate(point.variants):
             own_identity = (*identity, self._scrub_choices(stable_variants[number].choices))
             for repeat in range(1, keys.repeat + 1):
                 params = self._axes(point.choices + variant.choices)
@@ -183,10 +198,10 @@ class JobPlan:
                     name=name,
                     executable=case.executable,
                     np=point.np,
-                    argv=argv,
+                    argv=point.argv.text.strip(),
                     params=params,
                     need=need,
-                    timeout=timeout,
+                    timeout=point.timeout,
                 )
                 position = (*point.position, number)
                 yield Launch(job=job, case=case, keys=keys, argv=point.argv, variant=variant, position=position)
@@ -285,6 +300,14 @@ class _Point(NamedTuple):
     stable_argv: Variant
     choices: Choices
     position: tuple[int, int, int]
+    scope: Scope
+    keys: JobKeys
+    timeout: float | None
+    variants: Sequence[KeyTexts]  # of the launcher's keys
+
+    @property
+    def launch_count(self) -> int:
+        return len(self.variants) * self.keys.repeat
 
 
 def _in_build(scope: Scope, details: str | None, beside_ini: Path) -> Scope:

@@ -297,7 +297,7 @@ class JobValueKeys(Keys, sections=TEST_PHASES):
 
 
 class StepKeys(Keys, sections=["step"]):
-    command: Script = key("The script to run.", default="", lists=True)
+    command: Script = key("The script to run. It stops at its first failing command.", default="", lists=True)
 
 
 class DetailsKeys(Keys, sections=["mpi_details"]):

@@ -27,7 +27,7 @@ def learn_written_secrets(document: Document, secrets: Secrets) -> None:
                 pairs += [(name, "".join(values)) for name, *values in _ASSIGNMENT.findall(text)]
         for name, text in pairs:
             if not _COMPUTED.search(text):
-                secrets.add_environment({name: text.strip()}, weak_by_name=False)
+                secrets.add_environment({name: text.strip()})
 
 
 def learn_computed_secrets(project: Project) -> None:

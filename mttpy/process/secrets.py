@@ -1,12 +1,13 @@
-"""Knowing which strings are secrets, and masking them."""
+"""Knowing which strings are secrets, and masking them in text."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
+
+from .secret_patterns import as_a_word, however_quoted, pieces_of
 
 R = TypeVar("R", bound=NamedTuple)
 
@@ -14,36 +15,53 @@ MASK = "***"
 _SECRET_NAME = re.compile(
     r"""(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|WEBHOOK(_URL)?|SSHPASS)(_?\d+|_ID)?$
       | (API|ACCESS|PRIVATE|SECRET|LICENSE)_?KEY(_ID)?$
-      | _(JWT|PAT|PWD|AUTH)$
-      | (?<!_EXEC)(?<!_ON)(?<!_THRESHOLD)(?<!_INSTALL)(?<!_KILL)_PASS$  # not the keys that hold a verdict's rule
-      | (^|_)(TOKEN|SECRET|PASSWORD)_(?!.*(FILE|PATH|DIR|CACHE|URL|NAME)$)""",
+      | _(JWT|PAT|PW|PWD|AUTH|AUTH_CONFIG)$
+      | ^(?-i:PASS|PW)$  # in lower case, the key that holds a verdict's rule
+      | (?<!_EXEC)(?<!_ON)(?<!_THRESHOLD)(?<!_INSTALL)(?<!_KILL)_PASS$  # as do these
+      | (^|_)(TOKEN|SECRET|PASSWORD)_(?!.*(FILE|PATH|DIR|CACHE|URL|NAME|SIZE|COUNT|LEN|LENGTH|TTL|TIMEOUT)$)""",
     re.IGNORECASE | re.VERBOSE,
 )
 # A password in a URL (digits before a slash are a port), or a token standing in for the user's name.
 _URL_SECRET = re.compile(r"://[^\s/:@\[]*:([^\s/]+|(?!\d*/|[$@&])[^\s@]+)@|https?://([^\s/:@]{16,})@")
-_SHORTEST = 4  # masking anything shorter would garble logs, and so give it away
+_SWITCHES = ("", "0", "1", "true", "false", "yes", "no", "on", "off", "none", MASK)  # as in USE_AUTH=1
 _SHORTEST_KEY = 16  # for a name that merely ends in _KEY
+_LONG_PIECE = re.compile(r"[A-Za-z0-9+=_-]{16,}")  # it outlives any reformatting
+_QUOTED_OR_ASSIGNED = re.compile(r"""(?<!\w)'[^'\n]*'?|"[^"\n]*"?|`[^`\n]*`?|[=:]\S+|= \S+""")
+_SHORTEST_CUT = 4
 
 
 def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 
-def is_weak(secret: str) -> bool:
-    """Could a test print it by chance, as it could `test` or `1024`?"""
-    return len(secret) < 8 and (secret.isalpha() or secret.isdigit())
+def _is_weak(secret: str) -> bool:
+    """Could it be printed by chance, as `test` or `1024` could?"""
+    return len(secret) < 4 or (len(secret) < 8 and (secret.isalpha() or secret.isdigit()))
 
 
 class Secrets:
+    """Its attributes are replaced whole, so threads need no lock to read them."""
+
     def __init__(self) -> None:
-        self.values: tuple[str, ...] = ()  # longest first; replaced whole, so threads need no lock to read it
+        self.values: tuple[str, ...] = ()  # masked as they stand; longest first
+        # Regular expressions, each with a text that its every match starts with, give or take quotes.
+        self.quoted: tuple[tuple[str, str], ...] = ()
+        self.words: tuple[tuple[str, str], ...] = ()  # for the weak secrets
+
+    def __bool__(self) -> bool:
+        return bool(self.values or self.words)
 
     def add(self, secret: str) -> None:
         secret = secret.strip()
-        if len(secret) >= _SHORTEST and secret not in self.values and secret.lower() not in ("true", "false", "none"):
-            # Also as shlex, bash's `set -x` and JSON write it.
-            forms = {secret, secret.replace("'", "'\"'\"'"), secret.replace("'", "'\\''"), json.dumps(secret)[1:-1]}
-            self.values = tuple(sorted(forms.union(self.values), key=len, reverse=True))
+        if secret.lower() in _SWITCHES or secret in self.values:
+            return
+        if _is_weak(secret):
+            self.words = tuple(dict.fromkeys([*self.words, (as_a_word(secret), secret)]))
+            return
+        self.values = tuple(sorted({*self.values, secret, *_LONG_PIECE.findall(secret)}, key=len, reverse=True))
+        pieces = pieces_of(secret)
+        if pieces and not re.fullmatch(r"[\w.-]+", secret, re.ASCII):
+            self.quoted = (*self.quoted, (however_quoted(secret), pieces[0]))
 
     def add_urls(self, text: str) -> None:
         if "://" in text and "@" in text:
@@ -53,23 +71,22 @@ class Secrets:
                 self.add(match[1] or match[2])
                 self.add(unquote(match[1] or match[2]))
 
-    def add_environment(self, env: Mapping[str, str], *, weak_by_name: bool = True) -> None:
-        """A weak value is masked only after its name: masking each `test` in a log would change verdicts."""
+    def add_environment(self, env: Mapping[str, str]) -> None:
         for name, value in env.items():
             secret = is_secret_name(name) or (name.upper().endswith("_KEY") and len(value) >= _SHORTEST_KEY)
             if secret and not (value.startswith("/") and os.path.exists(value)):
-                if weak_by_name and is_weak(value):
-                    self.add(f"{name}={value}")
-                else:
-                    self.add(value)
+                self.add(value)
             self.add_urls(value)
 
     def redact(self, text: str) -> str:
-        for secret in self.values:
-            text = text.replace(secret, MASK)
-        if "://" in text:
-            text = _URL_SECRET.sub(lambda match: match[0].replace(f"{match[1] or match[2]}@", f"{MASK}@"), text)
-        return text
+        return _without_matches(self._without_values(text), self.words)
+
+    def redact_message(self, text: str) -> str:
+        """For mttpy's own words, in which a weak secret counts only as a quoted or assigned value."""
+        text = self._without_values(text)
+        if not self.words:
+            return text
+        return _QUOTED_OR_ASSIGNED.sub(lambda value: _without_matches(value[0], self.words), text)
 
     def occur_in(self, *texts: str) -> bool:
         joined = " ".join(texts)
@@ -88,3 +105,28 @@ class Secrets:
     def mask_fields(self, record: R, fields: Iterable[str]) -> R:
         """Only a record's free text: a short secret must not garble its ids, paths and statuses."""
         return record._replace(**{field: self.mask(getattr(record, field)) for field in fields})
+
+    def _without_values(self, text: str) -> str:
+        for secret in self.values:
+            text = text.replace(secret, MASK)
+        text = _without_matches(text, self.quoted)
+        if "://" in text:
+            text = _URL_SECRET.sub(lambda match: match[0].replace(f"{match[1] or match[2]}@", f"{MASK}@"), text)
+        if "…" in text:  # `one_line` may have cut one short
+            *cut, rest = text.split("…")
+            text = "…".join([*map(self._without_cut_value, cut), rest])
+        return text
+
+    def _without_cut_value(self, text: str) -> str:
+        for secret in self.values:
+            for length in range(min(len(secret), len(text)), _SHORTEST_CUT - 1, -1):
+                if text.endswith(secret[:length]):
+                    return text[:-length] + MASK
+        return text
+
+
+def _without_matches(text: str, patterns: Iterable[tuple[str, str]]) -> str:
+    for pattern, start in patterns:
+        if start in text:
+            text = re.sub(pattern, MASK, text, flags=re.ASCII)
+    return text

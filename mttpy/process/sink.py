@@ -1,4 +1,4 @@
-"""Where a command's output goes: masked, optionally timestamped, and cut to its head and tail in flat memory."""
+"""Where a command's output goes: optionally timestamped, and cut to its head and tail in flat memory."""
 
 from __future__ import annotations
 
@@ -6,36 +6,47 @@ import os
 import time
 from collections import deque
 
-MASK = b"***"
 _TAIL_LIMIT = 4 << 20
 
 
 class Sink:
     """Appends to `path`, or without one collects in `captured`."""
 
-    def __init__(self, path: str | None, limit: int, secrets: list[bytes], timestamps: bool) -> None:
+    def __init__(self, path: str | None, limit: int, timestamps: bool) -> None:
         self.captured: list[bytes] = []
         self.dropped = 0
         self.problem = ""
         self._path = path
-        self._secrets = secrets if path else []
         self._timestamps = timestamps
         self._at_line_start = True
-        self._held = b""
         self._tail: deque[bytes] = deque()
         self._tail_size = 0
         self._tail_limit = min(limit // 2, _TAIL_LIMIT)
         self._head_room = limit - self._tail_limit
         self._fd = -1
+        if path:
+            self._open(path)
+
+    def twin(self, path: str) -> Sink:
+        """Another that has had the same output so far, in a private folder. It adds to a file that is there."""
+        import copy
+        import shutil
+
+        twin = copy.copy(self)
+        twin._path = path
+        twin._tail = self._tail.copy()
+        twin._fd = -1
         try:
-            if path:
-                self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            if self._path and not os.path.exists(path):
+                shutil.copyfile(self._path, path)
         except OSError as error:
-            self._fail(error)
+            twin._fail(error)
+        else:
+            twin._open(path)
+        return twin
 
     def write(self, data: bytes) -> None:
-        if self._secrets:
-            data = self._mask(data)
         if self._timestamps and data:
             data = self._stamp(data)
         if self._head_room:
@@ -51,33 +62,24 @@ class Sink:
                 self.dropped += oldest
 
     def close(self) -> None:
-        if self._tail or self._held:
+        if self._tail:
             tail = b"".join(self._tail)
             excess = max(0, len(tail) - self._tail_limit)
             self.dropped += excess
             if self.dropped:
                 self._store(b"\n[mttpy: %d bytes are left out here; see max_log_size]\n" % self.dropped)
-            self._store(tail[excess:] + self._held)
+            self._store(tail[excess:])
         if self._fd >= 0:
             try:
                 os.close(self._fd)
             except OSError as error:  # NFS reports a full disk only now
                 self._fail(error)
 
-    def _mask(self, data: bytes) -> bytes:
-        """Replace secrets, and hold back an ending that may be the start of one."""
-        data = self._held + data
-        for secret in self._secrets:
-            data = data.replace(secret, MASK)
-        cut = len(data)
-        for secret in self._secrets:
-            start = data.find(secret[0], max(0, len(data) - len(secret) + 1))
-            while start >= 0 and not secret.startswith(data[start:]):
-                start = data.find(secret[0], start + 1)
-            if start >= 0:
-                cut = min(cut, start)
-        self._held = data[cut:]
-        return data[:cut]
+    def _open(self, path: str) -> None:
+        try:
+            self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        except OSError as error:
+            self._fail(error)
 
     def _stamp(self, data: bytes) -> bytes:
         seconds, nanoseconds = divmod(time.time_ns(), 10**9)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import resource
 import select
 import shutil
 import signal
@@ -23,6 +24,8 @@ from .secrets import Secrets
 from .stop import Latch, Stop
 
 _QUERY_TIMEOUT = 60.0
+_FILES_FOR_MTTPY = 64
+_FILES_FOR_EACH_TEST = 6  # two pipes to its warden, two more while that starts, and a service or a log
 _NOT_STARTED = Exit(None, cancelled=True)
 
 
@@ -47,6 +50,8 @@ class Supervisor:
         self._answers: dict[object, Exit] = {}
         self._lock = threading.Lock()
         self._own_script_dir: Path | None = None
+        self._unmasked = f"/tmp/mttpy-{self.tag[:8]}-{os.urandom(8).hex()}"  # not in the scratch, which may be shared
+        self._open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
 
     def warm_up(self) -> None:
         """Start a warden now, so that it boots while mttpy does other things."""
@@ -62,6 +67,30 @@ class Supervisor:
             channel.join()
         if self._own_script_dir:
             shutil.rmtree(self._own_script_dir, ignore_errors=True)
+        shutil.rmtree(self._unmasked, ignore_errors=True)
+
+    def make_room(self, tests: int) -> int:
+        """How many of so many tests can run at once, after raising the limit of open files as far as they need."""
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _FILES_FOR_MTTPY + tests * _FILES_FOR_EACH_TEST
+        if wanted <= soft:
+            return tests
+        soft = min(wanted, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+        return max(1, (soft - _FILES_FOR_MTTPY) // _FILES_FOR_EACH_TEST)
+
+    def as_printed(self, log: str | Path) -> Path:
+        copy = os.path.join(self._unmasked, os.path.basename(log))
+        if os.path.exists(copy):
+            return Path(copy)
+        return Path(log)
+
+    def forget_printed(self, log: Path) -> None:
+        """Remove the unmasked copies of a test's logs."""
+        if self.secrets and os.path.isdir(self._unmasked):
+            for name in os.listdir(self._unmasked):
+                if name.startswith(f"{log.stem}."):
+                    Path(self._unmasked, name).unlink(missing_ok=True)
 
     def script_command(self, text: str, cwd: Path, env: Mapping[str, str], strict: bool, judged_by: str) -> Command:
         shell = self.options.shell or self._default_shell
@@ -93,7 +122,9 @@ class Supervisor:
             "shell": self.options.shell or self._default_shell,
             "background": background,
             "limit": self.options.max_log_size,
-            "secrets": list(map(os.fsencode, self.secrets.values)),
+            "secrets": self._secrets_for_warden(),
+            "unmasked": self._unmasked,
+            "open_files": self._open_files,
         }
         channel = self._acquire()
         channel.begin(request, command.env, f"{self.tag}.{next(self._numbers)}")
@@ -120,6 +151,13 @@ class Supervisor:
                 return ended
             self._answers[question] = ended
         return self._answers[question]
+
+    def _secrets_for_warden(self) -> tuple[list[bytes], list[tuple[bytes, bytes]]] | None:
+        secrets = self.secrets
+        if not secrets:
+            return None
+        patterns = [(os.fsencode(pattern), os.fsencode(start)) for pattern, start in (*secrets.quoted, *secrets.words)]
+        return list(map(os.fsencode, secrets.values)), patterns
 
     def _acquire(self) -> Channel:
         try:
@@ -204,8 +242,13 @@ class Supervised:
     def shielded(self) -> Supervised:
         return Supervised(self._supervisor, self._supervisor.stop.hurry)
 
-    def redact(self, text: str) -> str:
+    def redact(self, text: str, *, message: bool = False) -> str:
+        if message:
+            return self._supervisor.secrets.redact_message(text)
         return self._supervisor.secrets.redact(text)
+
+    def as_printed(self, log: str | Path) -> Path:
+        return self._supervisor.as_printed(log)
 
     def add_secret(self, secret: str) -> None:
         self._supervisor.secrets.add(secret)

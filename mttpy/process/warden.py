@@ -20,6 +20,7 @@ import time
 
 from mttpy.procfs import descendants
 
+from .masked_sink import MaskedSink
 from .sink import Sink
 from .wire import receive, send
 
@@ -46,7 +47,8 @@ class Watch:
         self._wakeups = wakeups
         self._poller = select.poll()
         self._sinks: list[Sink] = []
-        self._pipes: dict[int, Sink] = {}
+        self._inlets: list[Sink | MaskedSink] = []
+        self._pipes: dict[int, Sink | MaskedSink] = {}
         self._pid = 0
         self._status: int | None = None
         self._problem = ""
@@ -74,7 +76,7 @@ class Watch:
             with contextlib.suppress(BlockingIOError):
                 sink.write(os.read(pipe, _BIG_CHUNK))
             os.close(pipe)
-        for sink in self._sinks:
+        for sink in self._inlets:
             sink.close()
         if self._request["script"]:
             with contextlib.suppress(OSError):
@@ -116,8 +118,16 @@ class Watch:
             os.close(stdin)
             for path, (reader, writer) in zip(paths, pipes, strict=True):
                 os.close(writer)
-                self._pipes[reader] = Sink(path, request["limit"], request["secrets"], request["timestamps"])
-            self._sinks = list(self._pipes.values())
+                self._pipes[reader] = self._open_sink(path)
+            self._inlets = list(self._pipes.values())
+
+    def _open_sink(self, path: str | None) -> Sink | MaskedSink:
+        request = self._request
+        sink = Sink(path, request["limit"], request["timestamps"])
+        self._sinks.append(sink)
+        if not path or path == os.devnull or not request["secrets"]:
+            return sink
+        return MaskedSink(sink, os.path.join(request["unmasked"], os.path.basename(path)), *request["secrets"])
 
     def _follow(self) -> None:
         for fd in (_REQUESTS, self._wakeups, *self._pipes):
@@ -144,7 +154,7 @@ class Watch:
             os.close(pipe)
             del self._pipes[pipe]
             return
-        if len(data) == _CHUNK and not sink.dropped:
+        if len(data) == _CHUNK and not self._sinks[0].dropped:
             with contextlib.suppress(OSError):  # a flood: a deeper pipe saves context switches
                 fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _BIG_CHUNK)
         self._note_silence(time.monotonic())
@@ -217,7 +227,8 @@ class Watch:
         if self._sinks:
             log = self._sinks[0]
             output = b"".join(log.captured)
-            problem = problem or log.problem
+        for sink in self._sinks:
+            problem = problem or sink.problem
         facts = {
             "pid": self._pid,
             "status": self._status,
@@ -242,10 +253,14 @@ def serve() -> None:
     env: dict[bytes, bytes] = {}
     cpus = ()
     core_limit = None
+    request: dict[str, Any] = {}
     while message := receive(_REQUESTS):
         if message[0] != "run":  # an order to stop that crossed with the command's end
             continue
+        is_first = not request
         _, request, env_changes = message
+        if is_first:  # mttpy may have raised its own limit
+            resource.setrlimit(resource.RLIMIT_NOFILE, request["open_files"])
         for name, value in env_changes:
             if value is None:
                 del env[os.fsencode(name)]
@@ -264,6 +279,10 @@ def serve() -> None:
         except ChildProcessError:
             continue
         return  # something is unkillable, and must not be charged to the next command
+    if request and os.path.isdir(request["unmasked"]):  # mttpy was killed
+        import shutil
+
+        shutil.rmtree(request["unmasked"], ignore_errors=True)
 
 
 def _input(data: bytes | None) -> int:

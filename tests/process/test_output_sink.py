@@ -3,12 +3,19 @@ import random
 import pytest
 
 from mttpy.api import parse_duration, plain
+from mttpy.process.masked_sink import MaskedSink
 from mttpy.process.secrets import Secrets, is_secret_name
 from mttpy.process.sink import Sink
 
 
 def through_sink(path, data, chance, limit=10**6, secrets=()):
-    sink = Sink(str(path), limit, list(secrets), timestamps=False)
+    sink = Sink(str(path), limit, timestamps=False)
+    if secrets:
+        known = Secrets()
+        for secret in secrets:
+            known.add(secret)
+        patterns = [(pattern.encode(), start.encode()) for pattern, start in (*known.quoted, *known.words)]
+        sink = MaskedSink(sink, f"{path}.d/copy", list(map(str.encode, known.values)), patterns)
     while data:
         size = chance.randint(1, 12)
         sink.write(data[:size])
@@ -20,9 +27,10 @@ def through_sink(path, data, chance, limit=10**6, secrets=()):
 @pytest.mark.parametrize("seed", range(50))
 def test_a_secret_is_masked_however_the_output_is_split(tmp_path, seed):
     chance = random.Random(seed)
-    data = b"".join(chance.choices([b"aab12", b"aab", b"a", b"xyzzy", b"xy", b"\n"], k=60))
-    expected = data.replace(b"aab12", b"***").replace(b"xyzzy", b"***")
-    assert through_sink(tmp_path / "log", data, chance, secrets=[b"aab12", b"xyzzy"]) == expected
+    data = b"".join(chance.choices([b"aab12", b"aab", b"a", b" xyzzy ", b"xy", b"\n", b"q1\\$q2"], k=60)) + b"aab12"
+    expected = data.replace(b"aab12", b"***").replace(b"xyzzy", b"***").replace(b"q1\\$q2", b"***")
+    assert through_sink(tmp_path / "log", data, chance, secrets=["aab12", "xyzzy", "q1$q2"]) == expected
+    assert (tmp_path / "log.d/copy").read_bytes() == data
 
 
 @pytest.mark.parametrize("size", [0, 49, 50, 99, 100, 101, 150, 1000])
@@ -44,8 +52,8 @@ def test_which_names_hold_secrets():
         "TOKENIZERS_PARALLELISM",
         "PATH",
     ]
-    secret += ["DB_PASS", "MYSQL_PWD", "SSHPASS", "GITHUB_TOKEN_RO", "license_key"]
-    public += ["after_each_exec_pass", "break_threshold_pass", "simple_x:pass", "OLDPWD", "UCX_IB_PKEY"]
+    secret += ["DB_PASS", "MYSQL_PWD", "SSHPASS", "GITHUB_TOKEN_RO", "license_key", "PASS", "PW", "DOCKER_AUTH_CONFIG"]
+    public += ["after_each_exec_pass", "break_threshold_pass", "simple_x:pass", "OLDPWD", "UCX_IB_PKEY", "token_size"]
     assert list(filter(is_secret_name, secret + public)) == secret
 
 

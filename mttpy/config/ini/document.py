@@ -25,12 +25,18 @@ class Document(Mapping[str, Section]):
     """Sections by name, in any letter case. Iterating gives the names as written, in file order."""
 
     def __init__(
-        self, sections: Iterable[Section], path: Path, overrides: Sequence[Override] = (), warnings: Sequence[str] = ()
+        self,
+        sections: Iterable[Section],
+        path: Path,
+        overrides: Sequence[Override] = (),
+        warnings: Sequence[str] = (),
+        missing: Sequence[ConfigError] = (),
     ) -> None:
         self._sections = {section.name.lower(): section for section in sections}
         self.path = path
         self.overrides = overrides
         self.warnings = warnings
+        self.missing = missing  # included files; nothing runs without them, but a value can still be looked at
 
     def is_variable(self, section: str, name: str) -> bool:
         """Is this key of the section read as `@name@`, or through a funclet such as `&get_ini_val`?"""

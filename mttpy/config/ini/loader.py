@@ -37,7 +37,7 @@ def load(text: str, path: Path, overrides: Sequence[Override], program: Path, re
     splicer = _Splicer(path.parent, report)
     splicer.add(text, path, ())
     sections = parse_sections(splicer.lines, splicer.origins, report)
-    return assemble(sections, path, overrides, program, splicer.warnings, report)
+    return assemble(sections, path, overrides, program, report=report, missing=splicer.missing)
 
 
 def assemble(
@@ -47,6 +47,7 @@ def assemble(
     program: Path,
     warnings: Sequence[str] = (),
     report: OnMistake = refuse,
+    missing: Sequence[ConfigError] = (),
 ) -> Document:
     """The document for parsed sections. There is always an [MTT] section."""
     by_name = {section.name.lower(): section for section in sections}
@@ -62,7 +63,7 @@ def assemble(
     }
     own = {name: _complete(section, overrides, predefined) for name, section in by_name.items()}
     includer = _Includer(own, report)
-    return Document([includer.resolve(name, ())[0] for name in own], path, overrides, warnings)
+    return Document([includer.resolve(name, ())[0] for name in own], path, overrides, warnings, missing)
 
 
 def _complete(section: Section, overrides: Sequence[Override], predefined: dict[str, str]) -> Section:
@@ -82,7 +83,7 @@ class _Splicer:
     def __init__(self, folder: Path, report: OnMistake) -> None:
         self.lines: list[str] = []
         self.origins: list[Origin] = []
-        self.warnings: list[str] = []
+        self.missing: list[ConfigError] = []
         self._folder = folder
         self._report = report
         self._size = 0
@@ -113,7 +114,7 @@ class _Splicer:
         beside_ini = self._folder / Path(name).name
         path = named if os.path.isfile(named) else beside_ini
         if not os.path.isfile(path):
-            self.warnings.append(f"{origin}: include_file: there is no file {named}, so it is left out")
+            self.missing.append(ConfigError(f"include_file: there is no file {named}", origin))
         elif os.path.realpath(path) in chain:
             self._report(ConfigError(f"include_file: {name} includes itself", origin))
         else:

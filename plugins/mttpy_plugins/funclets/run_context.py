@@ -211,7 +211,7 @@ def cmd_stdout(evaluation: Evaluation) -> str:
     """The output of the last command: at most its final 4 MiB."""
     log = evaluation.scope.context.log
     if log and not evaluation.last_command:
-        return tail(log, _MOST_OUTPUT)
+        return tail(evaluation.scope.context.runner.as_printed(log), _MOST_OUTPUT)
     if ended := _last_command(evaluation):
         return ended.output[-_MOST_OUTPUT:]
     return ""
@@ -222,7 +222,7 @@ def cmd_stderr(evaluation: Evaluation) -> str:
     """Its stderr, if `merge_stdout_stderr` is off: at most its final 4 MiB."""
     log = evaluation.scope.context.log
     if log and not evaluation.last_command:
-        return tail(log.with_suffix(".err"), _MOST_OUTPUT)
+        return tail(evaluation.scope.context.runner.as_printed(log.with_suffix(".err")), _MOST_OUTPUT)
     return ""
 
 

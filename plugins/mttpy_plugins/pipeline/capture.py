@@ -39,9 +39,10 @@ class CaptureKeys(Keys):
 @hookimpl
 def mtt_around_job(step: Step, keys: CaptureKeys, job: Job, run: Callable[[Step], Result]) -> Result:
     result = run(step)
+    log = result.log and str(step.context.runner.as_printed(result.log))
     for name, pattern in (keys.capture or {}).items():
         try:
-            value = _first_match(result.log, pattern) if pattern else _whole(result.log)
+            value = _first_match(log, pattern) if pattern else _whole(log)
             result = result._replace(variables={**result.variables, name: value.replace("\0", "")})
         except Failed as failure:
             if result.status in PASSES:

@@ -100,7 +100,8 @@ class Instance:
     def _await_output(self, pattern: re.Pattern[str], deadline: float) -> None:
         while True:
             ended = self._ending()  # before the reading, so that its last line counts
-            if any(pattern.search(line) for line in read_lines(self.step.log)):
+            log = self.step.context.runner.as_printed(self.step.log)
+            if any(pattern.search(line) for line in read_lines(log)):
                 return
             self._pause(ended, f"print '{pattern.pattern}'", deadline)
 
