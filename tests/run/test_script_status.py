@@ -50,3 +50,8 @@ def test_exec_is_judged_by_its_launch(mtt, script):
 def test_an_exec_script_may_decide_for_itself(mtt, script):
     ran = mtt.run(f"[MPI Details: d]\nexec = <<X\n{script}\nX\n[Test run: r]\nnp = 1\nsimple_a:tests = false\n")
     assert ran.result("false").status == "pass"
+
+
+def test_a_service_is_not_ready_while_a_line_of_its_probe_fails(mtt):
+    service = "[Service: db]\ncommand = sleep 60\nready_command = false; true\nready_timeout = 0.3\n"
+    assert mtt.run(f"{service}[Step: s]\nservices = db\ncommand = true\n").result("s").status == "timeout"

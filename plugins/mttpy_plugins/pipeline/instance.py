@@ -106,7 +106,8 @@ class Instance:
             self._pause(ended, f"print '{pattern.pattern}'", deadline)
 
     def _await_script(self, text: str, what: str, deadline: float) -> None:
-        loop = self._command(f"until (\n{text}\n); do sleep 0.05; done")
+        # Not `until (...)`: in a condition, the shell would not stop at a failing command.
+        loop = self._command(f"set +e; while :; do (set -e\n{text}\n); [ $? = 0 ] && break; sleep 0.05; done")
         probe = self.step.context.runner.start(loop._replace(log=None))
         try:
             while (ended := probe.wait(0)) is None:
