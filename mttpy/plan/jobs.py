@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
 import shutil
+import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -126,17 +128,21 @@ class JobPlan:
             if total > MAX_LAUNCHES:
                 raise ConfigError(f"[{self._node.section}] {TOO_MANY_LAUNCHES}", self.scope.origin())
 
-    def missing(self, launch: Launch) -> bool:
+    def why_unstartable(self, launch: Launch) -> str:
         """Inside wrappers a program may exist where mttpy cannot look."""
         program = launch.case.executable
         if not program or program.startswith("-") or self.scope.has("wrappers"):
-            return False
+            return ""
         root = self.scope.context.cwd
-        return not (
-            os.path.exists(os.path.join(root, program))
-            or os.path.exists(os.path.join(root, launch.keys.wdir, program))
-            or shutil.which(program, path=self.scope.context.env.get("PATH"))
-        )
+        for folder in (os.path.join(root, launch.keys.wdir), root):
+            with contextlib.suppress(OSError):
+                status = os.stat(os.path.join(folder, program))
+                if stat.S_ISREG(status.st_mode) and not status.st_size:  # a shell would run it, with success
+                    return f"{program} is an empty file"
+                return ""
+        if shutil.which(program, path=self.scope.context.env.get("PATH")):
+            return ""
+        return f"{program} does not exist in {root}"
 
     def analyzer(self, keys: JobKeys) -> Module | None:
         if not keys.analyze_module:

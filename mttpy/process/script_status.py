@@ -5,17 +5,33 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from typing import NamedTuple
 
 _WITH_PIPEFAIL = ("bash", "ksh", "zsh")
 _LOGICAL_LINE = re.compile(r"(?:.*(?:\\|\||&&)[ \t]*\n)*.*\n")
 _READS_STATUS = re.compile(r"\$\?|PIPESTATUS")
-# In a pipe, $BASH_COMMAND is only the last command, so the line's number has to tell.
-_REMEMBER = (
-    "_mttpy_status=$? _mttpy_parts=${{#PIPESTATUS[@]}}; case $LINENO in {lines}) "
-    "[[ $_mttpy_parts = 1 && $BASH_COMMAND != *{program}* && $BASH_COMMAND != *MTT_TEST_EXECUTABLE* ]] "
-    "|| _mttpy_failed=$_mttpy_status;; esac"
+_STATEMENT_END = re.compile(r"&&|\|\||[;|(){}]|\b(?:do|then|else|time)\s")
+_ASSIGNMENT = re.compile(r"""\s*(?:export\s+|local\s+)?(\w+)=(?:"[^"]*"|'[^']*'|\S*)""")
+# What may name a program without starting it, and conditions, which decide for themselves.
+_NO_LAUNCH = re.compile(
+    r"(\S*/)?(killall|pkill|pgrep|pidof|ps|rm|cp|mv|ln|ls|cat|e?grep|echo|printf|test|\[+|ldd|file|which|chmod"
+    r"|basename|dirname|for|case|if|elif|while|until|!)|#.*"
 )
-_SOURCE = 'set -E; trap {remember} ERR; . "$0" ; _mttpy_last=$?; exit $((_mttpy_last ? _mttpy_last : _mttpy_failed))'
+# Bash traps. A failure is kept in a file, which outlives a subshell. In a pipe, $BASH_COMMAND is only the last command.
+_ON_ERROR = """_mttpy_status=$? _mttpy_parts=${{#PIPESTATUS[@]}}; case $LINENO in {lines})
+case $_mttpy_parts:$BASH_COMMAND in [2-9]*|{commands}) echo $_mttpy_status >"$0.failed";; esac;; esac"""
+# A failure before `&&` is no error to bash, but it is the status that its line leaves.
+_BEFORE_COMMAND = """_mttpy_status=$?; case $LINENO in {lines}) _mttpy_launched=1;;
+*) case $_mttpy_launched:$_mttpy_status in 1:[1-9]*) echo $_mttpy_status >"$0.failed";; esac; _mttpy_launched=;; esac"""
+_SOURCE = """. "$0"; _mttpy_last=$?; trap - ERR DEBUG
+if test -e "$0.failed"; then _mttpy_first=$(cat "$0.failed"); rm "$0.failed"; fi
+exit $((_mttpy_last ? _mttpy_last : _mttpy_first))"""
+
+
+class _Launch(NamedTuple):
+    lines: range  # more than one if it is continued
+    first_words: list[str]
+    is_chained: bool  # something follows it after `&&`
 
 
 def stopping_at_failure(interpreter: tuple[str, ...]) -> tuple[str, ...]:
@@ -32,11 +48,14 @@ def keeping_failure(interpreter: tuple[str, ...], text: str, program: str) -> tu
     is_one_command = text.count("\n") == 1 and ";" not in text
     if is_one_command or _READS_STATUS.search(text) or not _is_one_of(interpreter, ("bash",)):
         return interpreter
-    lines = _lines_naming(text, (program, "MTT_TEST_EXECUTABLE"))
-    if not lines:
+    launches = _launches(text, program)
+    if not launches:
         return interpreter
-    remember = _REMEMBER.format(lines="|".join(map(str, lines)), program=shlex.quote(program))
-    return (*interpreter, "-c", _SOURCE.format(remember=shlex.quote(remember)))
+    commands = "|".join(f"1:*{shlex.quote(word)}*" for launch in launches for word in launch.first_words)
+    traps = f"set -E; trap {shlex.quote(_ON_ERROR.format(lines=_line_numbers(launches), commands=commands))} ERR; "
+    if chained := [launch for launch in launches if launch.is_chained]:
+        traps += f"set -T; trap {shlex.quote(_BEFORE_COMMAND.format(lines=_line_numbers(chained)))} DEBUG; "
+    return (*interpreter, "-c", traps + _SOURCE)
 
 
 def _is_one_of(interpreter: tuple[str, ...], shells: tuple[str, ...]) -> bool:
@@ -44,13 +63,28 @@ def _is_one_of(interpreter: tuple[str, ...], shells: tuple[str, ...]) -> bool:
     return any(os.path.basename(word) in shells for word in interpreter[:2])
 
 
-def _lines_naming(text: str, words: tuple[str, ...]) -> list[int]:
-    """With the lines that continue them."""
-    numbers: list[int] = []
-    first = 1
-    for logical_line in _LOGICAL_LINE.findall(text):
-        count = logical_line.count("\n")
-        if any(word in logical_line for word in words):
-            numbers += range(first, first + count)
-        first += count
-    return numbers
+def _line_numbers(launches: list[_Launch]) -> str:
+    return "|".join(str(number) for launch in launches for number in launch.lines)
+
+
+def _launches(text: str, program: str) -> list[_Launch]:
+    """The lines with a command that names the program, or a variable that holds its name."""
+    names = [re.escape(program), r"\$MTT_TEST_EXECUTABLE"]
+    launches = []
+    first_line = 1
+    for line in _LOGICAL_LINE.findall(text):
+        first_words = []
+        for statement in _STATEMENT_END.split(re.sub(r"\$\{(\w+)\}", r"$\1", line)):
+            naming = re.compile(rf"(?<![\w.-])(?:{'|'.join(names)})(?![\w.-])")
+            while assignment := _ASSIGNMENT.match(statement):
+                if naming.search(assignment[0]):
+                    names.append(rf"\${assignment[1]}")
+                statement = statement[assignment.end() :]
+            if naming.search(statement) and not _NO_LAUNCH.fullmatch(statement.split()[0]):
+                first_words.append(statement.split()[0].strip("$\"'"))
+        count = line.count("\n")
+        if first_words:
+            is_chained = "&&" in line.rpartition(first_words[-1])[2]
+            launches.append(_Launch(range(first_line, first_line + count), first_words, is_chained))
+        first_line += count
+    return launches

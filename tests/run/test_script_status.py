@@ -34,6 +34,11 @@ def test_so_does_a_service(mtt, key):
         "rm nothing\nLAUNCH\necho cleaned",
         "#!/bin/sh\nps | grep -c nothing-at-al[l]\nenv \\\n  LAUNCH |\n  tee out\nrm nothing\necho cleaned",
         "go() {\n  LAUNCH\n  true\n}\ngo\necho cleaned",
+        "(cd . && LAUNCH; echo)\necho cleaned",
+        "rm nothing\ncd . && LAUNCH && echo good\necho cleaned",
+        'cmd="LAUNCH"\necho $cmd | grep -q nothing\neval ${cmd}\necho cleaned',
+        "pgrep -x &test_executable()\nrm program.out\nX=1 LAUNCH\nls no/program; echo cleaned",
+        "for i in 1; do time LAUNCH; done\necho cleaned",
         "./$MTT_TEST_EXECUTABLE &test_argv()\necho cleaned",
     ],
 )
@@ -46,7 +51,7 @@ def test_exec_is_judged_by_its_launch(mtt, script):
     assert ("cleaned" in open(ran.tests[1].log).read()) == ("cleaned" in script)  # noqa: SIM115
 
 
-@pytest.mark.parametrize("script", ["false || true\necho", "false\ntest $? = 1"])
+@pytest.mark.parametrize("script", ["false || true\necho", "false\ntest $? = 1", "if false; then exit 1; fi\necho"])
 def test_an_exec_script_may_decide_for_itself(mtt, script):
     ran = mtt.run(f"[MPI Details: d]\nexec = <<X\n{script}\nX\n[Test run: r]\nnp = 1\nsimple_a:tests = false\n")
     assert ran.result("false").status == "pass"
@@ -55,3 +60,9 @@ def test_an_exec_script_may_decide_for_itself(mtt, script):
 def test_a_service_is_not_ready_while_a_line_of_its_probe_fails(mtt):
     service = "[Service: db]\ncommand = sleep 60\nready_command = false; true\nready_timeout = 0.3\n"
     assert mtt.run(f"{service}[Step: s]\nservices = db\ncommand = true\n").result("s").status == "timeout"
+
+
+def test_an_empty_program_does_not_pass_as_an_empty_script(mtt):
+    mtt.write("program", "").chmod(0o755)
+    result = mtt.run("[Test run: r]\nnp = 1\nsimple_a:tests = program\n").result("program")
+    assert (result.status, result.reason) == ("error", "program is an empty file")
