@@ -29,6 +29,8 @@ def subtests(lines: Iterable[str]) -> Iterator[Subtest]:
     seen: Counter[Status] = Counter()
     for subtest in _tests(lines, totals):
         seen[subtest.status] += 1
+        if subtest.status == "pass" and subtest.reason:  # the totals count it as a pass
+            subtest = subtest._replace(status="skip")
         yield subtest
     if "fail" not in totals:
         raise Failed(f"no totals after {seen.total()} results: the output of runfabtests.sh is cut short")
@@ -66,7 +68,7 @@ def _is_test(command: str, word: str) -> bool:
 
 def _judged(subtest: Subtest, word: str) -> Subtest:
     status = _STATUSES.get(word.partition(" ")[0], "fail")
-    if status == "pass":
+    if status == "pass" and not word.startswith("Pass [0/"):  # fi_ubertest could run none of its cases
         return subtest._replace(status=status, reason="")
     return subtest._replace(status=status, reason=word)
 

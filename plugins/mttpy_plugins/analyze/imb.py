@@ -1,4 +1,4 @@
-"""Figures of the Intel MPI Benchmarks, named like `PingPong latency np=2`. Defects fail the test."""
+"""Figures of the Intel MPI Benchmarks, named like `PingPong latency np=2`. Wrong data or a missing size fails."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from mttpy.api import Failed, Findings, Metric, Result, Step, hookimpl
 
-from .figures import are_numbers, figure, measure, output_of
+from .figures import are_numbers, figure, measure, output_of, to_the_end, with_running_clock
+from .keys import AllowKeys
 from .logs import quoted
 
 BENCHMARK = True
@@ -27,11 +28,34 @@ _COLUMNS = {
 _BENCHMARK = re.compile(r"#\s*Benchmarking (\S+)")
 _PROCESSES = re.compile(r"#\s*(?:\( )?(?:#processes = (\d+)|(\d+) groups of +(\d+) processes)")
 _MODE = re.compile(r"#\s*MODE: (\S+)")
+_BANNER = re.compile(r"^#\s+Intel ?\(R\) MPI Benchmark(?!.*(V2\.|MT part))")  # those two have no closing line
+_ALONE = re.compile(r"# !! Benchmark (\S+) (?:is )?invalid for 1 process")
+# IMB exits with 0 after each of these, and a collective's wrong data may leave `defects` at 0.
+_TROUBLE = re.compile(
+    r"\d+: Error \w+,size|Got invalid buffer|Error: restored buffer|check of contiguity .* failed|CHECK FAILURES"
+    r"|\d (out-of-mem\.|time-out\.|int-overflow)|Memory allocation failed\. code|(MPI error|error code) +\d+ occurred"
+    r"|Benchmark unsuccessful|BENCHMARKS? FAILED|NO SUCCESSFUL EXECUTIONS|[Ii]nvalid benchmark name"
+)
 
 
 @hookimpl
-def mtt_test_analyze(step: Step, result: Result) -> Findings | None:
-    return measure(step, result, "IMB", figures(output_of(result)))
+def mtt_test_analyze(step: Step, keys: AllowKeys, result: Result) -> Findings | None:
+    lines = to_the_end(output_of(result), _BANNER, "All processes entering MPI_Finalize")
+    return measure(step, result, "IMB", with_running_clock(figures(_untroubled(lines, keys))))
+
+
+def _untroubled(lines: Iterable[str], keys: AllowKeys) -> Iterator[str]:
+    refused: dict[str, str] = {}  # with `-npmin 1` such a benchmark goes on to more processes
+    for line in lines:
+        if _TROUBLE.search(line) and not keys.allows(line):
+            raise Failed(quoted(line))
+        if match := _BENCHMARK.match(line):
+            refused.pop(match[1].removeprefix("Multi-"), None)
+        elif (match := _ALONE.match(line)) and not keys.allows(line):
+            refused[match[1]] = line
+        yield line
+    for line in refused.values():
+        raise Failed(quoted(line))
 
 
 def figures(lines: Iterable[str]) -> Iterator[Metric]:

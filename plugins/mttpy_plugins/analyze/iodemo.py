@@ -7,6 +7,7 @@ an outage; a stall that recovers passes.
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 from collections.abc import Iterable
 
@@ -102,7 +103,9 @@ class Log:
 
     def _report(self, reports: list[tuple[str, str, str]]) -> None:
         for operation, speed, least in reports:
-            if len(self.traffic) < MOST_FIGURES and self.is_client:
+            if not math.isfinite(float(speed)):
+                self.error = self.error or f"impossible figure: {operation} is {speed}"
+            elif len(self.traffic) < MOST_FIGURES and self.is_client:
                 self.traffic.append(Metric(operation, float(speed), "MB/s", time=self.now))
             if float(speed) > 0 and int(least) > 0:
                 since = self.flowed.get(operation, self.first or 0)

@@ -7,29 +7,34 @@ import glob
 import math
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from mttpy.api import Failed, Findings, Result, Status, Step, Subtest, Words, hookimpl, key
 
-from .figures import written_by
 from .logs import quoted, read_lines
-from .subtests import SubtestKeys, collect
+from .subtests import Incomplete, SubtestKeys, collect
+from .written import claim, written_by
 
 STDOUT_ONLY = True
 
 _VERDICTS: dict[str, Status] = {"failure": "fail", "error": "error", "skipped": "skip"}
-_STATES: dict[str, Status] = {"fail": "fail", "failed": "fail"}  # of the attributes `status` and `result`
+_STATES: dict[str, Status] = {"fail": "fail", "failed": "fail", "error": "error"}  # of `status` and `result`
 _STATES |= dict.fromkeys(("notrun", "disabled", "skipped", "suppressed"), "skip")
 _SUITES = ("testsuites", "testsuite")
 _SUITE_END = re.compile(r"</testsuites?\s*>|<testsuite[^<>]*/>")
+_RANKS = re.compile(r"\b(?:(?:mpi|osh|shmem|[op]rte|s)run|mpiexec)\b[^\n;|&]*?\s--?(?:np?|ntasks)[ =]*(\d+|\"?\$)")
 
 
 class JUnitKeys(SubtestKeys):
     junit_files: Words = key(
         "Globs for the XML files that the command writes. By default stdout, or else the .xml files that it names.",
         default=(),
+    )
+    junit_writers: int | None = key(
+        "How many ranks write files of their own. By default all; 1 if one rank reports for the others.", default=None
     )
 
 
@@ -41,13 +46,15 @@ def mtt_test_analyze(step: Step, keys: JUnitKeys, result: Result) -> Findings:
         patterns = tuple(name for name in named if written_by(result, step.workdir / name))
     if patterns:
         step = step.replace(exit=None)  # files are whole even if the log is not
-    return collect(step, keys, result, _read(step.workdir, patterns, result))
+    return collect(step, keys, result, _read(step, keys, patterns, result))
 
 
-def _read(folder: Path, patterns: Sequence[str], result: Result) -> Iterator[Subtest]:
+def _read(step: Step, keys: JUnitKeys, patterns: Sequence[str], result: Result) -> Iterator[Subtest]:
     if patterns:
-        names = [name for pattern in patterns for name in _written_files(folder, pattern, result)]
-        reports = {os.path.normpath(name): _blocks(folder / name) for name in names}
+        names = [name for pattern in patterns for name in _written_files(step.workdir, pattern, result)]
+        reports = {os.path.normpath(name): _blocks(step.workdir / name) for name in names}
+        for name in reports:
+            claim(step, result, step.workdir / name)
         searched = ", ".join(reports)
     else:
         reports = {"the output": _xml_in_log(result.log)}
@@ -62,6 +69,31 @@ def _read(folder: Path, patterns: Sequence[str], result: Result) -> Iterator[Sub
             raise Failed(f"{name} is cut short or is not JUnit XML: {error}") from None
     if not count:
         raise Failed(f"no JUnit test case in {searched}")
+    if patterns:
+        _check_writers(list(reports), keys.junit_writers or _ranks(step, result))
+
+
+def _ranks(step: Step, result: Result) -> int:
+    """The fewest processes that the command can have started side by side."""
+    if "mpi_details" in step.context.sections and result.np:
+        return result.np
+    match = _RANKS.search(result.command.replace("\\\n", " "))
+    if not match:
+        return 1
+    if match[1].isdecimal():
+        return int(match[1])
+    return 2  # a shell variable
+
+
+def _check_writers(names: Sequence[str], writers: int) -> None:
+    """A file that ranks share holds only the last one's results, and nothing in it shows that."""
+    families = Counter(re.sub(r"\d+", "N", name) for name in names)
+    family, count = families.most_common()[-1]
+    if count < writers:
+        raise Incomplete(
+            f"{writers} ranks left {count} file(s) like {family}, so a rank's failure may be lost:"
+            " put the rank's number in the name, or set junit_writers"
+        )
 
 
 def _written_files(folder: Path, pattern: str, result: Result) -> list[str]:
@@ -144,8 +176,13 @@ def _outcome(case: Element) -> tuple[Status, str]:
     """The status and its reason."""
     for tag, status in _VERDICTS.items():
         element = case.find(tag)
-        if element is not None:
-            return status, quoted(element.get("message") or element.text or "")
+        if element is None:
+            continue
+        reason = quoted(element.get("message") or element.text or "")
+        # CTest writes a test that it could not start as skipped too. A test that skips itself has a SKIP_ property.
+        if status == "skip" and case.get("status") == "notrun" and reason and not reason.startswith("SKIP_"):
+            return "error", f"not run: {reason}"
+        return status, reason
     for attribute in ("status", "result"):
         state = case.get(attribute, "")
         if state in _STATES:

@@ -10,15 +10,16 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal
 
-from mttpy.api import Findings, Keys, Metric, MttError, Result, Step, hookimpl, key, parse_names, parse_size
+from mttpy.api import Failed, Findings, Keys, Metric, MttError, Result, Step, hookimpl, key, parse_names, parse_size
 
-from .figures import are_numbers, direction, measure, output_of
+from .figures import NOT_FINITE, are_numbers, direction, measure, output_of
 from .keys import parse_patterns
 from .logs import quoted
 
 BENCHMARK = True
 
 _LABELS = ("size", "unit", "name")
+_NOT_FINITE = re.compile(rf"(?<![\w.]){NOT_FINITE}\b")
 
 
 def _parse_figures(text: str) -> tuple[re.Pattern[str], ...]:
@@ -57,11 +58,21 @@ def mtt_test_analyze(step: Step, keys: RegexKeys, result: Result) -> Findings | 
 def figures(lines: Iterable[str], keys: RegexKeys) -> Iterator[Metric]:
     for line in lines:
         for pattern in keys.regex_pattern:
+            if _misses_a_figure(pattern, line):
+                raise Failed(f"impossible figure: {quoted(line)}")
             for match in pattern.finditer(line):
                 try:
                     yield from _figures(match.groupdict(), keys)
                 except ValueError as error:
                     raise MttError(f"regex_pattern matched '{quoted(line)}': {error}") from None
+
+
+def _misses_a_figure(pattern: re.Pattern[str], line: str) -> bool:
+    """A pattern that is written for digits would pass over `nan` or `inf` in their place."""
+    if not _NOT_FINITE.search(line):
+        return False
+    found = len(pattern.findall(line))
+    return any(len(pattern.findall(_NOT_FINITE.sub(digits, line))) > found for digits in ("1", "1.0"))
 
 
 def _figures(groups: dict[str, str | None], keys: RegexKeys) -> Iterator[Metric]:

@@ -14,6 +14,10 @@ _OUTPUT_EACH = 2**14
 _OUTPUT_IN_ALL = 2**24
 
 
+class Incomplete(Failed):
+    """The report may lack results, which makes the command an `error`: no baseline can allow for that."""
+
+
 class SubtestKeys(Keys):
     subtest_class: str = key("The dotted class name of the sub-results, or a start for those they have.", default="")
     subtest_split: Labelled = key(
@@ -48,12 +52,16 @@ def collect(step: Step, keys: SubtestKeys, result: Result, subtests: Iterable[Su
         reason = failure.message
         if result.reason:
             reason += f" ({result.reason})"
+        if isinstance(failure, Incomplete):
+            return Findings("error", reason, subtests=found)
         return Findings("fail", reason, subtests=found)
     if was_cut(step):
         return CUT._replace(subtests=found)
     crashed = result.signal is not None or (result.exit_code or 0) > max(125, len(found))
     if not crashed and any(subtest.status in FAILURES for subtest in found):
         return Findings("pass", subtests=found)
+    if result.status == "pass" and all(subtest.status == "skip" for subtest in found):
+        return Findings("skip", "every sub-result was skipped", subtests=found)
     return Findings(subtests=found)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from mttpy.api import Failed, Findings, Metric, Result, Step, hookimpl
 
-from .figures import are_numbers, figure, measure, output_of
+from .figures import NOT_FINITE, are_numbers, figure, measure, output_of
 from .logs import quoted
 
 BENCHMARK = True
@@ -36,6 +36,7 @@ def figures(lines: Iterable[str], size: int | None = None) -> Iterator[Metric]:
     table: _Table | None = None
     test = ""
     percentile = "50"
+    awaited: set[str] = set()  # the tests that began and have no final row yet
     for line in lines:
         if "UCX  ERROR" in line:  # a batch goes on after a test that failed, and exits with 0
             raise Failed(quoted(line))
@@ -43,13 +44,18 @@ def figures(lines: Iterable[str], size: int | None = None) -> Iterator[Metric]:
             size = int(match[1])
         elif "overall" in line and ("# iterations" in line or "iterations," in line):
             table = _table_under(line)
+            awaited.add("the test")
             if match := _PERCENTILE.search(line):
                 percentile = f"{float(match[1]):g}"
         elif match := _BATCH_RULE.match(line):
             test = match[1].rstrip("-+")
+            awaited.add(test)
         elif row := _final_row(line, table):
             name, numbers = row
             yield from _figures(numbers, percentile, name or test, size)
+            awaited -= {"the test", test}
+    if awaited:
+        raise Failed(f"the output is cut short: no final row for {', '.join(sorted(awaited))}")
 
 
 def _table_under(heading: str) -> _Table:
@@ -80,7 +86,7 @@ def _final_row(line: str, table: _Table | None) -> tuple[str, list[str]] | None:
 def _iterations_column(words: list[str]) -> int | None:
     """A name may be a number too, but the count of iterations is the last whole number before a fraction."""
     for column, following in enumerate(words[1:]):
-        if re.fullmatch(r"\d+\.\d{3}", following):
+        if re.fullmatch(rf"-?\d+\.\d{{3}}|{NOT_FINITE}", following):
             return column
     return None
 

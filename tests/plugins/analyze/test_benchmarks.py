@@ -27,6 +27,12 @@ SAMPLES = [
     ("ucx_perftest_flap.txt", "ucx_perftest", 4, ("bandwidth", None, 38.63, "MB/s")),
     ("netpipe.stderr.txt", "netpipe", 40, ("latency", 3, 2.63, "us")),
     ("netpipe.out.txt", "netpipe", 40, ("bandwidth", 1024, 4244.559585, "Mbps")),
+    ("netpipe5.stdout.txt", "netpipe", 12, ("latency", 1048573, 87.163, "us")),
+    ("netpipe5.out.txt", "netpipe", 12, ("bandwidth", 1048576, 111216, "Mbps")),
+    ("imb.txt", "imb", 25, ("Allreduce latency np=2", 32, 2.13, "us")),
+    ("osu7_acc.txt", "osu", 2, ("latency", 8, 0.74, "us")),
+    ("failures/osu7_mbw_mr_V.txt", "osu", 32, ("bandwidth window=1", 4, 1.83, "MB/s")),
+    ("failures/osu7_mbw_mr_V.txt", "osu", 32, ("message_rate window=1", 4, 458043.24, "msg/s")),
     ("hpl.txt", "hpl", 2, ("gflops WR11C2R4 N=100 NB=80 1x1", None, 3.829, "Gflops")),
     ("hpcc_summary.txt", "hpcc", 31, ("StarSTREAM_Triad", None, 70.0455, "GB/s")),
 ]
@@ -37,7 +43,6 @@ IMB = """
        #bytes #repetitions      t[usec]   Mbytes/sec
             0         1000         0.21         0.00
          1024         1000         0.50      2048.00
-      4194304 time-out.; Time limit (secs_per_sample * msg_sizes_list_len) is over; use "-time X"
 # Benchmarking Barrier
 # #processes = 4
  #repetitions  t_min[usec]  t_max[usec]  t_avg[usec]
@@ -109,7 +114,7 @@ def test_only_whole_logs_of_passing_tests_give_figures(analyze, sample):
             {("min_init_time", None): 2032, ("max_init_time", None): 2054, ("init_time", None): 2048},
         ),
         (
-            "# Datatype: MPI_CHAR.\n# Size  Latency (us)\n4 1.0\n# Datatype: MPI_INT.\n4 2.0\n8 -nan",
+            "# Datatype: MPI_CHAR.\n# Size  Latency (us)\n4 1.0\n# Datatype: MPI_INT.\n4 2.0",
             {("latency", 4): 1, ("MPI_INT latency", 4): 2},
         ),
     ],
@@ -214,7 +219,7 @@ def test_real_netpipe_and_hpcc(mtt, require):
     ran = mtt.run(
         f"""
         [Step: netpipe]
-        command = {launch} -np 2 NPopenmpi -u 4 -n 5 -p 0
+        command = {launch} -np 2 NPopenmpi -u 4 -n 50 -p 0
         merge_stdout_stderr = no
         analyze_module = NetPipe
         [Step: hpcc]
