@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mttpy import engine
+from mttpy.analysis.setup import Setup
 from mttpy.api import FAILURES, PASSES, Cancelled, ConfigError, MttError, Result, RunView, call_tool
 from mttpy.process.secrets import MASK
 from mttpy.store.history import History
 
 Verdict = Literal["good", "bad", "skip"]
-_EVERY_RUN = 1_000_000
 _REVISION_VARIABLE = r"(?i)MTT_OPT_.*__scm_rev"  # would override the commit that is being tried
 _GIT_TIMEOUT = 600
 
@@ -65,8 +65,8 @@ class Bisection:
 
     def _sources(self, good: str | None) -> list[Suspect]:
         run = self._run
-        earlier = History(Path(run.info.history)).runs(run.info.ini, before=run.info.id, limit=_EVERY_RUN)
-        last_good = next((each for each in reversed(earlier) if each.status(self._result.id) in PASSES), None)
+        earlier = Setup(History(Path(run.info.history)), run.info).newest_first()
+        last_good = next((each for each in earlier if each.status(self._result.id) in PASSES), None)
         if last_good is None and not good:
             raise ConfigError("the history holds no run in which this test passed; name a good commit with --good")
         products = last_good.products if last_good else {}

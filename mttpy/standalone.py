@@ -1,6 +1,7 @@
 """Calling modules outside a run, as `mttpy report` and plugin tests do."""
 
 import contextlib
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,7 +43,8 @@ def standalone(
         tempfile.TemporaryDirectory() as logs,
     ):
         learn_computed_secrets(project)
-        info = RunInfo(id="~", started=0, ini=str(project.document.path))  # an id that sorts after every run's
+        # This id sorts after every run's.
+        info = RunInfo(id="~", started=0, ini=str(project.document.path), host=os.uname().nodename)
         core = RunCore(project.registry, project.history(project.settings()), lambda: info)
         yield Standalone(project, core, Path(logs, "step.log"))
         for _, action in reversed(core.endings):

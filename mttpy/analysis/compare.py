@@ -52,12 +52,15 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
 
 
 def changes(before: Summary, after: Summary) -> tuple[Change, ...]:
-    """The commits, configuration and hosts that are not the same."""
+    """The commits, configuration, inherited variables and hosts that are not the same."""
     old, new = _commits(before), _commits(after)
     found = [Change("commits", name, old[name], new[name]) for name in sorted(old.keys() & new.keys())]
     found += _configuration(before.info.config, after.info.config)
     found.append(Change("configuration", "sample", before.info.sample or None, after.info.sample or None))
     found.append(Change("configuration", "mttpy", before.info.version, after.info.version))
+    found += _environment(before.info.environment, after.info.environment)
+    if before.info.partition and after.info.partition:
+        found.append(Change("hosts", "partition", before.info.partition, after.info.partition))
     found.append(Change("hosts", "hosts", _hosts(before), _hosts(after)))
     return tuple(change for change in found if change.before != change.after)
 
@@ -112,6 +115,12 @@ def _configuration(before: _Config, after: _Config) -> Iterator[Change]:
             yield Change("configuration", key, before=next(iter(old_values), None), after=next(iter(new_values), None))
         else:
             yield from found
+
+
+def _environment(before: Mapping[str, str] | None, after: Mapping[str, str] | None) -> list[Change]:
+    if before is None or after is None:
+        return []
+    return [Change("environment", f"${name}", before.get(name), after.get(name)) for name in sorted({*before, *after})]
 
 
 def _size(keys: Mapping[str, str]) -> str | None:

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mttpy.api import FAILURES, Cause, Comparison, EarlierRun, Launcher, Past, Result, RunView, Status, plain
-from mttpy.store.history import History, Summary, full_label
+from mttpy.store.history import DEPTH, History, Summary, full_label
+
+from .setup import Setup
 
 if TYPE_CHECKING:
     from .signature import Signature
@@ -23,7 +25,7 @@ class RunReport:
         self.run = run
         self.target: Path | None = None
         self._launchers = launchers
-        self._history = history
+        self._setup = Setup(history, run.info)
 
     @cached_property
     def causes(self) -> Sequence[Cause]:
@@ -39,7 +41,7 @@ class RunReport:
             return None
         from .compare import compare
 
-        news = compare(self._summaries, self._now)
+        news = compare(self._setup.recent, self._now)
         if self.run.state == "running" or self.run.info.partial:
             return news._replace(missing=())
         return news
@@ -86,7 +88,7 @@ class RunReport:
 
     @cached_property
     def _summaries(self) -> Sequence[Summary]:
-        return self._history.runs(self.run.info.ini, before=self.run.info.id)
+        return self._setup.recent[-DEPTH:]
 
     @cached_property
     def _results(self) -> Mapping[str, Result]:

@@ -33,7 +33,7 @@ class Cause(NamedTuple):
 class Change(NamedTuple):
     """One difference between the inputs of two runs. A side on which it did not exist is None."""
 
-    kind: str  # commits, configuration or hosts
+    kind: str  # commits, configuration, environment or hosts
     what: str
     before: str | None
     after: str | None
@@ -105,7 +105,7 @@ class Report(Protocol):
 
     @property
     def earlier(self) -> Sequence[EarlierRun]:
-        """The last runs of the same INI, oldest first."""
+        """The last runs of the same set-up, oldest first."""
 
     def statuses(self, test_id: str) -> tuple[Status | None, ...]:
         """The status of a result of this run in each of `earlier`. Much cheaper than `past`."""

@@ -133,6 +133,7 @@ class Findings(NamedTuple):
     reason: str = ""
     metrics: Sequence[Metric] = ()
     subtests: Sequence[Subtest] = ()
+    cause: ResultCause = "output"  # of a failure; with `performance`, the test keeps its figures
 
 
 class Stage(NamedTuple):
@@ -183,6 +184,10 @@ class RunInfo(NamedTuple):
     hosts: Mapping[str, int] = EMPTY  # host to slots
     config: Mapping[str, Mapping[str, str]] = EMPTY  # section to key to unevaluated text
     fingerprint: str = ""  # of the configuration and selection; only the same one resumes a run
+    first_ini: str = ""  # where the file was when its history began
+    partition: str = ""  # the pool of like nodes that `hosts` came from, if any
+    overridden: Mapping[str, bool] = EMPTY  # the keys set from outside the file; true if one steers a build or launch
+    environment: Mapping[str, str] | None = None  # the inherited variables that steer MPI; None if not recorded
 
 
 class RunView(NamedTuple):

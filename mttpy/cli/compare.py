@@ -1,4 +1,4 @@
-"""Show what changed between two runs: verdicts, commits, configuration and hosts."""
+"""Show what changed between two runs: verdicts, commits, configuration, environment and hosts."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import json
 from pathlib import Path
 
 from mttpy.analysis.compare import compare
-from mttpy.analysis.lookup import known_runs, named_run
+from mttpy.analysis.lineage import is_same_file
+from mttpy.analysis.lookup import history_of, known_runs, named_run
+from mttpy.analysis.setup import Setup
 from mttpy.api import ConfigError, one_line
 from mttpy.store.history import Summary, series
 from mttpy.store.scratch import runs
@@ -72,6 +74,10 @@ def _chosen(args: argparse.Namespace) -> tuple[Summary, Summary]:
     if named:
         return named[0], after
     earlier = [run for run in known if run.info.id < own and series(run.info.ini) == series(after.info.ini)]
+    earlier = [run for run in earlier if is_same_file(run.info, after.info)]
     if not earlier:
         raise ConfigError(f"run {own} is the first of {Path(after.info.ini).name}: there is nothing to compare it with")
-    return earlier[-1], after
+    setup = Setup(history_of(args.scratch, after.info, args.history), after.info)
+    # The first run of a set-up is set against the file's last, which shows what makes it another.
+    alike = (run for run in reversed(earlier) if setup.comparable(run) is run)
+    return next(alike, earlier[-1]), after

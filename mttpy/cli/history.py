@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from mttpy.analysis.compare import changes
 from mttpy.analysis.lookup import history_of, known_runs
+from mttpy.analysis.setup import Setup
 from mttpy.api import ConfigError, Metric, did_you_mean, human_duration, one_line
-from mttpy.store.history import Summary, series
+from mttpy.store.history import History, Summary, series
 from mttpy.store.journal import read_run
 from mttpy.store.scratch import runs
 
@@ -25,7 +26,7 @@ _MARKS = {None: " ", "pass": ".", "fail": "F", "timeout": "T", "error": "E", "fl
 class _Test(NamedTuple):
     id: str
     label: str
-    runs: Sequence[Summary]  # the recent runs of its INI
+    runs: Sequence[Summary]  # the recent runs of its set-up
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("test", nargs="*", metavar="TEST", help="an id, or words from a test's name and axes, as: put np=2")
     add("--history", type=Path, metavar="DIR", help="the history folder, if not the one that the last run used")
-    add("--last", type=int, default=30, metavar="N", help="how many runs of each INI (default: %(default)s)")
+    add("--last", type=int, default=30, metavar="N", help="how many runs of each set-up (default: %(default)s)")
     add("--rebuild", action="store_true", help="first write the history anew from the scratch's journals")
     add("--json", action="store_true", help="one JSON object for each run and test")
 
@@ -42,10 +43,8 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     if args.rebuild:
         for folder, info in runs(args.scratch.absolute()):
             history_of(args.scratch, info, args.history).add(read_run(folder))
-    by_ini: dict[str, list[Summary]] = {}
-    for run in known_runs(args.scratch, args.history):
-        by_ini.setdefault(series(run.info.ini), []).append(run)
-    recent = [each[-max(1, args.last) :] for each in by_ini.values()]
+    groups = _by_setup(known_runs(args.scratch, args.history), history_of(args.scratch, None, args.history))
+    recent = [each[-max(1, args.last) :] for each in groups]
     if not args.test:
         every_run = [run for each in recent for run in each]
         _list_runs(sorted(every_run, key=lambda run: run.info.id), args.json, terminal)
@@ -64,6 +63,16 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
             terminal.print(f"{test.id}  {marks}  {test.label}")
         terminal.print("Oldest first: . pass, F fail, T timeout, E error, ~ flaky, x xfail, X xpass, - not run", "dim")
     return 0
+
+
+def _by_setup(known: Sequence[Summary], history: History) -> list[list[Summary]]:
+    """The runs in groups, each oldest first."""
+    groups: dict[Setup, list[Summary]] = {}
+    for run in reversed(known):
+        of_its_name = (each for each in groups if series(each.info.ini) == series(run.info.ini))
+        setup = next((each for each in of_its_name if each.comparable(run) is run), None)
+        groups.setdefault(setup or Setup(history, run.info), []).insert(0, run)
+    return list(groups.values())
 
 
 def _matching(recent: Sequence[Sequence[Summary]], query: str) -> list[_Test]:
@@ -100,7 +109,9 @@ def _record(run: Summary, test_id: str, label: str) -> dict[str, Any]:
 
 def _tell(test: _Test, terminal: Terminal) -> None:
     """Where the status changes, what changed between the two runs is shown."""
-    terminal.print(f"{test.id}  {test.label}", "bold")
+    info = test.runs[-1].info
+    setup = " ".join([info.ini, *info.overrides, "on", info.partition or info.host])
+    terminal.print(f"{test.id}  {test.label}  ({one_line(setup)})", "bold")
     previous: Summary | None = None
     for run in test.runs:
         past = run.past(test.id)

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from mttpy.analysis.steering import STEERING
 from mttpy.api import ConfigError, Result, RunView, Scheduler, digest, plain, write_atomically
 from mttpy.extensions.plugin_hooks import PluginHooks
 from mttpy.process.secrets import MASK
@@ -45,7 +46,7 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
 
 def script(run: RunView, result: Result, schedulers: Sequence[Scheduler]) -> str:
     stage = run.stages[result.node]
-    env = {**stage.env, **result.env}
+    env = {**(run.info.environment or {}), **stage.env, **result.env}
     folder = env.pop("PWD", None) or stage.cwd
     about = f"[{result.section}] {result.label}: {result.status} in run {run.info.id}. {result.reason}"
     lines = ["#!/bin/sh", *_batch_headers(run, result, schedulers), "# " + " ".join(plain(about).split())]
@@ -53,7 +54,10 @@ def script(run: RunView, result: Result, schedulers: Sequence[Scheduler]) -> str
         lines.append(f"# A secret in the command is masked as {MASK}: put it back before you run this.")
     if "services" in run.info.config.get(result.section, {}):
         lines.append("# The section's services are not started here: use `mttpy -f FILE -k ID` for that.")
-    lines += [_assignment(name, value) for name, value in env.items() if re.fullmatch(r"[A-Za-z_]\w*", name)]
+    env = {name: value for name, value in env.items() if re.fullmatch(r"[A-Za-z_]\w*", name)}
+    if run.info.environment is not None:
+        lines.append(_unset_inherited(secrets=[name for name, value in env.items() if MASK in (value or "")]))
+    lines += [_assignment(name, value) for name, value in env.items()]
     lines.append(f"cd {shlex.quote(folder)} || exit")
     invocation = result.info.get("invocation", result.command)
     if '"$script"' in invocation:
@@ -64,6 +68,14 @@ def script(run: RunView, result: Result, schedulers: Sequence[Scheduler]) -> str
         ]
         lines += [f"cat >\"$script\" <<'{end}'", result.command, end]
     return "\n".join([*lines, invocation, ""])
+
+
+def _unset_inherited(secrets: Sequence[str]) -> str:
+    """The caller's own settings must not steer the test. Secrets stay: only the caller knows them."""
+    names = f"env | cut -d= -f1 | grep -xE '{STEERING}'"
+    if secrets:
+        names += f" | grep -vxE '{'|'.join(secrets)}'"
+    return f'for name in $({names}); do unset "$name"; done'
 
 
 def _assignment(name: str, value: str | None) -> str:

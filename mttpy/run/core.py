@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from mttpy.analysis.setup import Setup
 from mttpy.api import (
     Command,
     ConfigError,
@@ -22,7 +23,7 @@ from mttpy.api import (
 from mttpy.extensions.registry import Registry
 from mttpy.extensions.specs import SPECS
 from mttpy.plan.environment import layered
-from mttpy.store.history import History
+from mttpy.store.history import History, Latest
 
 from .verdict import by_service_output
 
@@ -36,6 +37,7 @@ class RunCore:
         self._registry = registry
         self._history = history
         self._info = info
+        self._last_setup: Setup | None = None
         self._made: dict[str, object] = {}
         self._making: dict[str, threading.Lock] = {}
 
@@ -78,10 +80,16 @@ class RunCore:
         return by_service_output(step, result, analyzer, self._registry)
 
     def latest(self) -> Mapping[str, Past]:
-        return self._history.latest(self._info().ini)
+        return Latest(self.setup().recent[::-1])
 
     def measured(self) -> int:
-        return self._history.measured(self._info().ini, before=self._info().id)
+        return max((run.measured for run in self.setup().recent), default=0)
 
     def past(self, test_id: str) -> Sequence[Past]:
-        return self._history.past(test_id, self._info().ini, before=self._info().id)
+        return self.setup().past(test_id)
+
+    def setup(self) -> Setup:
+        info = self._info()
+        if self._last_setup is None or self._last_setup.info is not info:
+            self._last_setup = Setup(self._history, info)
+        return self._last_setup

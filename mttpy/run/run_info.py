@@ -5,12 +5,18 @@ from __future__ import annotations
 import os
 import pwd
 import random
+import re
 import time
+from collections.abc import Mapping
+from pathlib import Path
 
 from mttpy import __version__
+from mttpy.analysis.lineage import first_path
+from mttpy.analysis.steering import steering_variables
 from mttpy.api import Allocation, RunInfo, Scope, Section, digest
 from mttpy.config.ini.document import PREDEFINED
 from mttpy.plan.keys import MttKeys
+from mttpy.plan.overridden import overridden
 from mttpy.plan.project import Project
 from mttpy.process.secrets import MASK, is_secret_name
 
@@ -22,6 +28,7 @@ def run_info(project: Project, settings: MttKeys, environment: str) -> RunInfo:
     seed = settings.seed
     if seed is None:
         seed = random.randrange(2**31)
+    history = project.history(settings)
     info = RunInfo(
         id="",
         started=time.time(),
@@ -30,7 +37,7 @@ def run_info(project: Project, settings: MttKeys, environment: str) -> RunInfo:
         overrides=tuple(options.overrides),
         cwd=str(options.cwd),
         scratch=str(context.scratch),
-        history=str(project.history(settings).folder),
+        history=str(history.folder),
         version=__version__,
         host=os.uname().nodename,
         user=context.env.get("USER") or _user_name(),
@@ -40,24 +47,47 @@ def run_info(project: Project, settings: MttKeys, environment: str) -> RunInfo:
         sample="" if settings.sample == "all" else settings.sample,
         config={section.name: _written(section) for section in project.document.values()},
         partial=options.is_partial,
+        overridden=overridden(project),
+        environment=_without_secrets(steering_variables(context.host_env)),
     )
     # Masked before the digest, so that a run resumes with a new token.
-    info = project.supervisor.secrets.mask_fields(info, ("arguments", "overrides", "description", "config"))
+    free_text = ("arguments", "overrides", "description", "config", "environment")
+    info = project.supervisor.secrets.mask_fields(info, free_text)
     chosen = (options.sections, options.no_sections, options.phases, options.select, sorted(options.ids or ()))
     fingerprint = digest(info.config, chosen, options.only_new, options.only_failed, settings.sample, environment)
-    return info._replace(fingerprint=fingerprint)
+    return info._replace(fingerprint=fingerprint, first_ini=first_path(history, info))
 
 
 def with_hosts(info: RunInfo, project: Project, scope: Scope, workers: int) -> RunInfo:
     """`scope` has the allocation, and the environment of `[MTT]`."""
     allocation = scope.context.allocation or Allocation("local", ())
     slots = {host.name: host.slots for host in allocation.hosts}
-    return info._replace(jobs=workers, allocation=allocation.kind, job_id=allocation.job_id, hosts=slots)
+    partition = allocation.partition
+    if not allocation.job_id and slots.keys() <= {info.host, "localhost"} and _is_generated(info.host, scope):
+        partition = f"{sum(slots.values())} x {_processor()}"
+    return info._replace(
+        jobs=workers, allocation=allocation.kind, job_id=allocation.job_id, hosts=slots, partition=partition
+    )
+
+
+def _is_generated(host: str, scope: Scope) -> bool:
+    """A pod, a container or a hosted CI runner has another name tomorrow."""
+    is_pod = "KUBERNETES_SERVICE_HOST" in scope.context.host_env and re.search(r"-[a-z0-9]{5}$", host)
+    return bool(is_pod or re.fullmatch(r"[0-9a-f]{12}|runnervm.*|runner-.*-concurrent-.*|fv-az.*", host))
+
+
+def _processor() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else os.uname().machine
 
 
 def _written(section: Section) -> dict[str, str]:
-    entries = {key: entry for key, entry in section.entries.items() if entry.origin is not PREDEFINED}
-    return {key: MASK if is_secret_name(key) else entry.text for key, entry in entries.items()}
+    entries = section.entries.items()
+    return _without_secrets({key: entry.text for key, entry in entries if entry.origin is not PREDEFINED})
+
+
+def _without_secrets(values: Mapping[str, str]) -> dict[str, str]:
+    return {name: MASK if is_secret_name(name) else value for name, value in values.items()}
 
 
 def _user_name() -> str:

@@ -7,7 +7,7 @@ it needs. A file has one writer and appears by rename, so any number of jobs can
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -27,8 +27,8 @@ from mttpy.api import (
     write_atomically,
 )
 
-FORMAT = 1
-DEPTH = 30  # how many runs `past` and `latest` look back
+FORMAT = 2  # format 1 lacks the fields of the head's `info` that tell set-ups apart, and `environment`
+DEPTH = 30  # how many runs count as recent
 NOT_RUN = (None, "skip", "cancelled")
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _STATUS_OF = {str(code): status for code, status in enumerate(STATUSES)}
@@ -43,6 +43,7 @@ class Summary:
     """What the history keeps of one run. `read` gives one of `_PARTS`, and is asked only for those that are used."""
 
     def __init__(self, read: Callable[[str], Any], make_index: Callable[[str], Mapping[str, int]] = _index) -> None:
+        self._read = read
         self._part = cache(read)
         self._make_index = make_index
 
@@ -76,7 +77,17 @@ class Summary:
     @cached_property
     def index(self) -> Mapping[str, int]:
         """The ids of its results, each with its place in the lists of the other parts."""
-        return self._make_index(self._part("ids"))
+        return self._make_index(self._read("ids"))
+
+    def without(self, sections: Collection[str]) -> Summary:
+        """The same run, less the results of these sections."""
+        starts = tuple(f"[{section}]" for section in sections)
+
+        def make_index(_: str) -> Mapping[str, int]:
+            labels = self._read("labels")
+            return {test_id: place for test_id, place in self.index.items() if not labels[place].startswith(starts)}
+
+        return Summary(self._read, make_index)
 
     def status(self, test_id: str) -> Status | None:
         place = self.index.get(test_id)
@@ -86,7 +97,8 @@ class Summary:
 
     def statuses(self, index: Mapping[str, int]) -> Sequence[Status | None]:
         """Its statuses for the tests of an `index`, its own or another run's, in that order."""
-        own = [_STATUS_OF[code] for code in self._part("statuses")]
+        codes = self._part("statuses")
+        own = [_STATUS_OF[codes[place]] for place in self.index.values()]
         if index == self.index:
             return own
         by_id = dict(zip(self.index, own, strict=True))
@@ -115,7 +127,7 @@ class Summary:
 
 
 class History:
-    """The summaries in a folder. Runs of INI files with different names are kept apart."""
+    """The summaries in a folder. They are filed by the INI's name; `analysis.setup` says which are comparable."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -133,32 +145,25 @@ class History:
 
     def runs(self, ini_name: str | None = None, *, before: str | None = None, limit: int = DEPTH) -> Sequence[Summary]:
         """The last `limit` runs of one INI, or of all, oldest first. `before` is a run's id."""
+        return list(islice(self.newest_first(ini_name, before=before), limit))[::-1]
+
+    def newest_first(self, ini_name: str | None = None, *, before: str | None = None) -> Iterator[Summary]:
         name = "*" if ini_name is None else series(ini_name)
         if name not in self._paths:
             self._paths[name] = sorted(self.folder.glob(f"{name}/[!.]*.jsonl"), key=lambda path: path.stem)
-        newest_first: list[Summary] = []
         for path in reversed(self._paths[name]):
-            if len(newest_first) == limit:
-                break
             run = self._stored(path)
             if run and (before is None or run.info.id < before):
-                newest_first.append(run)
-        return newest_first[::-1]
+                yield run
 
-    def past(self, test_id: str, ini_name: str | None = None, *, before: str | None = None) -> Sequence[Past]:
-        """The test's results in the last runs, oldest first."""
-        return [past for run in self.runs(ini_name, before=before) if (past := run.past(test_id))]
-
-    def measured(self, ini_name: str, *, before: str | None = None) -> int:
-        """The most tests that gave figures in one of the last runs."""
-        return max((run.measured for run in self.runs(ini_name, before=before)), default=0)
-
-    def latest(self, ini_name: str) -> Mapping[str, Past]:
-        """Each test's last result from a run in which it did run."""
-        return _Latest(self.runs(ini_name)[::-1])
+    def past(self, test_id: str, ini_name: str | None = None) -> Sequence[Past]:
+        """The test's results in the last runs of any set-up, oldest first."""
+        return [past for run in self.runs(ini_name) if (past := run.past(test_id))]
 
 
-class _Latest(Mapping[str, Past]):
+class Latest(Mapping[str, Past]):
+    """Each test's last result from a run in which it did run."""
+
     def __init__(self, newest_first: Sequence[Summary]) -> None:
         self._runs = newest_first
 
@@ -202,7 +207,7 @@ def _stored(path: Path, make_index: Callable[[str], Mapping[str, int]]) -> Summa
     try:
         with path.open("rb") as file:
             head = json.loads(file.readline())
-            whole = head["format"] == FORMAT and file.tell() + head["size"] == path.stat().st_size
+            whole = head["format"] in (1, FORMAT) and file.tell() + head["size"] == path.stat().st_size
     except (OSError, ValueError, LookupError, TypeError):
         return None
     if not whole:
@@ -221,10 +226,9 @@ def _read_part(path: Path, part: str) -> Any:
 
 
 def _head(run: RunView) -> dict[str, Any]:
-    config = {section: dict(keys) for section, keys in run.info.config.items()}
     return {
         "format": FORMAT,
-        "info": {**run.info._asdict(), "hosts": dict(run.info.hosts), "config": config},
+        "info": json.loads(json.dumps(run.info._asdict(), default=dict)),
         "verdict": run.verdict,
         "counts": run.counts(),
         "products": {

@@ -5,7 +5,7 @@ import pytest
 from analysis.synthetic import result, run_of
 from mttpy.analysis.report import RunReport
 from mttpy.api import Change, Metric
-from mttpy.store.history import DEPTH, History
+from mttpy.store.history import DEPTH, History, Latest
 
 
 def run(run_id, ini="/site/nightly.ini", **statuses):
@@ -17,7 +17,7 @@ def test_a_test_is_remembered_with_its_figures(tmp_path):
     History(tmp_path).add(run_of([result("a", duration=2.25, metrics=(*metrics, Metric("read", 1, "", time=3)))], "1"))
     assert History(tmp_path).past("a") == [("1", 1735689600.0, "pass", 2.25, metrics)]
     assert History(tmp_path).past("unknown") == []
-    assert History(tmp_path).measured("nightly") == 1
+    assert [each.measured for each in History(tmp_path).runs()] == [1]
 
 
 def test_a_resumed_run_replaces_its_record_and_is_not_its_own_past(tmp_path):
@@ -40,11 +40,12 @@ def test_latest_looks_past_runs_that_did_not_run_the_test(tmp_path):
     history = History(tmp_path)
     for each in (run("1", a="fail", b="pass", c="skip"), run("2", a="cancelled"), run("3", b="fail")):
         history.add(each)
-    assert {name: past.run for name, past in history.latest("nightly").items()} == {"a": "1", "b": "3"}
+    latest = Latest(list(history.newest_first("nightly")))
+    assert {name: past.run for name, past in latest.items()} == {"a": "1", "b": "3"}
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda text: text[:-9], lambda _: "", lambda _: "[]", lambda t: t.replace('"format": 1', '"format": 2')]
+    "damage", [lambda text: text[:-9], lambda _: "", lambda _: "[]", lambda t: t.replace('"format": 2', '"format": 3')]
 )
 def test_a_damaged_or_later_summary_is_passed_over(tmp_path, damage):
     for each in (run("1", a="pass"), run("2", a="fail")):
@@ -79,7 +80,8 @@ def test_what_a_partial_run_left_out_is_not_news(tmp_path):
 def test_what_changed(tmp_path):
     def night(run_id, commit, timeout, host):
         get = result("ompi", phase="mpi_get", section="MPI get: ompi", info={"commit": commit})
-        return run_of([get], run_id, config={"MTT": {"timeout": timeout, "same": "1"}}, hosts={host: 2})
+        config = {"MTT": {"timeout": timeout, "same": "1"}}
+        return run_of([get], run_id, config=config, hosts={host: 2}, partition="ib")
 
     History(tmp_path).add(night("1", "aaa", "5", "n1"))
     assert RunReport(night("2", "bbb", "6", "n2"), History(tmp_path)).news.changes == (

@@ -1,9 +1,11 @@
 """A history that release 1.0.0 wrote must open in every later release. Never write the fixture anew."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
+from mttpy.analysis.setup import Setup
 from mttpy.api import Metric, Past
 from mttpy.store.history import History
 
@@ -59,3 +61,28 @@ def test_the_figures(runs):
 
 def test_it_is_written_back_byte_for_byte(runs):
     assert [run.as_text() for run in runs] == [path.read_text() for path in sorted(FOLDER.glob("nightly/*"))]
+
+
+def test_a_run_of_today_is_compared_with_it(mtt, runs):
+    sections = runs[0].info.config
+    ini = "".join(f"{key} = {text}\n" for key, text in sections["Test run: latency"].items())
+    ini = mtt.write("site/nightly.ini", f"[Test run: latency]\n{ini}")
+    shutil.copytree(FOLDER, mtt.scratch / "history")
+    info = mtt.run(ini).view.info._replace(id="~")
+    past = Setup(History(mtt.scratch / "history"), info).past(LATENCY)
+    assert [each.run for each in past[:2]] == [FIRST, SECOND]
+
+
+def test_its_machines_and_overrides_are_told_apart(runs):
+    today = runs[0].info._replace(id="~", first_ini="/site/nightly.ini")
+    assert [FALSE in run.index for run in Setup(History(FOLDER), today).recent] == [False, False, False]
+    assert len(Setup(History(FOLDER), today).past(LATENCY)) == 2
+    assert Setup(History(FOLDER), today._replace(host="n2", hosts={"n2": 2})).recent == []
+
+
+def test_format_2():
+    (run,) = History(FOLDER.with_name("history-format-2")).runs()
+    info = run.info
+    assert (info.first_ini, info.partition, info.overridden) == ("/site/nightly.ini", "ib", {"argv": True})
+    assert info.environment == {"UCX_TLS": "tcp"}
+    assert run.past(LATENCY).metrics == (Metric("latency", 1.5, "us", 8, "lower"),)

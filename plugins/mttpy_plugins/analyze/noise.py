@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mttpy.api import Metric
 
 FEWEST_RUNS = 5
 _Curve = Mapping[int | None, float]  # size to the logarithm of the figure, signed so that more is worse
+_Curves = Mapping[tuple[str, str, int], _Curve]  # by name, unit and sign
 
 
 class Slowdown(NamedTuple):
@@ -24,7 +25,8 @@ class Slowdown(NamedTuple):
     noise: float  # the standard deviation of the earlier runs, as a fraction
     runs: int
 
-    def __str__(self) -> str:
+    def describe(self, which: str) -> str:
+        """`which` runs it is slower than: the `first` or the `last`."""
         first, last = self.sizes[0], self.sizes[-1]
         if first is None:
             where = ""
@@ -35,7 +37,7 @@ class Slowdown(NamedTuple):
         direction = "higher" if self.change > 0 else "lower"
         return (
             f"{self.name}{where} is {abs(self.change):.0%} {direction}"
-            f" than in the last {self.runs} runs (noise {self.noise:.1%})"
+            f" than in the {which} {self.runs} runs (noise {self.noise:.1%})"
         )
 
 
@@ -43,8 +45,20 @@ def slowdowns(
     metrics: Sequence[Metric], earlier: Sequence[Sequence[Metric]], false_alarms: float, tolerance: float
 ) -> list[Slowdown]:
     """At most one for each name. With no real change, the chance of any is at most `false_alarms`."""
-    now = _curves(metrics)
-    before = [_curves(run) for run in earlier]
+    return _slowdowns(_curves(metrics), [_curves(run) for run in earlier], false_alarms, tolerance)
+
+
+def steady(runs: Iterable[Sequence[Metric]], false_alarms: float, tolerance: float) -> Iterator[Sequence[Metric]]:
+    """The runs that were no slower than those before them. A slow one may have passed, as with `warn`."""
+    before: list[_Curves] = []
+    for run in runs:
+        curves = _curves(run)
+        if not _slowdowns(curves, before, false_alarms, tolerance):
+            before.append(curves)
+            yield run
+
+
+def _slowdowns(now: _Curves, before: Sequence[_Curves], false_alarms: float, tolerance: float) -> list[Slowdown]:
     found = []
     for kind, curve in now.items():
         name, _, sign = kind
@@ -81,7 +95,7 @@ def t_tail(t: float, freedom: int) -> float:
     return (1 - within) / 2
 
 
-def _curves(metrics: Sequence[Metric]) -> dict[tuple[str, str, int], _Curve]:
+def _curves(metrics: Sequence[Metric]) -> _Curves:
     curves: dict[tuple[str, str, int], dict[int | None, float]] = {}
     for metric in metrics:
         if metric.better and metric.time is None and 0 <= metric.value < math.inf:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Literal, NamedTuple
 
 from mttpy.api import (
@@ -13,6 +14,7 @@ from mttpy.api import (
     Findings,
     Keys,
     Metric,
+    Past,
     Result,
     Step,
     did_you_mean,
@@ -23,9 +25,10 @@ from mttpy.api import (
     parse_switch,
 )
 
-from .noise import FEWEST_RUNS, slowdowns
+from .noise import FEWEST_RUNS, slowdowns, steady
 
 FALSE_ALARMS_PER_RUN = 0.007
+BASELINE_RUNS = 30
 
 
 class Reference(NamedTuple):
@@ -107,7 +110,7 @@ def mtt_test_analyze(step: Step, keys: RegressionKeys, result: Result) -> Findin
     reason = problems[0]
     if len(problems) > 1:
         reason += f", and {len(problems) - 1} more"
-    return Findings("fail", reason)
+    return Findings("fail", reason, cause="performance")
 
 
 def _regressions(step: Step, keys: RegressionKeys, result: Result) -> list[str]:
@@ -115,12 +118,25 @@ def _regressions(step: Step, keys: RegressionKeys, result: Result) -> list[str]:
         step.notes.append("not judged against history: no figure says whether lower or higher is better")
         return []
     past = step.core.past(result.id)
-    earlier = [run.metrics for run in past if run.status in PASSES and run.metrics and run.started >= keys.perf_since]
-    if len(earlier) < FEWEST_RUNS:
-        step.notes.append(f"not judged against history: it has {len(earlier)} of the {FEWEST_RUNS} passing runs needed")
-        return []
     false_alarms = FALSE_ALARMS_PER_RUN / max(1, step.core.measured())
-    return [f"regression: {found}" for found in slowdowns(result.metrics, earlier, false_alarms, keys.perf_tolerance)]
+    # The first runs keep a slowdown from becoming the norm, however it creeps or lasts. The last hold a later gain.
+    accepted = steady(_figures(past, keys.perf_since), false_alarms, keys.perf_tolerance)
+    first = list(islice(accepted, BASELINE_RUNS))
+    if len(first) < FEWEST_RUNS:
+        step.notes.append(f"not judged against history: it has {len(first)} of the {FEWEST_RUNS} passing runs needed")
+        return []
+    baselines = {"last": first}
+    if len(first) == BASELINE_RUNS:
+        last = list(islice(_figures(reversed(past), keys.perf_since), BASELINE_RUNS))
+        baselines = {"last": last, "first": first}
+    for which, earlier in baselines.items():
+        if found := slowdowns(result.metrics, earlier, false_alarms / len(baselines), keys.perf_tolerance):
+            return [f"regression: {each.describe(which)}" for each in found]
+    return []
+
+
+def _figures(past: Iterable[Past], since: float) -> Iterator[Sequence[Metric]]:
+    return (run.metrics for run in past if run.status in PASSES and run.metrics and run.started >= since)
 
 
 def _misses(reference: Reference, result: Result, tolerance: float) -> Iterator[str]:

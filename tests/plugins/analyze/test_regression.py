@@ -28,6 +28,29 @@ def test_a_slowdown_against_history_fails_until_it_is_accepted(mtt):
 
 
 @pytest.mark.parametrize(
+    "nights",
+    [
+        [("fail", 20)] * 40,
+        [("pass", 20)] * 70,  # as with `warn`
+        [None] * 40,  # as with -k
+        [("pass", 10 * 1.003**night) for night in range(232)],
+    ],
+    ids=["red", "warned", "left out", "creeping"],
+)
+def test_a_slowdown_never_becomes_the_norm(mtt, nights):
+    ini = site(mtt, run=MEASURED + "perf_regression = yes")
+    run = mtt.run(ini, env={"LATENCY": "20"}).view
+    for number, night in enumerate([("pass", value) for value in (9.9, 10.1, 10, 9.8, 10.2, 10)] + nights):
+        results = []
+        if night:
+            metrics = (Metric("latency", night[1], "us", None, "lower"),)
+            results = [each._replace(status=night[0], metrics=metrics) for each in run.results]
+        History(mtt.scratch / "history").add(run._replace(info=run.info._replace(id=f"0{number:03}"), results=results))
+    slow = mtt.run(ini, env={"LATENCY": "20"}).tests[0]
+    assert (slow.status, slow.cause, slow.metrics[0].value) == ("fail", "performance", 20)
+
+
+@pytest.mark.parametrize(
     ("reference", "problem"),
     [
         ("latency at 8 <= 2", None),
