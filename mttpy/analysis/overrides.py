@@ -55,7 +55,7 @@ class Overrides:
 
     @cached_property
     def _reach(self) -> Mapping[str, tuple[Collection[str], Collection[tuple[str, str]]]]:
-        """For each section: itself and the sections behind it, and the sections and keys that those read as variables."""
+        """For each section: itself and those behind it, and the keys that they read as variables, by section."""
         config = self._now.config
         links = {each.section: self._links(each) for each in self._headings}
         variables = {section: _variables(section, config[section], links[section]) for section in links}

@@ -1,10 +1,12 @@
 """The keys that the command line and `MTT_OPT_*` set, for telling set-ups apart in the history."""
 
+import contextlib
 from collections.abc import Iterable
 
-from mttpy.api import Keys, heading
+from mttpy.api import ConfigError, Keys, heading
 from mttpy.config.binding import describe
 from mttpy.config.ini.overrides import parse_overrides
+from mttpy.extensions.registry import Module
 
 from .keys import INI_SCRIPTS, EnvironmentKeys, JobValueKeys, StepKeys
 from .project import Project
@@ -30,9 +32,12 @@ def overridden(project: Project) -> dict[str, bool]:
 
 def _reporter_keys(project: Project) -> list[type[Keys]]:
     registry = project.registry
-    sections = [each for each in project.document.values() if heading(each.name).kind == "reporter"]
-    named = [registry.optional_module(each.get("module", ""), "mtt_report") for each in sections]
-    return [each.keys for each in (*named, *registry.plugin_reporters()) if each and each.keys]
+    modules: list[Module | None] = [*registry.plugin_reporters()]
+    for section in project.document.values():
+        if heading(section.name).kind == "reporter":
+            with contextlib.suppress(ConfigError):  # it has been reported, or the section is left out
+                modules.append(registry.optional_module(section.get("module", ""), "mtt_report"))
+    return [each.keys for each in modules if each and each.keys]
 
 
 def _names(classes: Iterable[type[Keys]]) -> set[str]:

@@ -24,9 +24,9 @@ class Slowdown(NamedTuple):
     change: float  # as a fraction of the earlier level
     noise: float  # the standard deviation of the earlier runs, as a fraction
     runs: int
+    which: str = "last"  # those runs are the test's first or last
 
-    def describe(self, which: str) -> str:
-        """`which` runs it is slower than: the `first` or the `last`."""
+    def __str__(self) -> str:
         first, last = self.sizes[0], self.sizes[-1]
         if first is None:
             where = ""
@@ -37,7 +37,7 @@ class Slowdown(NamedTuple):
         direction = "higher" if self.change > 0 else "lower"
         return (
             f"{self.name}{where} is {abs(self.change):.0%} {direction}"
-            f" than in the {which} {self.runs} runs (noise {self.noise:.1%})"
+            f" than in the {self.which} {self.runs} runs (noise {self.noise:.1%})"
         )
 
 

@@ -131,7 +131,7 @@ def _regressions(step: Step, keys: RegressionKeys, result: Result) -> list[str]:
         baselines = {"last": last, "first": first}
     for which, earlier in baselines.items():
         if found := slowdowns(result.metrics, earlier, false_alarms / len(baselines), keys.perf_tolerance):
-            return [f"regression: {each.describe(which)}" for each in found]
+            return [f"regression: {each._replace(which=which)}" for each in found]
     return []
 
 
