@@ -37,6 +37,6 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         terminal.print(text, STATUS_STYLES[result.status], lead=f"{result.status:<10}")
         if args.failed and result.log:
             terminal.print(f"{'':36}{result.log}", "dim")
-    unfinished = " (or killed; the same command resumes it)" if run.state == "running" else ""
-    terminal.print(f"{unfinished}: {tally(run)}", STATUS_STYLES[run.verdict], lead=f"Run {run.info.id} {run.verdict}")
+    why = f" ({run.reason})" if run.state == "interrupted" else ""
+    terminal.print(f"{why}: {tally(run)}", STATUS_STYLES[run.verdict], lead=f"Run {run.info.id} {run.verdict}")
     return 0

@@ -5,6 +5,8 @@ from __future__ import annotations
 import random
 from collections.abc import Collection, Sequence
 
+from mttpy.api import digest
+
 from .arrange import sampled, shuffled
 from .graph import Node, written_condition
 from .jobs import JobPlan, Launch
@@ -18,6 +20,12 @@ class Choice:
     def __init__(self, nodes: Sequence[Node], options: Options, settings: MttKeys, ids: Collection[str] | None) -> None:
         self._settings = settings
         self._ids = ids
+        self.narrowed: set[str] = set()  # the stages of which it has left out tests
+        # Tells this selection from others; empty if it is the whole INI.
+        self.identity = ""
+        if options.is_partial or options.only_new or settings.sample != "all":
+            sections = (options.sections, options.no_sections, options.phases)
+            self.identity = digest(sections, options.select, sorted(ids or ()), options.only_new, settings.sample)
         self.needed = {parent.id for node in nodes for parent in node.needs}
         self._matches = None
         if options.select:
@@ -28,6 +36,7 @@ class Choice:
         self._filters = ids is not None or self._matches is not None
 
     def __call__(self, node: Node, plan: JobPlan, launches: list[Launch], seed: int) -> list[Launch]:
+        offered = len(launches)
         if self._filters and not self._serves_others(node, plan):
             if self._ids is not None and node.id not in self._ids:
                 launches = [launch for launch in launches if launch.job.id in self._ids]
@@ -35,6 +44,8 @@ class Choice:
                 launches = [launch for launch in launches if matches(launch.job, node.mpi)]
         if self._settings.sample == "pairwise" and self._ids is None:
             launches = sampled(launches)
+        if len(launches) < offered:
+            self.narrowed.add(node.id)
         levels = plan.keys.shuffle_tests
         if levels is None:
             levels = self._settings.shuffle_tests

@@ -8,6 +8,7 @@ from mttpy.api import FAILURES, TEST_PHASES, MttError, Result, RunView
 from mttpy.plan.graph import Node
 from mttpy.plan.sections import PHASES
 from mttpy.process.stop import Stop
+from mttpy.store.failures import save_failures
 from mttpy.store.history import History
 
 from .context import Run
@@ -40,6 +41,8 @@ def check_something_ran(run: Run, nodes: Sequence[Node]) -> None:
     only_reports = run.project.restarts and not nodes
     if only_reports or run.limits.stop.reason or any(result.status in FAILURES for result in results):
         return
+    if _all_skipped_themselves(run, results):
+        raise NothingRan("every test skipped itself")
     wanted = PHASES
     if options.select or any(node.phase in TEST_PHASES for node in nodes):
         wanted = TEST_PHASES
@@ -51,6 +54,17 @@ def check_something_ran(run: Run, nodes: Sequence[Node]) -> None:
         raise NothingRan(f"no test matches -k {options.select}")
     else:
         raise NothingRan(next((each.reason for each in results if each.status == "skip"), "no section has work to do"))
+
+
+def _all_skipped_themselves(run: Run, results: Sequence[Result]) -> bool:
+    """Steps that set up or clean up test nothing, and a command with sub-results counts as those."""
+    helpers = run.choice.needed | run.earlier.undone_steps
+    parents = {result.parent for result in results}
+    tests = [each for each in results if each.phase in TEST_PHASES and each.id not in parents]
+    tests = [each for each in tests if each.phase == "test_run" or each.parent or each.node not in helpers]
+    if any(each.cause == "already_run" or (each.started and each.status != "skip") for each in tests):
+        return False
+    return any(each.cause == "not_applicable" and each.id != each.node for each in tests)
 
 
 def _why_none_had_to(run: Run, results: Sequence[Result]) -> str:
@@ -76,6 +90,7 @@ def close(run: Run, history: History, reporters: Reporters) -> Finished:
     try:
         if run.project.options.remember:
             history.add(view)
+        save_failures(run.scope.context.scratch, run.project.document.path, view, run.choice.narrowed)
         if run.project.restarts:
             view = combined(run.project.restarts, view)
     except (OSError, MttError) as error:

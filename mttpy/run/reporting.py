@@ -17,6 +17,7 @@ from mttpy.plan.values import names_in
 from mttpy.store.history import History
 
 from .core import RunCore
+from .old_reports import OldReports
 from .verdict import describe
 
 _SHORTEST_PAUSE = 2.0
@@ -31,6 +32,7 @@ class Reporters:
         self._core = core
         self._history = history
         self._folder = folder
+        self._old = OldReports(scope.context.scratch, project.document.path)
         self._due = 0.0
         self._silenced: set[str] = set()
 
@@ -86,7 +88,12 @@ class Reporters:
         if section != "MTT" and (scope.has("skip_mpi_get") or scope.has("skip_mpi_install")):
             report = self.report_of(_without_mpis(report.run, scope))
         log = self._folder / "logs" / f"reporter-{file_name(section)}.log"
-        return module(step=Step(scope=scope, log=log, core=self._core, notes=[]), report=report) or ()
+        reporter = f"{section} {module.plugin.entry.name}"
+        with self._old.put_back(reporter):
+            files = module(step=Step(scope=scope, log=log, core=self._core, notes=[]), report=report) or ()
+        if files:
+            self._old.note(reporter, files)
+        return files
 
     @contextlib.contextmanager
     def _guard(self, section: str) -> Iterator[None]:

@@ -1,16 +1,21 @@
 """What a run takes from earlier ones: the run that it resumes, past durations, `--failed` and `--only-new`."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import FAILURES, ConfigError, Past, RunView, Scope
+from mttpy.api import ConfigError, Past, RunView, Scope
 from mttpy.plan.graph import Node, written_condition
 from mttpy.plan.options import Options
-from mttpy.store.journal import has_ended, read_run
+from mttpy.store.failures import failures_before
+from mttpy.store.journal import Fold, has_ended, read_fold, read_run
 from mttpy.store.scratch import runs
 
 from .shards import SHARD_FILE
+
+_LONGEST_BREAK = 12 * 3600  # less than a day, so that tonight's run never takes last night's results
+_CLOCK_SKEW = 300  # between the hosts of a cluster
 
 
 class EarlierRuns(NamedTuple):
@@ -45,6 +50,22 @@ def run_to_continue(scratch: Path, ini: Path, fingerprint: str, options: Options
     return None
 
 
+def why_not_resumed(fold: Fold) -> str:
+    """Why the results of an unfinished run cannot be trusted any more; empty if they can."""
+    if fold.damage:
+        return fold.damage
+    idle = time.time() - fold.last_active
+    if idle > _LONGEST_BREAK:
+        return f"it has stood still for more than {_LONGEST_BREAK // 3600} hours"
+    if idle < -_CLOCK_SKEW:
+        return "the clock has gone back, so its age is unknown"
+    return ""
+
+
+def can_resume(folder: Path) -> bool:
+    return not has_ended(folder) and not why_not_resumed(read_fold(folder))
+
+
 def undone_steps(scope: Scope, nodes: Sequence[Node]) -> frozenset[str]:
     """The steps that clean up, and those before them."""
     found: set[str] = set()
@@ -59,19 +80,14 @@ def undone_steps(scope: Scope, nodes: Sequence[Node]) -> frozenset[str]:
 
 
 def chosen_ids(scratch: Path, ini: Path, options: Options, current: Path | None) -> frozenset[str] | None:
-    """None for all. With `--failed`: what failed in the last run, and what a failure or an early end held back."""
+    """None for all. With `--failed`: what failed when it last ran, and what a failure or an early end held back."""
     if not options.only_failed:
         return options.ids
     for folder, _ in runs(scratch, ini):
         if folder != current:
-            last = read_run(folder)
-            if last.state == "running":
-                raise ConfigError(f"--failed: run {last.info.id} did not end; resume it first, with its own command")
-            return frozenset(
-                result.parent or result.id
-                for result in last.results
-                if result.status in (*FAILURES, "cancelled") or result.cause == "dependency"
-            )
+            if read_run(folder).ended is None:
+                raise ConfigError(f"--failed: run {folder.name} did not end; run its own command again first")
+            return frozenset(failures_before(scratch, ini, current))
     raise ConfigError(f"--failed: {scratch} holds no earlier run of {ini.name}")
 
 

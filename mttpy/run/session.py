@@ -19,14 +19,17 @@ from mttpy.schedule.scheduler import Scheduler
 from mttpy.store.checkpoint import write_checkpoint
 from mttpy.store.journal import Fold, Journal, read_fold
 from mttpy.store.scratch import new_run_folder
+from mttpy.store.writers import writing
 
 from . import ending, resume, verdict
+from .changes import Changes
 from .context import Run, hosts_of
 from .core import RunCore
 from .deadline import Deadline, deadline, watch
 from .ini_scripts import has_script, run_script
 from .limits import Limits
 from .listener import Listener
+from .old_reports import OldReports
 from .recorder import Recorder
 from .reporting import Reporters
 from .run_info import run_info, with_hosts
@@ -52,8 +55,13 @@ def run_session(
             project.document, project.scope.context.host_env, project.hooks.schedulers()
         )
     info = run_info(project, settings, environment)
+    if options.reporters and options.sharding.opens_run:
+        OldReports(scratch, ini).set_aside()
     resumed = resume.run_to_continue(scratch, ini, info.fingerprint, options, settings.force)
     fold = resumed and read_fold(resumed)
+    if fold and options.sharding.opens_run and (why := resume.why_not_resumed(fold)):
+        listener.notice(f"not resuming run {fold.folder.name}: {why}")
+        resumed = fold = None
     if fold and fold.info:
         info = fold.info
         if not options.sharding.is_split:
@@ -63,7 +71,10 @@ def run_session(
     nodes = project.nodes(settings, info.seed, broken)
     choice = Choice(nodes, options, settings, resume.chosen_ids(scratch, ini, options, resumed))
     fold = fold or Fold(new_run_folder(scratch))
-    with contextlib.closing(Journal(fold, info._replace(id=fold.folder.name), options.sharding.number)) as journal:
+    with (
+        writing(fold.folder, project.supervisor.tag),
+        contextlib.closing(Journal(fold, info._replace(id=fold.folder.name), options.sharding.number)) as journal,
+    ):
         session = Session(project, settings, Recorder(project, journal, listener), listener)
         return session.run(nodes, choice, leftovers, resumed is not None, environment)
 
@@ -97,6 +108,8 @@ class Session:
                 nodes = [node._replace(skip=obstacles[0] or obstacles[1], error=None) for node in nodes]
             run = self._context(nodes, choice, resumed, environment)
             reporters = Reporters(project, self._scope, self._core, self._history, self._recorder.folder)
+            if self._sharding.opens_run:
+                reporters.progress(self._recorder.view)  # which replaces or removes each one's last report
             self._tick(reporters)
             if self._attempt("mttpy", lambda _: self._run_nodes(run, run.shards.nodes(nodes), reporters)):
                 self._stop.request("mttpy itself failed", now=True)
@@ -167,10 +180,15 @@ class Session:
         return min(jobs or max(slots, 2), _MOST_WORKERS)  # even on one slot, `auto` lets a get overlap with a build
 
     def _run_nodes(self, run: Run, nodes: Sequence[Node], reporters: Reporters) -> None:
-        scheduler = Scheduler(nodes, partial(run_stage, run), run.hosts, run.workers)
+        changes = Changes(run)
+        scheduler = Scheduler(
+            nodes, lambda node, outcomes: run_stage(run, node, changes.seen_by(node, outcomes)), run.hosts, run.workers
+        )
         outcomes = watch(scheduler.run, partial(self._tick, reporters), self._stop, self._deadline())
         if not self._stop.reason:
             run.shards.deal(nodes, outcomes, run.earlier.duration, self._project.products)
+            if self._sharding.closes_run:
+                changes.note_passes(nodes, outcomes)
 
     def _tick(self, reporters: Reporters) -> None:
         self._listener.tick()

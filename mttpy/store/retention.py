@@ -38,9 +38,17 @@ def _old_builds(area: Path, keep: int) -> list[Path]:
         by_stage[folder.name.rpartition("-")[0]].append(folder)
     old = []
     for versions in by_stage.values():
-        versions.sort(key=lambda folder: (folder / MARK).stat().st_mtime_ns)
-        old += versions[:-keep]
+        if len(versions) > keep:
+            old += _by_last_use(area, versions)[:-keep]
     return old
+
+
+def _by_last_use(area: Path, folders: list[Path]) -> list[Path]:
+    """One that seems to be from the future was used before the clock went back."""
+    area.touch()
+    now = area.stat().st_mtime_ns  # by the file system's clock, as the marks are
+    used = {folder: (folder / MARK).stat().st_mtime_ns for folder in folders}
+    return sorted(folders, key=lambda folder: (used[folder] <= now, used[folder]))
 
 
 def work_folders(scratch: Path) -> list[Path]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from mttpy.api import ConfigError, MttError, RunInfo, did_you_mean, remove_tree
+from mttpy.api import ConfigError, MttError, RunInfo, did_you_mean, remove_tree, write_atomically
 
 from .journal import read_info
 
@@ -17,6 +18,8 @@ MARK = ".mttpy"
 PRODUCT_RECORDS = "shelf"
 WORK_AREAS = ("sources", "installs", "builds", "steps", PRODUCT_RECORDS)
 
+_RUN_ID_FORMAT = "%Y%m%d-%H%M%S-%f"
+_RUN_ID = re.compile(r"\d{8}-\d{6}-\d{6}")
 _UNSAFE_IN_COMMANDS = re.compile(r"""[\s:"'`$&|;<>()*?\\]""")
 
 
@@ -51,9 +54,22 @@ def remove(folder: Path) -> None:
 
 
 def new_run_folder(scratch: Path) -> Path:
-    """Its name sorts by time, and differs from those of other scratches that share a history."""
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    return own(scratch / "runs" / f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(seconds))}-{nanoseconds // 1000:06}")
+    """Its name is the time, and so differs from those of other scratches that share a history.
+
+    It sorts after every earlier one of this scratch, also if the clock has gone back.
+    """
+    record = scratch / "tmp" / "last-run"  # the history outlives the runs' folders
+    names = [folder.name for folder in owned(scratch / "runs")]
+    with contextlib.suppress(FileNotFoundError):
+        names.append(record.read_text(errors="replace"))
+    last = max(filter(_RUN_ID.fullmatch, names), default="")
+    now = datetime.now(UTC)
+    name = now.strftime(_RUN_ID_FORMAT)
+    if name <= last:
+        moment = datetime.fromisoformat(f"{last[:8]}T{last[9:15]}.{last[16:]}")
+        name = (moment + timedelta(microseconds=now.microsecond + 1)).strftime(_RUN_ID_FORMAT)
+    write_atomically(record, name)
+    return own(scratch / "runs" / name)
 
 
 def runs(scratch: Path, ini: Path | None = None) -> Iterator[tuple[Path, RunInfo]]:

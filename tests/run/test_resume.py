@@ -31,7 +31,7 @@ def test_a_kill_loses_nothing_leaves_nothing_and_the_same_command_resumes(mtt):
     ini = killed_halfway(mtt)
     wait_for(lambda: not processes_in(mtt.folder))
     before = engine.results(mtt.scratch)
-    assert (before.state, statuses(before.results)) == ("running", {"a": "fail"})
+    assert (before.state, statuses(before.results)) == ("interrupted", {"a": "fail"})
     ran = mtt.run(ini)
     assert take_lines(mtt.folder / "ran") == ["a", "b", "b", "c"]
     assert (ran.status, ran.view.info.id) == (1, before.info.id)

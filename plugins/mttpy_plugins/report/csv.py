@@ -8,9 +8,14 @@ from pathlib import Path
 
 from mttpy.api import FAILURES, Metric, Report, Step, hookimpl, plain
 
-from .files import FileKeys, save_report
+from .files import FileKeys, save_report, withdraw_report
 
 _FIELDS = ("id", "phase", "section", "mpi", "name", "np", "argv", "status", "reason", "exit_code", "log", "parent")
+
+
+@hookimpl
+def mtt_report_progress(step: Step, keys: FileKeys) -> None:
+    withdraw_report(step, keys, "csv")
 
 
 @hookimpl

@@ -35,5 +35,24 @@ def save(path: Path, content: str) -> Path:
         raise MttError(f"cannot write {path}: {error.strerror}") from None
 
 
+def withdraw(step: Step, path: Path) -> None:
+    """Remove an earlier run's report, once in a run. Of a link, what it leads to; never what /dev/stdout does."""
+
+    def remove() -> None:
+        folder = path.parent.resolve()
+        if path.is_file() and folder != Path("/dev") and not folder.is_relative_to("/proc"):
+            path.resolve().unlink()
+
+    step.core.once(f"withdraw {path}", remove)
+
+
+def withdraw_report(step: Step, keys: FileKeys, extension: str) -> None:
+    withdraw(step, _path(step, keys, extension))
+
+
 def save_report(step: Step, keys: FileKeys, report: Report, extension: str, content: str) -> list[Path]:
-    return [save(report.target or keys.file or step.workdir / f"report.{extension}", content)]
+    return [save(report.target or _path(step, keys, extension), content)]
+
+
+def _path(step: Step, keys: FileKeys, extension: str) -> Path:
+    return keys.file or step.workdir / f"report.{extension}"

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from mttpy.api import Report, Step, hookimpl, key
 
 from . import mail
-from .files import FileKeys, masked, save
+from .files import FileKeys, masked, save, withdraw
 from .page import Page
 from .settings import run_wide
 
@@ -44,6 +44,7 @@ def mtt_report(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
 
 @hookimpl
 def mtt_report_progress(step: Step, keys: HtmlKeys, report: Report) -> list[Path]:
+    withdraw(step, _latest_path(step, keys))
     mail.mail_start(step, keys, report)
     if not run_wide(step).save_intermediate_report:
         return []
@@ -59,12 +60,16 @@ def _page(step: Step, keys: HtmlKeys, report: Report) -> Page:
     return Page(report, masked(step, keys.header), masked(step, keys.footer))
 
 
-def _publish(step: Step, keys: HtmlKeys, page: Page) -> Path:
-    """Write the page to the path that stays the same from run to run."""
+def _latest_path(step: Step, keys: HtmlKeys) -> Path:
+    """The path that stays the same from run to run."""
     folder = keys.textfile_dirname or step.workdir / os.path.dirname(keys.textfile_filename)
-    path = keys.file or folder / "report.html"
+    return keys.file or folder / "report.html"
+
+
+def _publish(step: Step, keys: HtmlKeys, page: Page) -> Path:
+    path = _latest_path(step, keys)
     save(path, page.html(path.parent))
     if not keys.file:
         with contextlib.suppress(OSError):  # it is there already, or the file system has no links
-            (folder / _PERL_NAME).symlink_to(path.name)
+            path.with_name(_PERL_NAME).symlink_to(path.name)
     return path

@@ -7,8 +7,13 @@ from pathlib import Path
 
 from mttpy.api import Report, Step, hookimpl
 
-from .files import FileKeys, save_report
+from .files import FileKeys, save_report, withdraw_report
 from .summary import as_data
+
+
+@hookimpl
+def mtt_report_progress(step: Step, keys: FileKeys) -> None:
+    withdraw_report(step, keys, "json")
 
 
 @hookimpl

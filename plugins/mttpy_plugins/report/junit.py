@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 from mttpy.api import FAILURES, TEST_PHASES, Report, Result, Step, excerpt, hookimpl, one_line, plain
 
-from .files import FileKeys, save_report
+from .files import FileKeys, save_report, withdraw_report
 from .summary import ini_name, why_unfinished
 
 _ELEMENTS = {
@@ -26,6 +26,11 @@ _ELEMENTS = {
     "xfail": "skipped",
 }
 _LOG_BYTES_IN_ALL = 8 * 2**20  # GitLab refuses a file of more than 30 MB
+
+
+@hookimpl
+def mtt_report_progress(step: Step, keys: FileKeys) -> None:
+    withdraw_report(step, keys, "xml")
 
 
 @hookimpl
@@ -52,7 +57,7 @@ def _cases(report: Report) -> list[Result]:
     run = report.run
     cases = [result for result in run.results if result.phase in TEST_PHASES or result.status in FAILURES]
     red = any(_ELEMENTS.get(result.status) in ("failure", "error") for result in cases)
-    if run.state == "running" or (run.state != "finished" and not red):
+    if run.ended is None or (run.state != "finished" and not red):
         reason = why_unfinished(run)
         whole = Result(id="", phase="step", section="mttpy", name="the whole run", status="cancelled", reason=reason)
         cases.append(whole)

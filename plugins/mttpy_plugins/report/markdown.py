@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mttpy.api import FAILURES, Report, Step, hookimpl, one_line
 
-from .files import FileKeys, save_report
+from .files import FileKeys, save_report, withdraw_report
 from .summary import blocks, headline, lead_lines, section_table
 
 _MOST_ROWS = 200  # GitHub drops a step summary of more than 1 MiB
@@ -16,6 +16,11 @@ _SPECIAL = re.compile(
     r"((?<!`)`[\w =.,:/+-]+`(?!`))|[\\`*\[\]|~$&<>]|(?<![^\W_])_|_(?![^\W_])|^[#+-]|(?<=^\d)[.)](?= )|:(?=//)"
 )
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+
+
+@hookimpl
+def mtt_report_progress(step: Step, keys: FileKeys) -> None:
+    withdraw_report(step, keys, "md")
 
 
 @hookimpl

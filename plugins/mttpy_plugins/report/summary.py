@@ -23,6 +23,8 @@ STATUS_WORDS: Mapping[Status, str] = {
     "pass": "passed",
 }
 _UNFINISHED = {"running": "has not finished", "stopped": "stopped early", "interrupted": "was interrupted"}
+# A file outlives a run that is killed, so it never claims that the run is going on.
+_VERDICT_WORDS = {"running": "is unfinished", "unstable": "is unstable"}
 _LISTED = 10
 
 
@@ -70,7 +72,7 @@ def tally(run: RunView) -> str:
 
 
 def headline(run: RunView) -> str:
-    verdict = f"is {run.verdict}" if run.verdict in ("running", "unstable") else run.verdict
+    verdict = _VERDICT_WORDS.get(run.verdict, run.verdict)
     return one_line(f"{ini_name(run)} {verdict} ({tally(run)})")
 
 
@@ -99,6 +101,8 @@ def caveats(run: RunView) -> list[str]:
 
 def why_unfinished(run: RunView) -> str:
     text = f"This run {_UNFINISHED[run.state]}"
+    if run.state == "running":
+        text += f" as of {local_time(time.time())}"
     if run.reason:
         text += f": {run.reason}"
     return one_line(text)

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mttpy.api import FAILURES, STDOUT, Report, Result, Step, file_name, heading, hookimpl, key, plain
+from mttpy.api import FAILURES, STDOUT, Report, Result, Step, digest, file_name, heading, hookimpl, key, plain
 
 from . import mail
 from .details import details
-from .files import masked, save
+from .files import masked, save, withdraw
 from .settings import run_wide
 from .summary import as_text
 
+_SUMMARY = "All_phase-summary.txt"
+_ANY_PART = dict.fromkeys(("phase", "section", "mpi_name", "mpi_version"), "-")
 _PHASE_NAMES = {"mpi_get": "MPI_Get", "mpi_install": "MPI_Install", "test_get": "Test_Get", "test_build": "Test_Build"}
 
 
@@ -53,6 +57,8 @@ def mtt_report(step: Step, keys: TextKeys, report: Report) -> list[Path]:
 
 @hookimpl
 def mtt_report_progress(step: Step, keys: TextKeys, report: Report) -> list[Path]:
+    if keys.textfile_filename != "-":
+        step.core.once(f"withdraw {step.scope.section}", lambda: _withdraw(step, keys, report))
     mail.mail_start(step, keys, report)
     if not run_wide(step).save_intermediate_report or keys.textfile_filename == "-":
         return []
@@ -66,6 +72,39 @@ def mtt_resend(step: Step, keys: TextKeys, payload: Any) -> None:
 
 def _write(step: Step, keys: TextKeys, report: Report, summary: str) -> Path:
     """Write one file or many, and return the one with the summary."""
+    path = _namer(step, keys, report)
+    whole = path({})
+    if whole == path(_ANY_PART):  # the name splits the results if it changes with any of these
+        return _save(step, whole, summary + "\n" + _details(keys, report, report.run.results))
+    files: dict[Path, list[Result]] = {}
+    for own, results in _groups(report):
+        files.setdefault(path(own), []).extend(results)
+    summary_file = _save(step, whole.with_name(_SUMMARY), summary)
+    save(_list_of_parts(step, report), json.dumps({str(path(_ANY_PART)): list(map(str, files))}))
+    for file, results in files.items():
+        _save(step, file, _details(keys, report, results))
+    return summary_file
+
+
+def _withdraw(step: Step, keys: TextKeys, report: Report) -> None:
+    """Remove the last run's files, unless their names tell the runs apart, as with `$date`."""
+    path = _namer(step, keys, report)
+    whole = path({})
+    if whole == path(_ANY_PART):
+        withdraw(step, whole)
+        return
+    withdraw(step, whole.with_name(_SUMMARY))
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        for name in json.loads(_list_of_parts(step, report).read_bytes()).get(str(path(_ANY_PART)), ()):
+            withdraw(step, Path(name))
+
+
+def _list_of_parts(step: Step, report: Report) -> Path:
+    return step.context.scratch / "tmp" / f"text-{digest(report.run.info.ini, step.scope.section)}.json"
+
+
+def _namer(step: Step, keys: TextKeys, report: Report) -> Callable[[dict[str, str]], Path]:
+    """Gives the file's path for a group's own variables."""
     folder = keys.textfile_dirname or step.workdir
     overall = mail.variables(report)
 
@@ -73,17 +112,7 @@ def _write(step: Step, keys: TextKeys, report: Report, summary: str) -> Path:
         values = {name: file_name(value) for name, value in (overall | own).items()}
         return folder / masked(step, mail.expand(keys.textfile_filename, values))
 
-    whole = path({})
-    # The name splits the results if it changes with any of these.
-    if whole == path(dict.fromkeys(("phase", "section", "mpi_name", "mpi_version"), "-")):
-        return _save(step, whole, summary + "\n" + _details(keys, report, report.run.results))
-    files: dict[Path, list[Result]] = {}
-    for own, results in _groups(report):
-        files.setdefault(path(own), []).extend(results)
-    summary_file = _save(step, whole.with_name("All_phase-summary.txt"), summary)
-    for file, results in files.items():
-        _save(step, file, _details(keys, report, results))
-    return summary_file
+    return path
 
 
 def _groups(report: Report) -> Iterator[tuple[dict[str, str], list[Result]]]:

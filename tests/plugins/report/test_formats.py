@@ -76,7 +76,7 @@ def test_reports_are_made_afterwards_from_a_moved_scratch_without_the_ini(mtt):
 def test_a_run_that_was_cut_short_never_looks_green(mtt, signum, word):
     process = mtt.start(site(mtt, "HTMLReport", "JUnit"), env={"HANG": str(mtt.folder / "hanging")})
     wait_for(lambda: (mtt.folder / "hanging").exists() and (mtt.scratch / "report.html").exists(), process)
-    assert "<strong>Running</strong>" in (mtt.scratch / "report.html").read_text()
+    assert "<strong>Unfinished</strong>" in (mtt.scratch / "report.html").read_text()
     process.send_signal(signum)
     mtt.wait(process)
     assert word in (mtt.scratch / "report.html").read_text()
