@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import time
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from mttpy.api import ConfigError, MttError, RunInfo, did_you_mean, remove_tree, write_atomically
@@ -18,7 +18,7 @@ MARK = ".mttpy"
 PRODUCT_RECORDS = "shelf"
 WORK_AREAS = ("sources", "installs", "builds", "steps", PRODUCT_RECORDS)
 
-_RUN_ID_FORMAT = "%Y%m%d-%H%M%S-%f"
+_TIME_IN_ID = "%Y%m%d-%H%M%S"
 _RUN_ID = re.compile(r"\d{8}-\d{6}-\d{6}")
 _UNSAFE_IN_COMMANDS = re.compile(r"""[\s:"'`$&|;<>()*?\\]""")
 
@@ -63,13 +63,20 @@ def new_run_folder(scratch: Path) -> Path:
     with contextlib.suppress(FileNotFoundError):
         names.append(record.read_text(errors="replace"))
     last = max(filter(_RUN_ID.fullmatch, names), default="")
-    now = datetime.now(UTC)
-    name = now.strftime(_RUN_ID_FORMAT)
+    now = time.time_ns() // 1000
+    name = _run_id(now)
     if name <= last:
-        moment = datetime.fromisoformat(f"{last[:8]}T{last[9:15]}.{last[16:]}")
-        name = (moment + timedelta(microseconds=now.microsecond + 1)).strftime(_RUN_ID_FORMAT)
+        import calendar
+
+        before = calendar.timegm(time.strptime(last[:15], _TIME_IN_ID)) * 10**6 + int(last[16:])
+        name = _run_id(before + 1 + now % 10**6)  # so that a copy of this scratch does not make the same
     write_atomically(record, name)
     return own(scratch / "runs" / name)
+
+
+def _run_id(microseconds: int) -> str:
+    seconds, rest = divmod(microseconds, 10**6)
+    return f"{time.strftime(_TIME_IN_ID, time.gmtime(seconds))}-{rest:06}"
 
 
 def runs(scratch: Path, ini: Path | None = None) -> Iterator[tuple[Path, RunInfo]]:

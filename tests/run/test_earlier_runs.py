@@ -45,13 +45,10 @@ def clock(mtt, seconds):
     mtt.write(
         f"clock{seconds}/sitecustomize.py",
         f"""
-        import datetime, time
+        import time
         real = time.time
         time.time = lambda: real() + {seconds}
         time.time_ns = lambda: int(time.time() * 1e9)
-        class Shifted(datetime.datetime):
-            now = classmethod(lambda cls, zone=None: cls.fromtimestamp(time.time(), zone))
-        datetime.datetime = Shifted
         """,
     )
     return {"PYTHONPATH": str(mtt.folder / f"clock{seconds}")}

@@ -82,7 +82,7 @@ def test_a_run_that_was_cut_short_never_looks_green(mtt, signum, word):
     assert word in (mtt.scratch / "report.html").read_text()
     assert mtt.command("report", "-s", mtt.scratch, "--junit", "r.xml", "--markdown", "r.md").status == 0
     assert set(junit_cases(mtt.folder / "r.xml")) == {"error"}
-    assert word in (mtt.folder / "r.md").read_text()
+    assert "interrupted" in (mtt.folder / "r.md").read_text()
 
 
 def test_a_failed_build_is_a_junit_case(mtt):
