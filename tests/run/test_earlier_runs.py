@@ -51,7 +51,7 @@ def clock(mtt, seconds):
         time.time_ns = lambda: int(time.time() * 1e9)
         """,
     )
-    return {"PYTHONPATH": str(mtt.folder / f"clock{seconds}")}
+    return {"PYTHONPATH": f"{mtt.folder}/clock{seconds}:{mtt.env.get('PYTHONPATH', '')}".rstrip(":")}
 
 
 def verified(mtt, *arguments):
