@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from .causes import ResultCause
+from .errors import Failed
 
 EMPTY: Mapping[str, Any] = MappingProxyType({})
 
@@ -37,6 +38,7 @@ class Built(NamedTuple):
 
     root: Path
     info: Mapping[str, str] = EMPTY
+    error: Failed | None = None  # the build fails with it; if a compiler or make failed, what did build still runs
 
 
 class Case(NamedTuple):
@@ -55,11 +57,11 @@ class Outcome(NamedTuple):
     """What a finished section leaves for those that depend on it."""
 
     status: Literal["pass", "unstable", "fail", "skip", "cancelled"]
-    product: Source | Install | Built | None = None
+    product: Source | Install | Built | None = None  # a build that failed in part has one too
     workdir: Path | None = None
     variables: Mapping[str, str] = EMPTY
     changed: bool = False  # a get found new content, an install or build was redone, or a verdict is new
-    fingerprint: str = ""  # of everything that went into it
+    fingerprint: str = ""  # of everything that went into it; of a step that others need, of its output
     inputs: Mapping[str, str] = EMPTY  # the fingerprints of what it was built on, by stage id
     reason: str = ""  # why it did not pass
     cause: ResultCause = ""

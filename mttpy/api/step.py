@@ -118,8 +118,14 @@ class Step(NamedTuple):
         command = Command(tuple(map(str, argv)), cwd or self.workdir, {**self.env, **env}, stderr=self.log)
         return self._execute(command, shlex.join(command.argv), check=True).output.strip()
 
-    def shell(self, text: str, *, cwd: Path | None = None, check: bool = True) -> Exit:
-        """Run a script. Only its last command's status counts; other lines that failed are added to `notes`."""
+    def shell(self, text: str, *, cwd: Path | None = None, check: bool = True, strict: bool = False) -> Exit:
+        """Run a script. Only its last command's status counts; other lines that failed are added to `notes`.
+
+        A `strict` one fails at its first failing command, unless it has a `#!` line.
+        """
+        if strict:
+            command = self.context.runner.command(text, cwd or self.workdir, self.env, script=True, strict=True)
+            return self._execute(command._replace(log=self.log), text.strip(), check)
         failures = self.log.with_suffix(".failed-lines")
         env = {**self.env, "MTTPY_FAILED_LINES": str(failures)}
         command = self.context.runner.command(text, cwd or self.workdir, env, script=True)

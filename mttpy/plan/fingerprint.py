@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from mttpy.api import Case, Context, Install, Outcome, Scheduler, Scope, Source, digest, find_section
 from mttpy.config.ini.document import Document
 from mttpy.extensions.registry import Module, Registry
+from mttpy.store.contents import quick_digest
 
 from .environment import difference
 from .graph import Node
+from .mentions import lasting, paths_read, variables_read
 from .scopes import with_environment
 from .values import names_in
 
@@ -22,21 +25,25 @@ _FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FCFLAGS", "FFLAGS", "LDFLAGS", "LIB
 _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH")
 _FLAG_VARIABLES = (*_FLAGS, *(f"OMPI_{name}" for name in _FLAGS), *_SEARCH_PATHS)
 _TUNING = ("UCX_", "FI_", "OMPI_MCA_", "PRTE_MCA_", "PMIX_MCA_", "SHMEM_", "MPIR_CVAR_", "I_MPI_")
-_OF_ANY_BATCH_JOB = ("HOSTNAME", "TMPDIR")
-_READ_VARIABLE = re.compile(r"""(?:getenv\s*\(|\$ENV\{)\s*["']?(\w+)""")
 _COMPILERS = "cc c++ gcc g++ gfortran clang clang++ flang icc icpc icx icpx ifort ifx nvc nvcc pgcc xlc mpicc oshcc"
 _NAMED_COMPILER = re.compile(rf"\b(?:{'|'.join(_COMPILER_VARIABLES)})=[\"']?([\w./+-]+)")
 _ANY_PREFIX = Path("/prefix")
 
 
-def build_fingerprint(
+class BuildInputs(NamedTuple):
+    fingerprint: str  # of all but the content of `paths`, which the build itself may turn out to write
+    paths: list[str]  # the files and folders outside its source that its keys name
+
+
+def build_inputs(
     scope: Scope,
     node: Node,
     module: Module,
     outcomes: Mapping[str, Outcome],
     document: Document,
     registry: Registry,
-) -> str:
+    schedulers: Sequence[Scheduler],
+) -> BuildInputs:
     """The product's folders are named after the fingerprint, so its values are evaluated with stand-ins for them."""
     context = scope.context
     source = context.source or Source(None, "")
@@ -46,7 +53,12 @@ def build_fingerprint(
         scope = scope.replace(install=Install(_ANY_PREFIX))
     scope = with_environment(scope, node, outcomes, registry)
     env, host_env = scope.context.env, context.host_env
-    keys = repr(module.bind(scope))
+    bound = module.bind(scope)
+    keys = repr(bound)
+    hooks = [scope.replace(dry=True).get(hook) for hook in ("before_install", "after_install")]
+    text = "\n".join(
+        [*map(_as_text, getattr(bound, "__dict__", {}).values()), source.pre_copy, source.post_copy, *hooks]
+    )
     # Only what the INI adds counts, so that another login's PATH rebuilds nothing.
     edits = {
         name: value and value.replace(host_env.get(name, ""), "") for name, value in difference(env, host_env).items()
@@ -58,26 +70,27 @@ def build_fingerprint(
         (module.plugin.entry.target, module.plugin.entry.version),
         keys,
         (source.pre_copy, source.post_copy),
-        [scope.replace(dry=True).get(hook) for hook in ("before_install", "after_install")],
+        hooks,
+        [(name, host_env.get(name)) for name in sorted(variables_read([text], schedulers))],
         [[scope.at(each).replace(dry=True).get(key) for key in _own_keys(document, each)] for each in wrappers if each],
         sorted(edits.items()),
         [env.get(name) for name in (*_COMPILER_VARIABLES, *_FLAG_VARIABLES)],
         [_program_identity(name, env) for name in (*_COMPILERS.split(), *named) if name],
-        [outcomes[parent.id].fingerprint for parent in node.parents if parent.phase != "step"],
+        [outcomes[parent.id].fingerprint for parent in node.parents],
     )
+    covered = [source.path, source.prefix, _ANY_PREFIX, *_product_areas(context)]
+    paths = [path for path in paths_read(text, env) if not _is_below(path, covered) and not _is_shared(path, context)]
     if source.path is None:
-        return digest(repr(inputs))
+        return BuildInputs(digest(repr(inputs)), paths)
     # A new token, or the same source in another scratch, rebuilds nothing.
-    return digest(context.runner.redact(repr(inputs)).replace(str(tree), ""))
+    return BuildInputs(digest(context.runner.redact(repr(inputs)).replace(str(tree), "")), paths)
 
 
 def environment_fingerprint(document: Document, env: Mapping[str, str], schedulers: Sequence[Scheduler]) -> str:
     """Of the caller's variables that can change a verdict: those that the INI reads, and those that tune an MPI."""
     texts = (text for section in document.values() for text in section.values())
-    names = {name for text in texts for name in _READ_VARIABLE.findall(text)}
-    names |= {name for name in env if name.startswith(_TUNING)}
-    of_the_job = (*_OF_ANY_BATCH_JOB, *(prefix for each in schedulers for prefix in each.variable_prefixes))
-    return digest([(name, env.get(name)) for name in sorted(names) if not name.startswith(of_the_job)])
+    names = variables_read(texts, schedulers) | lasting((name for name in env if name.startswith(_TUNING)), schedulers)
+    return digest([(name, env.get(name)) for name in sorted(names)])
 
 
 def programs_fingerprint(cases: Sequence[Case], context: Context) -> str:
@@ -85,6 +98,40 @@ def programs_fingerprint(cases: Sequence[Case], context: Context) -> str:
     if any(folder and context.cwd.is_relative_to(folder) for folder in (context.scratch, context.cache)):
         return ""
     return digest([_file_identity(os.path.join(context.cwd, case.executable)) for case in cases if case.executable])
+
+
+def named_files_fingerprint(texts: Iterable[str], cases: Sequence[Case], context: Context) -> str:
+    """Of the files that the commands of tests name. A hostfile is left out: a resumed run may have other hosts."""
+    covered = _product_areas(context)
+    cwd = str(context.cwd)
+    if _is_below(cwd, [context.scratch, context.cache]):
+        covered.append(context.cwd)
+        cwd = ""
+    known = {os.path.normpath(os.path.join(cwd, case.executable)) for case in cases}
+    known.add(context.env.get("MTT_TEST_HOSTFILE", ""))
+    paths = [path for path in paths_read("\n".join(texts), context.env, cwd) if path not in known]
+    return digest([quick_digest(path) for path in paths if os.path.isfile(path) and not _is_below(path, covered)])
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return " ".join(map(str, value))
+    return str(value)
+
+
+def _product_areas(context: Context) -> list[Path | None]:
+    """What lies there has a fingerprint of its own, or belongs to one run."""
+    return [context.cache, *(context.scratch / area for area in ("installs", "builds", "runs", "tmp"))]
+
+
+def _is_below(path: str, folders: Sequence[Path | None]) -> bool:
+    return any(Path(path).is_relative_to(folder) for folder in folders if folder)
+
+
+def _is_shared(path: str, context: Context) -> bool:
+    """A folder that others write to all the time."""
+    busy = [context.scratch, context.cache, "/tmp", "/var/tmp", "/dev/shm", *map(context.env.get, ("HOME", "TMPDIR"))]
+    return any(Path(folder).is_relative_to(path) for folder in busy if folder)
 
 
 def _own_keys(document: Document, section: str) -> list[str]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from mttpy.api import (
@@ -22,9 +23,11 @@ from mttpy.api import (
 )
 from mttpy.config.binding import MissingKey
 from mttpy.config.conditions import means_yes
+from mttpy.store.products import Recipe
 
 from .keys import LinkKeys
 from .matrix import cells
+from .recipe import recipe_digest
 from .sections import PHASES, PRODUCT_PHASES, Selection
 
 _RUNS_AFTER_TROUBLE = ("always", "failure")
@@ -61,19 +64,31 @@ class Node(NamedTuple):
 
     def ancestors(self) -> list[Node]:
         """Each once, a node after its own ancestors."""
-        found: dict[str, Node] = {}
-
-        def visit(node: Node) -> None:
-            for parent in node.parents:
-                if parent.id not in found:
-                    visit(parent)
-                    found[parent.id] = parent
-
-        visit(self)
-        return list(found.values())
+        return in_order(self.parents)
 
     def __repr__(self) -> str:
         return f"<[{self.section}] {self.id}>"
+
+
+def in_order(nodes: Iterable[Node]) -> list[Node]:
+    """The nodes and their ancestors, each once and after its own ancestors."""
+    found: dict[str, Node] = {}
+    stack = [(node, False) for node in nodes][::-1]
+    while stack:
+        node, is_due = stack.pop()
+        if is_due:
+            found[node.id] = node
+        elif node.id not in found:
+            stack.append((node, True))
+            stack += [(parent, False) for parent in reversed(node.parents)]
+    return list(found.values())
+
+
+class _Unmade(Exception):
+    """These sections' nodes must be made first. A long chain of needs is too deep for recursion."""
+
+    def __init__(self, sections: Sequence[Heading]) -> None:
+        self.sections = sections
 
 
 class _Absent(Exception):
@@ -87,7 +102,7 @@ class Graph:
         self,
         scope: Scope,
         selection: Selection,
-        earlier_outcome: Callable[[str], Outcome | None],
+        earlier_outcome: Callable[[str, Callable[[Recipe], bool] | None], Outcome | None],
         broken: Mapping[str, ConfigError] = EMPTY,
     ) -> None:
         self._scope = scope
@@ -97,7 +112,10 @@ class Graph:
         self._headings = [found for found in map(heading, scope.sections()) if found.kind in (*PHASES, "step")]
         self._nodes: dict[str, list[Node]] = {}
         self._absent: dict[str, str] = {}  # why a section has no nodes
-        self._visiting: list[str] = []
+        self._visiting: dict[str, None] = {}
+        self._by_name: dict[tuple[str, str], list[Heading]] = defaultdict(list)
+        for found in self._headings:
+            self._by_name[found.kind, found.name.lower()].append(found)
 
     def nodes(self, shuffle: random.Random | None = None) -> list[Node]:
         ranks: dict[Heading, int] = {}
@@ -115,22 +133,30 @@ class Graph:
             for place, found in enumerate(order):
                 if found.kind == "test_run":
                     order[place] = runs.pop()
-        placed: dict[str, Node] = {}
-        for node in (node for found in order for node in self._of(found)):
-            placed.update((each.id, each) for each in (*node.ancestors(), node))
-        return list(placed.values())
+        self._make_all(order)
+        return in_order(self._of(order))
 
-    def _of(self, found: Heading) -> list[Node]:
-        if found.section in self._visiting:
-            circle = " -> ".join(f"[{section}]" for section in (*self._visiting, found.section))
-            raise ConfigError(f"these sections need each other: {circle}", self._at(found).origin("needs"))
-        if found.section not in self._nodes:
-            self._visiting.append(found.section)
+    def _make_all(self, sections: Sequence[Heading]) -> None:
+        stack = list(reversed(sections))
+        while stack:
+            found = stack[-1]
+            self._visiting[found.section] = None
             try:
-                self._nodes[found.section] = self._make(found)
-            finally:
-                self._visiting.pop()
-        return self._nodes[found.section]
+                if found.section not in self._nodes:
+                    self._nodes[found.section] = self._make(found)
+            except _Unmade as unmade:
+                stack += reversed(unmade.sections)
+            else:
+                del self._visiting[stack.pop().section]
+
+    def _of(self, sections: Sequence[Heading]) -> list[Node]:
+        for found in sections:
+            if found.section in self._visiting:
+                circle = " -> ".join(f"[{section}]" for section in (*self._visiting, found.section))
+                raise ConfigError(f"these sections need each other: {circle}", self._at(found).origin("needs"))
+        if unmade := [found for found in sections if found.section not in self._nodes]:
+            raise _Unmade(unmade)
+        return [node for found in sections for node in self._nodes[found.section]]
 
     def _make(self, found: Heading) -> list[Node]:
         left_out = self._selection.leaves_out(found)
@@ -156,9 +182,18 @@ class Graph:
         except ConfigError as error:
             nodes = [lone._replace(error=error)]
         if left_out:
-            nodes = [_as_known(node, known) for node in nodes if (known := self._earlier_outcome(node.id))]
+            nodes = [_as_known(node, known) for node in nodes if (known := self._earlier(node))]
         self._absent[found.section] = f"[{found.section}] {left_out or 'has nothing to do'}"
         return nodes
+
+    def _earlier(self, node: Node) -> Outcome | None:
+        """What stands in for a section that is left out. A borrowed one has only a name to go by."""
+        latest = self._earlier_outcome(node.id, None)
+        if latest is None or node.section in self._selection.borrowed:
+            return latest
+        own = self._earlier_outcome(node.id, lambda each: each.digest == recipe_digest(self._scope, node, each.keys))
+        reason = "it is left out, but was last made with other settings; make it again"
+        return own or Outcome("skip", reason=reason, cause="config")
 
     def _expand(self, found: Heading, lone: Node) -> Iterator[Node]:
         scope = self._at(found)
@@ -215,18 +250,18 @@ class Graph:
         if not names:
             raise MissingKey(f"[{scope.section}] needs the key '{kind}'", scope.origin())
         sections = [found for name in names for found in self._named(scope, kind, kind, name)]
-        nodes = {node.id: node for found in sections for node in self._of(found)}
+        nodes = {node.id: node for node in self._of(sections)}
         if not nodes:
             reasons = "; ".join(self._absent[found.section] for found in sections)
             raise _Absent(reasons or f"there is no [{TITLES[kind]}] section")
         return list(nodes.values())
 
     def _named(self, scope: Scope, key: str, kind: str, name: str) -> list[Heading]:
+        if name.lower() != "all" and (named := self._by_name.get((kind, name.lower()))):
+            return [found for found in named if not found.disabled] or named
         of_kind = [found for found in self._headings if found.kind == kind]
         if name.lower() == "all":
             return of_kind
-        if named := [found for found in of_kind if found.name.lower() == name.lower()]:
-            return [found for found in named if not found.disabled] or named
         if self._selection.awaits_restart:
             raise _Absent(f"[{TITLES[kind]}: {name}] comes from restart_file, which is not there yet")
         hint = did_you_mean(name, [found.name for found in of_kind])
@@ -242,10 +277,11 @@ class Graph:
             sections += self._named(scope, "needs", name.kind or "step", name.name)
         if regardless and not sections:
             sections = self._headings[: self._headings.index(found)]
-        absent = [section for section in sections if not self._of(section)]
+        needs = self._of(sections)
+        absent = [section for section in sections if not self._nodes[section.section]]
         if absent and not regardless and not self._selection.leaves_out(found):
             return node._replace(skip=self._absent[absent[0].section])
-        return node._replace(needs=tuple(other for each in sections for other in self._of(each) if agree(node, other)))
+        return node._replace(needs=tuple(other for other in needs if agree(node, other)))
 
     def _at(self, found: Heading) -> Scope:
         return self._scope.at(found.section).replace(phase=found.kind, section=found.section)

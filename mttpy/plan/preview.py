@@ -30,7 +30,9 @@ from .graph import Node
 from .jobs import JobPlan
 from .keys import MttKeys
 from .launchers import command_text
+from .lineage import Lineage
 from .project import Project
+from .recipe import recipe_digest
 from .scopes import node_scope, with_environment
 
 _SEARCHED_AT_ONCE = 1000
@@ -79,6 +81,7 @@ class Previewer:
         self._secrets = project.supervisor.secrets
         self._outcomes: dict[str, Outcome] = {}
         self._made_up: set[str] = set()
+        self._lineage = Lineage()
 
     def stage(self, node: Node) -> PlannedStage:
         """Call it for each node in the graph's order."""
@@ -87,11 +90,12 @@ class Previewer:
             id=node.id, phase=node.phase, section=node.section, params=node.params, mpi=node.mpi, after=after
         )
         self._outcomes[node.id] = self._outcome(node)
+        self._lineage.add(node, self._outcomes)
         if node.known:
             return stage._replace(note="from an earlier run")
         if node.skip or node.error:
             return stage._replace(note=node.skip or str(node.error))
-        scope = node_scope(self._scope, node, self._outcomes)
+        scope = node_scope(self._scope, node, self._outcomes, self._lineage)
         scope = with_environment(scope, node, self._outcomes, self._project.registry)
         if node.phase not in TEST_PHASES:
             return self._with_module(stage, scope)
@@ -142,7 +146,9 @@ class Previewer:
 
     def _outcome(self, node: Node) -> Outcome:
         """What the node made last time, or else a product with a made-up path."""
-        earlier = node.known or self._project.products.get(node.id)
+        earlier = node.known or self._project.products.get(
+            node.id, lambda recipe: recipe.digest == recipe_digest(self._project.scope, node, recipe.keys)
+        )
         if earlier and earlier.product:
             return earlier
         self._made_up.add(node.id)

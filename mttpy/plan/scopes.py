@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from mttpy.api import ConfigError, Install, Outcome, Scope, did_you_mean, find_section, heading
 from mttpy.extensions.registry import Registry
 
 from .environment import layered
-from .graph import Node, agree
+from .graph import Node
+from .lineage import Lineage, Needed
 from .sections import PHASES
 
 
-def node_scope(base: Scope, node: Node, outcomes: Mapping[str, Outcome]) -> Scope:
+def node_scope(base: Scope, node: Node, outcomes: Mapping[str, Outcome], lineage: Lineage) -> Scope:
     """Without the environment, which may be costly and is not needed to decide whether the node runs."""
-    # Where ancestors give the same name, the later wins: those of the node's own MPI and matrix cell.
-    ancestors = [(each, outcomes[each.id]) for each in sorted(node.ancestors(), key=partial(agree, node))]
+    ancestors = [outcomes[each.id] for each in lineage.givers(node)]
     products = {phase: outcomes[each.id].product for phase, each in node.inputs.items()}
     install = products.get("mpi_install")
-    installs = [outcome.product for _, outcome in ancestors if isinstance(outcome.product, Install)]
+    installs = [outcome.product for outcome in ancestors if isinstance(outcome.product, Install)]
     if install is None and installs and node.phase == "step":
         install = installs[-1]
-    needed: dict[str, Outcome] = {}
-    for each, outcome in ancestors:
-        earlier = needed.get(each.section.lower())
-        if earlier and earlier.status != "pass":  # a section has passed only if all its nodes have
-            outcome = outcome._replace(status=earlier.status)
-        needed[each.section.lower()] = outcome
     return base.at(node.section).replace(
         phase=node.phase,
         section=node.section,
@@ -35,8 +28,8 @@ def node_scope(base: Scope, node: Node, outcomes: Mapping[str, Outcome]) -> Scop
         source=products.get("test_get") or products.get("mpi_get"),
         install=install,
         built=products.get("test_build"),
-        variables={name: value for _, each in ancestors for name, value in each.variables.items()} | dict(node.cell),
-        needed=needed,
+        variables={name: value for each in ancestors for name, value in each.variables.items()} | dict(node.cell),
+        needed=Needed(node, outcomes),
     )
 
 

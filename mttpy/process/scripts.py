@@ -10,7 +10,9 @@ FAILED_LINES_VARIABLE = "MTTPY_FAILED_LINES"
 
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _REPORT_FAILED_LINES = (
-    f"""trap 'printf "line %s failed with status %s: %.200s\\n" "$LINENO" "$?" "${{BASH_COMMAND%%$_mttpy_nl*}}" """
+    """trap '_mttpy_failed=$? _mttpy_text=$BASH_COMMAND; """
+    """[[ $_mttpy_text != return*_status ]] || _mttpy_text=${_mttpy_last-}; """  # it ran through `_mttpy_run`
+    """printf "line %s failed with status %s: %.200s\\n" "$LINENO" $_mttpy_failed "${_mttpy_text%%$_mttpy_nl*}" """
     f""">>"${FAILED_LINES_VARIABLE}"' ERR; _mttpy_nl=$'\\n'; """
 )
 
@@ -41,10 +43,12 @@ def prepare_script(text: str, shell: tuple[str, ...], report_failed_lines: bool)
     first, _, rest = text.partition("\n")
     interpreter = _interpreter(first, shell)
     if report_failed_lines and "bash" in map(os.path.basename, interpreter[:2]):
+        from .builders import FUNCTION, watching_builders
+
         # On the first line, in place of any `#!`, so that line numbers stay true.
         if first.startswith("#!"):
             text = f"\n{rest}"
-        text = _REPORT_FAILED_LINES + text
+        text = _REPORT_FAILED_LINES + FUNCTION + watching_builders(text)
     return interpreter, text + "\n"
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from mttpy.api import (
     Built,
     Command,
+    Failed,
     Install,
     Need,
     Outcome,
@@ -21,21 +22,26 @@ from mttpy.api import (
     Source,
     Stage,
     Step,
+    TimedOut,
     digest,
     file_name,
     locked,
 )
 from mttpy.extensions.specs import module_hook
 from mttpy.plan.environment import difference
-from mttpy.plan.fingerprint import build_fingerprint
+from mttpy.plan.fingerprint import BuildInputs, build_inputs
 from mttpy.plan.graph import Node
 from mttpy.plan.keys import GetKeys, LabelKeys, ModuleKeys, ProgressKeys
+from mttpy.plan.recipe import recipe_of
 from mttpy.plan.scopes import with_environment
+from mttpy.process.builders import RECORD_VARIABLE
 from mttpy.schedule.scheduler import NO_SLOTS, Task
+from mttpy.store.contents import altered_file, path_digest, write_manifest
 from mttpy.store.products import load_outcome
-from mttpy.store.scratch import own, remove
+from mttpy.store.scratch import MARK, own, remove
 
 from . import verdict
+from .build_failures import builder_failures
 from .context import Run, outcome_of, unstarted
 from .copy_tree import copy_tree
 from .ini_scripts import run_script
@@ -57,6 +63,8 @@ class Build:
         self._is_get = node.phase.endswith("_get")
         self._keys = scope.bind(ProgressKeys)
         self._step = run.step(node, scope)
+        self._recipe = recipe_of(run.project.scope, node, run.project.registry)
+        self._failure: Failed | None = None  # of a part of the build
         name = scope.bind(ModuleKeys).module
         self._module = run.project.registry.module(name, module_hook(node.phase) or "", scope.origin("module"))
 
@@ -76,7 +84,9 @@ class Build:
             inputs = {each.id: self._outcomes[each.id].fingerprint for each in self._node.inputs.values()}
             outcome = outcome._replace(inputs=inputs)
             result = verdict.by_success(result)._replace(info=self._info(outcome))
-            if not self._is_get and not outcome.changed:
+            if self._failure:
+                result = verdict.by_error(result, self._failure, self._step, run.limits)
+            elif not self._is_get and not outcome.changed:
                 result = result._replace(reason="reused", info={**result.info, "reused": "yes"})
         except Exception as error:
             result = verdict.by_error(result, error, self._step, run.limits)
@@ -108,60 +118,83 @@ class Build:
 
     def _get(self) -> Outcome:
         node = self._node
-        earlier = self._products.get(node.id)
+        earlier = self._products.get(node.id, lambda recipe: recipe.digest == self._recipe.digest)
         if earlier and earlier.product and self._step.scope.bind(GetKeys).as_is and not self._run.settings.force:
             return earlier._replace(changed=False)
-        self._products.discard(node.id)
-        step = self._enter(cwd=own(self._step.context.scratch / "sources" / self._run.log_path(node).stem) / "work")
+        name = self._run.log_path(node).stem
+        if self._discard():  # another INI's source lies there
+            name += f"-{self._recipe.digest}"
+        step = self._enter(cwd=own(self._step.context.scratch / "sources" / name) / "work")
         step.workdir.mkdir(exist_ok=True)
         source: Source = self._module(step=step)
         fingerprint = digest(source.identity, str(source.prefix))
         changed = earlier is None or earlier.fingerprint != fingerprint
         return Outcome("pass", source, workdir=source.path, changed=changed, fingerprint=fingerprint)
 
+    def _discard(self) -> bool:
+        return self._products.discard(self._node.id, self._run.project.document.path, self._recipe)
+
     def _build(self) -> Outcome:
         node = self._node
         context = self._step.context
         project = self._run.project
-        fingerprint = build_fingerprint(
-            self._step.scope, node, self._module, self._outcomes, project.document, project.registry
+        schedulers = project.hooks.schedulers()
+        inputs = build_inputs(
+            self._step.scope, node, self._module, self._outcomes, project.document, project.registry, schedulers
         )
         area = "installs" if node.phase == "mpi_install" else "builds"
-        name = f"{file_name(node.name)}-{node.id[:6]}-{fingerprint}"
+        name = f"{file_name(node.name)}-{node.id[:6]}-{inputs.fingerprint}"
         private = context.scratch / area / name
         # A forced build stays out of the cache, where another job may be using the old one.
         if context.cache is None or self._run.settings.force:
             folder = private
-            outcome = self._reuse_or_build(folder, fingerprint)
+            outcome = self._reuse_or_build(folder, inputs)
         else:
             folder = context.cache / area / name
             with locked(folder.with_name(f".{name}.lock"), self._wait):
-                outcome = self._reuse_or_build(folder, fingerprint)
+                outcome = self._reuse_or_build(folder, inputs)
+                if isinstance(outcome.product, Built) and outcome.product.root.is_relative_to(folder):
+                    outcome = self._private_copy(outcome, outcome.product, folder, private)
         if isinstance(outcome.product, Install):
             self._link(folder, outcome.product)
-        elif folder != private and isinstance(outcome.product, Built) and outcome.product.root.is_relative_to(folder):
-            return self._private_copy(outcome, outcome.product, folder, private)
         return outcome
 
-    def _reuse_or_build(self, folder: Path, fingerprint: str) -> Outcome:
+    def _reuse_or_build(self, folder: Path, inputs: BuildInputs) -> Outcome:
+        named = {path: path_digest(path) for path in inputs.paths}
         earlier = load_outcome(folder / _DONE)
-        if earlier and not self._run.settings.force and self._is_intact(earlier, folder):
+        is_current = earlier and earlier.fingerprint == digest(inputs.fingerprint, list(named.values()))
+        if earlier and is_current and not self._run.settings.force and self._is_intact(earlier, folder):
             self._step.write(f"Nothing has changed since {folder} was built.")
             own(folder)
             return earlier
-        outcome = self._build_in(folder)._replace(fingerprint=fingerprint)
+        outcome = self._build_in(folder)
+        outcome = outcome._replace(fingerprint=digest(inputs.fingerprint, self._as_left(named)))
+        if self._failure:  # the next run tries again
+            reason = str(self._failure)
+            return outcome._replace(status="fail", reason=reason, fingerprint=digest(outcome.fingerprint, "in part"))
         self._products.save(folder / _DONE, outcome._replace(changed=False))
         return outcome
 
+    def _as_left(self, before: Mapping[str, str]) -> list[str]:
+        """The digests of the named files, with the build's own output as it left it.
+
+        A file that changed meanwhile is its output if it is new, or changed last time too. Else someone edited it.
+        """
+        after = {path: path_digest(path) for path in before}
+        changed = [path for path in before if after[path] != before[path]]
+        name = f"written-{self._node.id}"
+        outputs = {*self._products.recall(name), *(path for path in changed if not before[path])}
+        if changed:
+            self._products.remember(name, sorted({*outputs, *changed}))
+        return [after[path] if path in outputs else before[path] for path in before]
+
     def _is_intact(self, outcome: Outcome, folder: Path) -> bool:
-        """An install with a `--prefix` of its own is overwritten by each other version of it."""
-        if not isinstance(outcome.product, Install) or outcome.product.prefix is None:
-            return True
-        prefix = outcome.product.prefix
-        if prefix.is_relative_to(folder) or prefix == self._source().prefix:
-            return prefix.exists()
-        latest = self._products.get(self._node.id)
-        return prefix.exists() and latest is not None and latest.fingerprint == outcome.fingerprint
+        """Tests write into their build, and an install with a `--prefix` of its own is overwritten by others."""
+        if path := altered_file(folder):
+            self._step.write(f"{path} has changed since it was built.")
+            return False
+        prefix = getattr(outcome.product, "prefix", None)
+        return prefix is None or prefix.exists()
 
     def _wait(self, holder: str) -> None:
         self._step.context.say(f"[{self._node.section}] waits for {holder}, which is building the same")
@@ -169,13 +202,46 @@ class Build:
 
     def _build_in(self, folder: Path) -> Outcome:
         started = time.monotonic()
-        self._products.discard(self._node.id)
+        self._discard()
         remove(folder)
-        own(folder)
-        product = self._install(folder) if self._node.phase == "mpi_install" else self._build_tests(folder)
+        began = (own(folder) / MARK).stat().st_ctime_ns  # by the file system's clock
+        product: Install | Built
+        try:
+            if self._node.phase == "mpi_install":
+                product = self._install(folder)
+                self._check_builders(None, None)
+                if product.prefix and product.prefix != self._source().prefix:
+                    write_manifest(folder, product.prefix, began)
+            else:
+                product = self._build_tests(folder)
+                if product.error and (isinstance(product.error, TimedOut) or not product.root.is_dir()):
+                    raise product.error
+                self._check_builders(product.error, self._step.log)
+                product = product._replace(error=None)
+                if product.root.is_relative_to(folder):
+                    write_manifest(folder, self._tree(folder))
+        finally:
+            self._builders_record.unlink(missing_ok=True)
         if time.monotonic() - started > _WORTH_A_FLUSH:  # lest a power loss leave the record without the files
             self._step.context.runner.run(Command(("sync", "-f", str(folder)), folder, self._step.env, timeout=60))
         return Outcome("pass", product, workdir=folder, changed=True)
+
+    @property
+    def _builders_record(self) -> Path:
+        return self._step.log.with_suffix(".failed-builders")
+
+    def _watched(self, step: Step) -> Step:
+        return step.replace(env={**step.env, RECORD_VARIABLE: str(self._builders_record)})
+
+    def _check_builders(self, error: Failed | None, log: Path | None) -> None:
+        """A failure of a compiler or make leaves the rest of the product usable. Any other does not."""
+        failures = builder_failures(self._builders_record, log)
+        if error and not failures.any_failed:
+            raise error
+        self._failure = error
+        if failures.lost:
+            self._failure = Failed(failures.lost[0], error.exit_code if error else None)
+            self._step.notes.extend(failures.lost[1:20])
 
     def _build_tests(self, folder: Path) -> Built:
         source = self._source()
@@ -184,9 +250,9 @@ class Build:
         scope = self._step.scope.replace(cwd=tree, workdir=tree)
         # The copy hooks are the get's, so only its keys apply to them.
         scope = with_environment(scope, self._node, self._outcomes, registry, [self._node.inputs["test_get"].section])
-        _copy(self._step._replace(scope=scope), source, tree)
+        _copy(self._watched(self._step._replace(scope=scope)), source, tree)
         step = self._enter(cwd=tree, workdir=tree)
-        built: Built = self._module(step=step, source=source, mpi=step.context.install)
+        built: Built = self._module(step=self._watched(step), source=source, mpi=step.context.install)
         return built
 
     def _install(self, folder: Path) -> Install:
@@ -201,7 +267,7 @@ class Build:
         prefix = folder / "install"
         remove(build_folder)
         own(build_folder)
-        step = self._enter(cwd=tree, workdir=tree, install=Install(prefix))
+        step = self._watched(self._enter(cwd=tree, workdir=tree, install=Install(prefix)))
         with contextlib.ExitStack() as daemons:
             if fast and settings.delete_fast_scratch:
                 daemons.callback(
@@ -227,10 +293,12 @@ class Build:
 
     def _private_copy(self, outcome: Outcome, built: Built, shared: Path, private: Path) -> Outcome:
         """Tests write into their build, so they do not run in the one that other jobs share."""
-        if outcome.changed or not (private / _COPIED).exists():
+        copied = private / f"{_COPIED}-{digest(str(private), outcome.fingerprint)}"
+        if outcome.changed or not copied.exists() or altered_file(private):
             remove(private)
             copy_tree(shared / built.root.relative_to(shared).parts[0], own(private) / "tree", self._step.context)
-            (private / _COPIED).touch()
+            write_manifest(private, private / "tree")
+            copied.touch()
         root = own(private).joinpath("tree", *built.root.relative_to(shared).parts[1:])
         return outcome._replace(product=built._replace(root=root), workdir=private)
 

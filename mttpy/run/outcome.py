@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from mttpy.api import FAILURES, Outcome, Result
+from mttpy.api import FAILURES, Outcome, Result, digest
+from mttpy.store.contents import folder_digest
 
 from .section import Section
 
@@ -28,6 +29,17 @@ def section_outcome(section: Section, results: Sequence[Result], fingerprint: st
     if results and all(result.status == "skip" for result in results):  # one with no test chosen holds nothing back
         return passed._replace(status="skip", reason=results[-1].reason, cause=results[-1].cause)
     return passed
+
+
+def output_fingerprint(section: Section, outcome: Outcome, outcomes: Mapping[str, Outcome]) -> str:
+    """Of a step's files and variables. One that leaves no files works elsewhere, and is known by its inputs."""
+    run = section.run
+    node = section.node
+    variables = repr(sorted(outcome.variables.items())).replace(str(run.recorder.folder), "")
+    if files := folder_digest(section.step.workdir):
+        return digest(files, variables)
+    command = run.project.document[node.section].get("command", "")
+    return digest(command, variables, [outcomes[parent.id].fingerprint for parent in node.parents])
 
 
 def is_tolerated(section: Section, results: Sequence[Result]) -> bool:

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping
+from typing import cast
 
-from mttpy.api import TEST_PHASES, Cancelled, MttError, Outcome, Stage, Step, find_section
+from mttpy.api import TEST_PHASES, Cancelled, Failed, MttError, Outcome, Stage, Step, find_section
 from mttpy.plan.graph import Node, written_condition
 from mttpy.plan.keys import ProgressKeys
+from mttpy.plan.lineage import Lineage
+from mttpy.plan.recipe import recipe_of
 from mttpy.plan.scopes import node_scope
 from mttpy.schedule import scheduler
+from mttpy.store.contents import altered_file
 from mttpy.store.products import ProductOrigin
 
 from . import verdict
@@ -20,12 +25,12 @@ from .tests import run_tests
 
 
 def run_stage(run: Run, node: Node, outcomes: Mapping[str, Outcome]) -> scheduler.Stage:
+    lineage = run.core.once("lineage", Lineage)
+    lineage.add(node, outcomes)
     try:
         if node.known:
-            if not run.project.options.sharding.is_split:
-                check_still_fits(node, node.known, outcomes)
-            return node.known
-        outcome = yield from _work(run, node, outcomes)
+            return _take_up(run, node, node.known, outcomes)
+        outcome = yield from _work(run, node, outcomes, lineage)
     except Exception as error:
         outcome = _record_error(run, node, error)
     if node.phase not in TEST_PHASES and outcome.status != "cancelled" and not node.known:
@@ -36,12 +41,35 @@ def run_stage(run: Run, node: Node, outcomes: Mapping[str, Outcome]) -> schedule
     return outcome
 
 
-def _work(run: Run, node: Node, outcomes: Mapping[str, Outcome]) -> scheduler.Stage:
-    scope = node_scope(run.scope, node, outcomes)
+def _take_up(run: Run, node: Node, known: Outcome, outcomes: Mapping[str, Outcome]) -> Outcome:
+    """The product of an earlier run, or of an earlier part of this one."""
+    if run.project.options.sharding.is_split and node.id in run.recorder.stages:
+        return known
+    if known.status == "skip" and known.cause == "config":
+        raise MttError(known.reason)
+    if known.product and known.workdir and not node.phase.endswith("_get") and (path := altered_file(known.workdir)):
+        raise MttError(f"it is left out, but {path} has changed since it was built; build it again")
+    check_still_fits(node, _as_usable(known), outcomes)
+    if known.status == "fail":
+        _record_error(run, node, Failed(f"it failed in part in an earlier run: {known.reason}"))
+    return known
+
+
+def _as_usable(outcome: Outcome) -> Outcome:
+    """A build that failed in part holds back what needs it, but not the tests that it did build."""
+    if outcome.product:
+        return outcome._replace(status="pass")
+    return outcome
+
+
+def _work(run: Run, node: Node, outcomes: Mapping[str, Outcome], lineage: Lineage) -> scheduler.Stage:
+    scope = node_scope(run.scope, node, outcomes, lineage)
     always = not node.error and written_condition(scope) == "always"
     if always:
         scope = scope.replace(runner=scope.context.runner.shielded())
-    check_needs_and_when(scope, run.project.document[node.section], node, outcomes)
+    inputs = {each.id: _as_usable(outcomes[each.id]) for each in node.inputs.values()}
+    usable = ChainMap(inputs, cast(MutableMapping[str, Outcome], outcomes))
+    check_needs_and_when(scope, run.project.document[node.section], node, usable)
     if not always:
         _wait_for_limits(run, node)
     check_requires(scope)
@@ -83,7 +111,8 @@ def _origin(run: Run, node: Node) -> ProductOrigin:
     for section in sections:
         if details := find_section(list(document), "mpi_details", document[section].get("mpi_details", "")):
             texts[details] = dict(document[details])
-    return ProductOrigin(node.phase, node.name, texts)
+    recipe = recipe_of(run.project.scope, node, run.project.registry)
+    return ProductOrigin(phase=node.phase, name=node.name, sections=texts, ini=str(document.path), recipe=recipe)
 
 
 def _count_failure(run: Run, node: Node) -> None:

@@ -1,6 +1,7 @@
 """A run section or step: lists its tests, leaves out those that are done, and runs the rest with their retries."""
 
 import contextlib
+import os
 import time
 from collections.abc import Generator, Mapping, Sequence
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 from mttpy.api import Case, ConfigError, MttError, Outcome, Placement, Result, Skip, Stage, digest, human_duration
 from mttpy.plan.environment import difference
-from mttpy.plan.fingerprint import programs_fingerprint
+from mttpy.plan.fingerprint import named_files_fingerprint, programs_fingerprint
 from mttpy.plan.jobs import Launch
 from mttpy.schedule import scheduler
 from mttpy.schedule.scheduler import NO_SLOTS, Task
@@ -16,7 +17,7 @@ from mttpy.store.scratch import remove
 
 from . import verdict
 from .limits import SectionLimits
-from .outcome import is_tolerated, section_outcome
+from .outcome import is_tolerated, output_fingerprint, section_outcome
 from .protocol import run_test
 from .section import Section
 
@@ -31,9 +32,9 @@ class _Sorted(NamedTuple):
 
 def run_tests(section: Section, outcomes: Mapping[str, Outcome]) -> scheduler.Stage:
     run = section.run
-    cases = section.plan.cases()
+    cases = _cases(section, outcomes)
     launches = _launches(section, cases)
-    stage = _stage_record(section, outcomes, cases, planned=len(launches))
+    stage = _stage_record(section, outcomes, cases, launches)
     run.recorder.stage(stage)
     tests = _sorted(section, run.shards.share(section.node, launches), stage.fingerprint, outcomes)
     limits = SectionLimits(
@@ -44,7 +45,27 @@ def run_tests(section: Section, outcomes: Mapping[str, Outcome]) -> scheduler.St
         results += yield from _run_with_retries(section, limits, tests)
     if is_tolerated(section, results):
         run.recorder.stage(stage._replace(unstable=True))
-    return section_outcome(section, results, stage.fingerprint)
+    outcome = section_outcome(section, results, stage.fingerprint)
+    if section.plan.is_step and section.node.id in run.choice.needed:
+        return outcome._replace(fingerprint=output_fingerprint(section, outcome, outcomes))
+    return outcome
+
+
+def _cases(section: Section, outcomes: Mapping[str, Outcome]) -> Sequence[Case]:
+    """After a build that failed in part, also last time's tests that are gone, so that each is an error."""
+    cases = list(section.plan.cases())
+    build = section.node.inputs.get("test_build")
+    if build is None:
+        return cases
+    products = section.run.project.products
+    root = f"{section.step.workdir}/"
+    name = f"tests-{section.node.id}"
+    if outcomes[build.id].status == "fail":
+        listed = {case.executable.removeprefix(root) for case in cases}
+        earlier = [Case(*fields) for fields in products.recall(name) if fields[0] not in listed]
+        cases += [case for case in earlier if not os.access(os.path.join(root, case.executable), os.X_OK)]
+    products.remember(name, [Case(case.executable.removeprefix(root), *case[1:3]) for case in cases])
+    return cases
 
 
 def _launches(section: Section, cases: Sequence[Case]) -> list[Launch]:
@@ -59,12 +80,16 @@ def _launches(section: Section, cases: Sequence[Case]) -> list[Launch]:
     return section.run.choice(section.node, section.plan, launches, section.run.recorder.info.seed)
 
 
-def _stage_record(section: Section, outcomes: Mapping[str, Outcome], cases: Sequence[Case], planned: int) -> Stage:
+def _stage_record(
+    section: Section, outcomes: Mapping[str, Outcome], cases: Sequence[Case], launches: Sequence[Launch]
+) -> Stage:
     run = section.run
     node = section.node
     context = section.plan.scope.context
-    inputs = [outcomes[parent.id].fingerprint for parent in node.parents if parent.phase != "step"]
+    inputs = [outcomes[parent.id].fingerprint for parent in node.parents]
     inputs += [run.earlier.environment, programs_fingerprint(cases, context)]
+    if not run.project.options.sharding.is_split:  # its parts must agree, whatever their tests have written
+        inputs.append(named_files_fingerprint(_commands(launches), cases, context))
     texts = [sorted(run.project.document[name].items()) for name in (node.section, section.plan.details) if name]
     fingerprint = digest(inputs, texts)
     if node.id in run.earlier.undone_steps:
@@ -73,11 +98,15 @@ def _stage_record(section: Section, outcomes: Mapping[str, Outcome], cases: Sequ
         id=node.id,
         section=node.section,
         parents=tuple(parent.id for parent in node.parents),
-        planned=planned,
+        planned=len(launches),
         cwd=str(context.cwd),
         env=difference(context.env, context.host_env),
         fingerprint=fingerprint,
     )
+
+
+def _commands(launches: Sequence[Launch]) -> set[str]:
+    return {text for launch in launches for text in (launch.argv.text, *launch.variant.texts)}
 
 
 def _sorted(section: Section, launches: Sequence[Launch], fingerprint: str, outcomes: Mapping[str, Outcome]) -> _Sorted:

@@ -1,4 +1,7 @@
-"""The latest product of each get, install and build, for runs that leave out the section that makes it."""
+"""The latest product of each get, install and build, for runs that leave out the section that makes it.
+
+INI files that share a scratch may give one name to different things, so a section has a record for each recipe.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,10 +16,23 @@ _PRODUCTS: Mapping[str, Any] = {"Source": Source, "Install": Install, "Built": B
 _PATH_FIELDS = ("path", "prefix", "root", "workdir")
 
 
+class Recipe(NamedTuple):
+    keys: Sequence[str]  # those that say what is made
+    digest: str  # of their values
+
+
 class ProductOrigin(NamedTuple):
     phase: str
     name: str
     sections: Mapping[str, Mapping[str, str]]  # the unevaluated text of its section and of those behind it
+    ini: str
+    recipe: Recipe
+
+
+class _Record(NamedTuple):
+    path: Path
+    origin: ProductOrigin
+    outcome: Outcome
 
 
 class ProductStore:
@@ -28,30 +44,47 @@ class ProductStore:
         self._mask = mask
 
     def put(self, stage_id: str, origin: ProductOrigin, outcome: Outcome) -> None:
-        self.save(own(self._folder) / f"{stage_id}.json", outcome, origin)
+        self.save(own(self._folder) / f"{stage_id}-{origin.recipe.digest}.json", outcome, origin)
 
-    def discard(self, stage_id: str) -> None:
-        (self._folder / f"{stage_id}.json").unlink(missing_ok=True)
+    def discard(self, stage_id: str, ini: Path, recipe: Recipe) -> bool:
+        """Forget what this INI or this recipe made. Returns whether another INI has another product of that name."""
+        is_shared = False
+        for record in _records(self._folder, stage_id):
+            if record.origin.ini == str(ini) or record.origin.recipe.digest == recipe.digest:
+                record.path.unlink(missing_ok=True)
+            else:
+                is_shared = True
+        return is_shared
 
-    def get(self, stage_id: str) -> Outcome | None:
+    def get(self, stage_id: str, fits: Callable[[Recipe], bool] | None = None) -> Outcome | None:
+        """The latest, or the latest whose recipe fits."""
         for folder in self._folders:
-            if outcome := load_outcome(folder / f"{stage_id}.json"):
-                return outcome
+            for record in reversed(_records(folder, stage_id)):
+                if fits is None or fits(record.origin.recipe):
+                    return record.outcome
         return None
 
     def __iter__(self) -> Iterator[ProductOrigin]:
         """Oldest first."""
-        paths = [path for folder in self._folders for path in folder.glob("*.json")]
-        for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
-            if load_outcome(path):
-                yield ProductOrigin(**json.loads(path.read_text())["about"])
+        records = [record for folder in self._folders for record in _records(folder, "*")]
+        return (record.origin for record in sorted(records, key=lambda record: _time(record.path)))
+
+    def remember(self, name: str, items: Sequence[Any]) -> None:
+        """Keep a list for later runs in this scratch."""
+        write_atomically(own(self._folder) / f"{name}.list", json.dumps(items, default=dict))
+
+    def recall(self, name: str) -> list[Any]:
+        try:
+            return list(json.loads((self._folder / f"{name}.list").read_text()))
+        except (OSError, ValueError):
+            return []
 
     def names(self, phase: str) -> list[str]:
         return list(dict.fromkeys(origin.name for origin in self if origin.phase == phase))
 
     def save(self, path: Path, outcome: Outcome, origin: ProductOrigin | None = None) -> None:
         """Write a file for `load_outcome`."""
-        record = {"outcome": self.as_json(outcome)}
+        record = {"outcome": self.as_json(outcome), "place": str(path.resolve())}
         if origin:
             record["about"] = {**origin._asdict(), "sections": self._mask(origin.sections)}
         write_atomically(path, json.dumps(record, indent=1))
@@ -83,15 +116,35 @@ def outcome_from_json(record: Mapping[str, Any]) -> Outcome:
 
 
 def load_outcome(path: Path) -> Outcome | None:
-    """Nothing if the record is damaged or its folders are gone: the work is then done again."""
+    """Nothing if the record is damaged or its folders are gone: the work is then done again.
+
+    So too for a copy of a record, whose paths lead into the original's folders.
+    """
     try:
-        outcome = outcome_from_json(json.loads(path.read_text())["outcome"])
+        record = json.loads(path.read_text())
+        if record["place"] != str(path.resolve()):
+            return None
+        outcome = outcome_from_json(record["outcome"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
     folders = [outcome.workdir, *(getattr(outcome.product, field, None) for field in ("path", "root"))]
     if all(folder.exists() for folder in folders if folder):
         return outcome
     return None
+
+
+def _records(folder: Path, stage_id: str) -> list[_Record]:
+    """Oldest first."""
+    records = []
+    for path in sorted(folder.glob(f"{stage_id}-*.json"), key=_time):
+        if outcome := load_outcome(path):
+            about = json.loads(path.read_text())["about"]
+            records.append(_Record(path, ProductOrigin(**about | {"recipe": Recipe(*about["recipe"])}), outcome))
+    return records
+
+
+def _time(path: Path) -> int:
+    return path.stat().st_mtime_ns
 
 
 def _with_paths(fields: Mapping[str, Any]) -> dict[str, Any]:

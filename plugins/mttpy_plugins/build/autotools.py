@@ -9,7 +9,7 @@ import typing
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from mttpy.api import Built, Failed, Install, Keys, Script, Step, hookimpl, key, tail
+from mttpy.api import Built, Failed, Install, Keys, Script, Step, TimedOut, hookimpl, key, tail
 
 from .inspection import CompilerKeys, SubdirKeys, described
 
@@ -87,16 +87,23 @@ def mtt_mpi_install(step: Step, keys: AutotoolsKeys, prefix: Path) -> Install:
 def mtt_test_build(step: Step, keys: AutotoolsKeys) -> Built:
     recipe = keys.recipe()
     prefix = step.workdir / "installed" if recipe.make_install else None
-    root = _build(step, recipe, prefix)
-    return Built(root, {"configure_arguments": shlex.join(recipe.configure_arguments)})
+    info = {"configure_arguments": shlex.join(recipe.configure_arguments)}
+    folder = _prepare(step, recipe, prefix)
+    try:
+        return Built(_build(step, recipe, folder, prefix), info)
+    except Failed as error:
+        if prefix and not isinstance(error, TimedOut):  # whatever did build
+            step.run("make", "-k", "install", *recipe.make_install_arguments, cwd=folder, check=False)
+        return Built(_result(recipe, folder, prefix), info, error)
 
 
 def install(step: Step, recipe: Recipe, prefix: Path, kind: str = "") -> Install:
-    return described(step, _build(step, recipe, prefix), recipe, kind, shlex.join(recipe.configure_arguments))
+    result = _build(step, recipe, _prepare(step, recipe, prefix), prefix)
+    return described(step, result, recipe, kind, shlex.join(recipe.configure_arguments))
 
 
-def _build(step: Step, recipe: Recipe, prefix: Path | None) -> Path:
-    """Build, and install if there is a prefix. Returns the folder that holds the result."""
+def _prepare(step: Step, recipe: Recipe, prefix: Path | None) -> Path:
+    """Autogen and configure. Returns the folder to run make in."""
     top = recipe.top(step)
     if recipe.before_configure:
         step.shell(recipe.before_configure, cwd=top)
@@ -108,15 +115,24 @@ def _build(step: Step, recipe: Recipe, prefix: Path | None) -> Path:
         folder = top / f"build_vpath_{recipe.vpath_mode}"
     folder.mkdir(exist_ok=True)
     _configure(step, recipe, top, folder, prefix)
+    return folder
+
+
+def _build(step: Step, recipe: Recipe, folder: Path, prefix: Path | None) -> Path:
+    """Make, and install if there is a prefix. Returns the folder that holds the result."""
     _make(step, recipe, folder, install=prefix is not None)
-    result = folder
-    if prefix:
-        result = _own_prefix(recipe.configure_arguments) or prefix
+    result = _result(recipe, folder, prefix)
     if not any(result.glob("*")):  # or else an MPI's tests would run with whatever PATH holds
         raise Failed(f"the build installed nothing in {result}")
     if recipe.after_make:
         step.shell(recipe.after_make, cwd=result)
     return result
+
+
+def _result(recipe: Recipe, folder: Path, prefix: Path | None) -> Path:
+    if prefix:
+        return _own_prefix(recipe.configure_arguments) or prefix
+    return folder
 
 
 def _configure(step: Step, recipe: Recipe, top: Path, folder: Path, prefix: Path | None) -> None:

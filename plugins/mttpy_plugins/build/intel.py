@@ -30,5 +30,8 @@ def mtt_test_build(step: Step, keys: IntelKeys, mpi: Install | None) -> Built:
     make = ("make", *keys.intel_ompi_tests_make_arguments)
     step.run(*make, "clean")
     variables = [f"{name}={value}" for name, value in flags.items() if value]
-    step.run(*make, "jcompile", f"FILE={keys.intel_ompi_tests_buildfile}", *variables)
+    try:
+        step.run(*make, "jcompile", f"FILE={keys.intel_ompi_tests_buildfile}", *variables)
+    except Failed as error:
+        return Built(step.workdir, error=error)
     return Built(step.workdir)

@@ -1,4 +1,4 @@
-"""Build with a script. As in a shell, only its last command's status counts; other lines that fail are noted."""
+"""Build with a script. As in a shell, a line may fail, and is noted; a compiler or make that fails fails the build."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ class ShellInstallKeys(CompilerKeys, SubdirKeys):
 
 @hookimpl
 def mtt_test_build(step: Step, keys: ShellBuildKeys) -> Built:
-    step.shell(keys.shell_build_command, cwd=keys.top(step))
+    try:
+        step.shell(keys.shell_build_command, cwd=keys.top(step))
+    except Failed as error:
+        return Built(keys.top(step), error=error)
     return Built(keys.top(step))
 
 

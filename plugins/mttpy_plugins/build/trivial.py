@@ -60,14 +60,18 @@ def mtt_test_build(step: Step, keys: TrivialKeys, mpi: Install | None) -> Built:
         "usempif08": (*(keys.trivial_tests_mpif08 or fortran), *keys.trivial_tests_fflags),
     }
     built = []
+    first_error = None
     for language in keys.trivial_tests_languages:
         binding, source, executable = _LANGUAGES[language]
         if not has_binding(mpi, binding):
             step.notes.append(f"{language} is left out: this MPI has no such binding")
             continue
         for program in ("hello", "ring"):
-            step.run(*compilers[language], source.format(program), "-o", executable.format(program))
+            try:
+                step.run(*compilers[language], source.format(program), "-o", executable.format(program))
+            except Failed as error:
+                first_error = first_error or error
         built.append(language)
     if not built:
         raise Failed("this MPI has none of trivial_tests_languages")
-    return Built(step.workdir, {"languages": ",".join(built)})
+    return Built(step.workdir, {"languages": ",".join(built)}, first_error)

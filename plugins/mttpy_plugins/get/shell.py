@@ -8,7 +8,7 @@ from .copytree import snapshot
 
 
 class ShellGetKeys(Keys):
-    shell_get_command: Script = key("The script.")
+    shell_get_command: Script = key("The script. It fails at its first failing command, unless it has a `#!` line.")
 
 
 @hookimpl
@@ -16,7 +16,7 @@ def mtt_mpi_get(step: Step, keys: ShellGetKeys) -> Source:
     folder = step.workdir / "fetched"
     remove_tree(folder)
     folder.mkdir()
-    step.shell(keys.shell_get_command, cwd=folder)
+    step.shell(keys.shell_get_command, cwd=folder, strict=True)
     source = snapshot(step, [("", folder)], "source")
     remove_tree(folder)
     return source._replace(version=source.identity[:10])

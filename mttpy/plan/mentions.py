@@ -1,0 +1,60 @@
+"""The variables and files that commands read, as far as their text shows it."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from mttpy.api import Scheduler
+
+_OF_ANY_LOGIN = ("HOSTNAME", "TMPDIR", "TMP", "TEMP", "PWD", "OLDPWD", "PATH", "SHLVL", "_")
+_READ_VARIABLE = re.compile(r"""(?:getenv\s*\(["'\s]*|\$ENV\{["'\s]*|printenv\s+|\$[{(]?[#!]?)([A-Za-z_]\w*)""")
+_EXPANSION = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=?]([^}]*))?\}")
+_ASSIGNMENT = re.compile(r"""(?:^|[\s;])(\w+)=["']?([^\s;"']+)""")
+_WORD = re.compile(r"[^\s;&|()<>=,:`]+")
+_QUOTED_PATH = re.compile(r"""["'](/[^"'\n]* [^"'\n]*)["']""")
+_OUTPUT = re.compile(
+    r"(?:>[>|]?\s*|\s-o\s+|(?i:prefix|destdir)[= ])([^\s;&|()<>]+)"
+    r"|\b(?:tee|touch|mkdir|rm)\s([^\n;&|()<>]+)"
+    r"|\b(?:cp|mv|ln|rsync)\s[^\n;&|()<>]*\s([^\s;&|()<>]+)"
+)
+
+
+def variables_read(texts: Iterable[str], schedulers: Sequence[Scheduler]) -> set[str]:
+    return lasting({name for text in texts for name in _READ_VARIABLE.findall(text)}, schedulers)
+
+
+def lasting(names: Iterable[str], schedulers: Sequence[Scheduler]) -> set[str]:
+    """Without the variables that differ for each login or batch job."""
+    of_the_job = tuple(prefix for each in schedulers for prefix in each.variable_prefixes)
+    return {name for name in names if name not in _OF_ANY_LOGIN and not name.startswith(of_the_job)}
+
+
+def paths_read(text: str, env: Mapping[str, str], cwd: str = "") -> list[str]:
+    """The words that may be paths, but for those that it plainly writes. Relative ones count only with a `cwd`."""
+    text = _expanded(text, env)
+    quoted = _QUOTED_PATH.findall(text)
+    text = text.replace('"', "").replace("'", "")
+    outputs = {word for groups in _OUTPUT.findall(text) for word in " ".join(groups).split()}
+    paths = set()
+    for word in {*_WORD.findall(text), *quoted} - outputs:
+        path = os.path.join(cwd, re.sub(r"^-[A-Za-z](?=/)|^@", "", word))
+        if "$" in path or not path.startswith("/") or path.startswith(("/dev/", "/proc/", "/sys/")):
+            continue
+        if "*" not in path:
+            paths.add(os.path.normpath(path))
+        elif "/" in path.partition("*")[0].lstrip("/"):  # not a comment in C
+            paths.update(glob.glob(path))
+    return sorted(paths)
+
+
+def _expanded(text: str, env: Mapping[str, str]) -> str:
+    values = {name: value for name, value in env.items() if name not in _OF_ANY_LOGIN}
+
+    def value_of(match: re.Match[str]) -> str:
+        return values.get(match[1] or match[2]) or match[3] or "$"
+
+    text = re.sub(r"(?<![^\s=])~(?=/)", "$HOME", text)
+    for name, value in _ASSIGNMENT.findall(text):
+        values[name] = _EXPANSION.sub(value_of, value)[:4096]
+    return _EXPANSION.sub(value_of, text)

@@ -1,0 +1,131 @@
+"""A compiler or make that fails in a build is not lost, and costs only the tests that it did not build."""
+
+import subprocess
+
+import pytest
+
+from mttpy.process.scripts import default_shell, prepare_script
+from mttpy.run.build_failures import builder_failures
+from support import statuses
+
+MAKEFILE = "all: broken good\nbroken good:\n\tmkdir -p bin; cc $@.c -o bin/$@\n"
+
+
+def project(mtt, build, broken="syntax error", module="Shell\nshell_build_command"):
+    mtt.write("src/good.c", "int main() { return 0; }\n")
+    mtt.write("src/broken.c", f"{broken}\n")
+    mtt.write("src/Makefile", MAKEFILE)
+    return f"""
+[Test get: g]
+module = Copytree
+copytree_directory = src
+[Test build: b]
+test_get = g
+module = {module} = <<X
+{build}
+X
+[Test run: r]
+test_build = b
+np = 1
+simple_a:tests = &find_executables("bin")
+"""
+
+
+def run_script(mtt, text):
+    """What it prints, and the failures that count. Its compiler and make always fail."""
+    for name in ("cc", "make", "mpicc"):
+        mtt.write(f"bin/{name}", "#!/bin/sh\nexit 2\n")
+    shell, prepared = prepare_script(text, default_shell(), report_failed_lines=True)
+    record = mtt.folder / "record"
+    env = {"PATH": f"{mtt.folder}/bin:/usr/bin:/bin", "MTTPY_FAILED_LINES": "lines", "MTTPY_FAILED_BUILDERS": record}
+    watched, plain = (
+        subprocess.run([*shell, "-c", each], cwd=mtt.folder, env=env, capture_output=True, text=True, check=False)
+        for each in (prepared, text)
+    )
+    assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
+    return builder_failures(record, None).lost
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cc a.c",
+        "cc a.c 2>&1 | tee log",
+        "for f in a; do cc $f.c; done",
+        "echo a | while read f; do cc $f.c; done",
+        "(cd . && make | cat)",
+        "f() { make; echo made; }; f",
+        "function f { make; echo made; }; f",
+        "make && make install",
+        "if true; then make && echo made; fi",
+        "cc a.c &\nwait",
+        'CC=mpicc; "$CC" a.c',
+        'run() { "$@"; }; all() { ${MAKE:-make} -j 4; true; }; run all',
+        "./bin/mpicc a.c",
+        "CFLAGS='-g -O2' make",
+        "time nice make clean all",
+        "echo a.c | xargs cc",
+        "case gcc in\ncc | icc) ;;\ngcc) cc a.c;;\nesac",
+        "cat <<E\nit's\nE\nmake # it's",
+        "set -euo pipefail; make",
+        "set -x; make",
+    ],
+)
+def test_a_failure_is_found_wherever_it_stands(mtt, script):
+    assert len(run_script(mtt, f"{script}\necho $? done")) == 1
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cc probe.c || true",
+        "if cc probe.c; then echo yes; fi",
+        "if cc probe.c && ./a.out; then echo yes; fi",
+        "have() { cc probe.c; }; have || echo no",
+        "(cd . && make) || true",
+        "cc probe.c && HAVE=1",
+        "cc probe.c && echo yes || echo no",
+        "cc probe.c\nif test $? -eq 0; then echo yes; fi",
+        "make clean; make -C . distclean; icc --version",
+        "rm nothing; grep -c make /dev/null; command -v make",
+        "cat <<-'E'\nmake\n\tE\necho 'a\nmake' \"b\nmake $(echo \"c; make\")\" \\\nmake",
+        "a=(cc make); x=1; echo ${a[1]} $((x << 1)); [[ $x && $x ]]; (( $x )); for cc in make; do echo $cc; done",
+        "make() { echo mine; }; make; $NOTHING; > make; A=$(echo a b) env | grep ^A=",
+    ],
+)
+def test_probes_and_harmless_lines_are_left_alone(mtt, script):
+    assert run_script(mtt, f"{script}\necho $? done") == []
+
+
+@pytest.mark.parametrize(
+    ("build", "module"),
+    [
+        ("mkdir bin\ncc broken.c -o bin/broken\ncc good.c -o bin/good", "Shell\nshell_build_command"),
+        ("make -k", "Shell\nshell_build_command"),
+        ("sh -c 'make -k; true'", "Shell\nshell_build_command"),
+        ("-k", "Autotools\nmake_all_arguments"),
+    ],
+)
+def test_what_did_build_runs_and_what_is_gone_is_an_error_every_night(mtt, build, module):
+    first = mtt.run(project(mtt, build, "int main() { return 0; }", module))
+    ids = {test.id for test in first.tests}
+    assert first.status == 0
+    for arguments in ([], ["--cache", "cache"], ["--test-run"]):
+        ran = mtt.run(project(mtt, build, module=module), *arguments)
+        assert (ran.status, ran.result("b").status) == (1, "fail")
+        assert (statuses(ran.tests), {test.id for test in ran.tests}) == ({"good": "pass", "broken": "error"}, ids)
+
+
+def test_a_partial_build_holds_back_what_needs_it(mtt):
+    ran = mtt.run(project(mtt, "make -k") + "[Step: publish]\nneeds = Test build: b\ncommand = true\n")
+    assert statuses(ran.tests) == {"good": "pass", "publish": "skip"}
+
+
+def test_a_harmless_failure_is_noted_by_its_own_words(mtt):
+    ran = mtt.run(project(mtt, "make clean\nmake good"))
+    assert (ran.status, ran.result("b").notes) == (0, ("line 1 failed with status 2: make clean",))
+
+
+def test_a_shell_get_is_strict(mtt):
+    ran = mtt.run("[Test get: g]\nmodule = Shell\nshell_get_command = false | cat; touch file\n")
+    assert ran.result("g").status == "fail"

@@ -1,0 +1,104 @@
+"""Nothing old is taken for current, and nothing current is made again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import stack, statuses, suite, take_lines, wait_for
+
+
+def built(mtt, ini, *arguments, **env):
+    ran = mtt.run(ini, *arguments, env=env)
+    assert ran.status == 0, ran.out + ran.err
+    return take_lines(mtt.folder / "made").count("build")
+
+
+@pytest.mark.parametrize("line", ["cat {}/more/body", "D={}; cat $D/more/b*", "cp -r {}/more .", "true -I{}/more"])
+def test_a_build_follows_the_files_that_it_names(mtt, line):
+    ini = stack(mtt, build=f"{line.format(mtt.folder)}\ncp source program")
+    counts = []
+    for text in ("one", "one", "two"):
+        mtt.write("more/body", text)
+        counts.append(built(mtt, ini))
+    assert counts == [1, 0, 1]
+
+
+def test_a_build_follows_its_variables_but_not_the_job_or_its_own_output(mtt):
+    script = f"echo ${{WANT:-}} $PWD $TMPDIR $SLURM_JOB_ID $PATH; dd if=/dev/urandom of={mtt.folder}/out count=1"
+    ini = stack(mtt, build=f"{script}\ncp source program")
+    assert built(mtt, ini, WANT="0") == 1
+    assert built(mtt, ini, WANT="0", TMPDIR="/var/tmp", PWD="/", PATH=mtt.env["PATH"] + ":/x") == 0
+    assert [built(mtt, ini, WANT="1"), built(mtt, ini, WANT="1")] == [1, 0]
+
+
+def test_a_build_follows_a_needed_steps_output(mtt):
+    step = f"[Step: gen]\ncommand = cp {mtt.folder}/body .; date +%N\nartifacts = body\n"
+    counts = []
+    for text in ("one", "one", "two"):
+        mtt.write("body", text)
+        counts.append(built(mtt, step + stack(mtt), "build:needs=gen"))
+    assert counts == [1, 0, 1]
+
+
+@pytest.mark.parametrize("arguments", [[], ["--cache", "cache"]])
+def test_a_build_that_a_test_overwrote_is_not_used_again(mtt, arguments):
+    ini = stack(mtt, build="cp source program; echo clean > data")
+    mtt.write("suite/source", "#!/bin/sh\ngrep clean data && echo scribbled > data\n")
+    assert [mtt.run(ini, *arguments).status for _ in range(2)] == [0, 0]
+    assert "data has changed since it was built" in mtt.run(ini, *arguments, "--test-run").out
+
+
+def test_new_files_and_the_same_bytes_leave_a_build_current(mtt):
+    ini = stack(mtt, build="cp source program; echo clean > data")
+    mtt.write("suite/source", "#!/bin/sh\necho clean > data; date +%N > result\n")
+    assert [built(mtt, ini), built(mtt, ini)] == [1, 0]
+
+
+@pytest.mark.parametrize("argument", ["--test-run", "as_is=1"])
+def test_two_files_with_the_same_section_names_keep_their_own_products(mtt, argument):
+    text = stack(mtt).replace("directory = mpi", f"directory = {mtt.folder}/mpi")
+    for name, code in (("good", 0), ("bad", 1)):
+        mtt.write(f"{name}/suite/source", f"#!/bin/sh\nexit {code}\n")
+        mtt.run(mtt.write(f"{name}/night.ini", text))
+    for name, status in (("good", "pass"), ("bad", "fail"), ("good", "pass")):
+        assert mtt.run(Path(name, "night.ini"), argument).result("program").status == status
+
+
+def test_a_product_of_other_settings_does_not_stand_in(mtt):
+    mtt.run(stack(mtt))
+    assert mtt.run(stack(mtt), "--test-run", "np=2").status == 0
+    ran = mtt.run(stack(mtt, build="cp /bin/false program"), "--test-run")
+    assert (ran.status, ran.result("suite", "test_build").status) == (1, "error")
+
+
+@pytest.mark.parametrize("arguments", [[], ["as_is=1"], ["--test-run"]])
+def test_a_copied_scratch_stays_out_of_the_original(mtt, arguments):
+    ini = stack(mtt)
+    mtt.write("suite/source", f"#!/bin/sh\npwd >> {mtt.folder}/places\n")
+    mtt.run(ini)
+    take_lines(mtt.folder / "places")
+    shutil.copytree(mtt.scratch, mtt.folder / "copy", symlinks=True)
+    ran = mtt.run(ini, "-s", "copy", *arguments)
+    places = [Path(place).relative_to(mtt.folder).parts[0] for place in take_lines(mtt.folder / "places")]
+    assert (ran.status, places) == ((1, []) if "--test-run" in arguments else (0, ["copy"]))
+
+
+@pytest.mark.parametrize("command", ["sh {}/body", "sh &step_dir(gen)/body", "sh &step_dir(gen)/[b]ody", "exit $WANT"])
+def test_a_resume_keeps_no_result_whose_input_has_changed(mtt, command):
+    needs = "needs = gen" * ("gen" in command)
+    ini = f"[Step: gen]\ncommand = cp {mtt.folder}/body .\n[Step: a]\n{needs}\ncommand = {command.format(mtt.folder)}\n"
+    ini += suite(mtt, run="timeout = 0", b="[ -e began ] || { touch began; sleep 300; }")
+    mtt.write("body", "exit 0")
+    process = mtt.start(ini, env={"WANT": "0"})
+    wait_for((mtt.folder / "began").exists)
+    process.kill()
+    mtt.wait(process)
+    mtt.write("body", "exit 1")
+    assert statuses(mtt.run(ini, env={"WANT": "1"}).tests) == {"gen": "pass", "a": "fail", "b": "pass"}
+
+
+def test_a_long_chain_of_needs_runs_in_order(mtt):
+    steps = [f"[Step: s{number}]\ncommand = true\nneeds = s{number + 1}\n" for number in range(1000)]
+    ran = mtt.run("".join(steps) + "[Step: s1000]\ncommand = true\n")
+    assert (ran.status, [test.name for test in ran.tests]) == (0, [f"s{number}" for number in range(1000, -1, -1)])
