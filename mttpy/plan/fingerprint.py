@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Case, Context, Install, Outcome, Scheduler, Scope, Source, digest, find_section
+from mttpy.api import Case, Context, Install, Keys, Outcome, Scheduler, Scope, Source, digest, find_section
 from mttpy.config.ini.document import Document
 from mttpy.extensions.registry import Module, Registry
 from mttpy.store.contents import quick_digest
@@ -56,9 +56,7 @@ def build_inputs(
     bound = module.bind(scope)
     keys = repr(bound)
     hooks = [scope.replace(dry=True).get(hook) for hook in ("before_install", "after_install")]
-    text = "\n".join(
-        [*map(_as_text, getattr(bound, "__dict__", {}).values()), source.pre_copy, source.post_copy, *hooks]
-    )
+    text = "\n".join([*map(_as_text, vars(bound or Keys()).values()), source.pre_copy, source.post_copy, *hooks])
     # Only what the INI adds counts, so that another login's PATH rebuilds nothing.
     edits = {
         name: value and value.replace(host_env.get(name, ""), "") for name, value in difference(env, host_env).items()

@@ -14,7 +14,7 @@ _ASSIGNMENT = re.compile(r"""(?:^|[\s;])(\w+)=["']?([^\s;"']+)""")
 _WORD = re.compile(r"[^\s;&|()<>=,:`]+")
 _QUOTED_PATH = re.compile(r"""["'](/[^"'\n]* [^"'\n]*)["']""")
 _OUTPUT = re.compile(
-    r"(?:>[>|]?\s*|\s-o\s+|(?i:prefix|destdir)[= ])([^\s;&|()<>]+)"
+    r"(?:>[>|]?\s*|\s-o\s+|(?i:\bprefix|install_prefix|destdir)[= ])([^\s;&|()<>]+)"
     r"|\b(?:tee|touch|mkdir|rm)\s([^\n;&|()<>]+)"
     r"|\b(?:cp|mv|ln|rsync)\s[^\n;&|()<>]*\s([^\s;&|()<>]+)"
 )

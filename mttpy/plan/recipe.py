@@ -46,7 +46,7 @@ def _value(scope: IniScope, key: str) -> Iterator[str]:
         with contextlib.suppress(MttError):  # it can only be known during a run
             texts += [variant.text for variant in scope.evaluate(lookup)]
     for text in texts:
-        yield scope.context.runner.redact(text)
+        yield text
         beside_ini = os.path.join(os.path.dirname(scope.origin(key).file), text)
         if text and os.path.exists(beside_ini):  # the same words mean another folder in another INI
             yield os.path.realpath(beside_ini)

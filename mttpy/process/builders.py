@@ -38,6 +38,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _BEFORE_A_COMMAND = ("if", "then", "elif", "else", "while", "until", "do", "!", "{", "time", "-p")
+_VARIABLE = re.compile(r"\$(?:\w+|[@*]|\{[^+]*\})")
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 _PLAIN_ASSIGNMENTS = re.compile(r"""(?:\w+=(?:[\w./:,+=-]|"[^"]*"|'[^']*')*+(?:\s|\\\n)+)+""")  # the same as words
 _STATEMENT = r"(?:\\\n|(?<=[&|])\n|[^\n;])*"
@@ -52,7 +53,7 @@ def watching_builders(text: str) -> str:
     done = 0
     for start, program in _programs(text):
         name = program[0].replace('"', "").replace("'", "")
-        is_variable = name.startswith("$") and not name.startswith("$(") and "/" not in name
+        is_variable = _VARIABLE.fullmatch(name)
         is_definition = text[program.end() :].lstrip(" \t").startswith("(")
         assignments = text[start : program.start()]
         if is_definition or not (is_variable or BUILDER.fullmatch(name) or STARTER.fullmatch(name)):

@@ -121,18 +121,19 @@ class Build:
         earlier = self._products.get(node.id, lambda recipe: recipe.digest == self._recipe.digest)
         if earlier and earlier.product and self._step.scope.bind(GetKeys).as_is and not self._run.settings.force:
             return earlier._replace(changed=False)
-        name = self._run.log_path(node).stem
-        if self._discard():  # another INI's source lies there
-            name += f"-{self._recipe.digest}"
-        step = self._enter(cwd=own(self._step.context.scratch / "sources" / name) / "work")
+        self._discard()
+        folder = self._step.context.scratch / "sources" / self._run.log_path(node).stem
+        while self._products.holds(node.id, folder):  # another INI's source of the same name
+            folder = folder.with_name(f"{folder.name}+")
+        step = self._enter(cwd=own(folder) / "work")
         step.workdir.mkdir(exist_ok=True)
         source: Source = self._module(step=step)
         fingerprint = digest(source.identity, str(source.prefix))
         changed = earlier is None or earlier.fingerprint != fingerprint
         return Outcome("pass", source, workdir=source.path, changed=changed, fingerprint=fingerprint)
 
-    def _discard(self) -> bool:
-        return self._products.discard(self._node.id, self._run.project.document.path, self._recipe)
+    def _discard(self) -> None:
+        self._products.discard(self._node.id, self._run.project.document.path, self._recipe)
 
     def _build(self) -> Outcome:
         node = self._node
@@ -162,20 +163,20 @@ class Build:
     def _reuse_or_build(self, folder: Path, inputs: BuildInputs) -> Outcome:
         named = {path: path_digest(path) for path in inputs.paths}
         earlier = load_outcome(folder / _DONE)
-        is_current = earlier and earlier.fingerprint == digest(inputs.fingerprint, list(named.values()))
+        is_current = earlier and earlier.fingerprint == _fingerprint(inputs, named, earlier)
         if earlier and is_current and not self._run.settings.force and self._is_intact(earlier, folder):
             self._step.write(f"Nothing has changed since {folder} was built.")
             own(folder)
             return earlier
         outcome = self._build_in(folder)
-        outcome = outcome._replace(fingerprint=digest(inputs.fingerprint, self._as_left(named)))
+        outcome = outcome._replace(fingerprint=_fingerprint(inputs, self._as_left(named), outcome))
         if self._failure:  # the next run tries again
             reason = str(self._failure)
             return outcome._replace(status="fail", reason=reason, fingerprint=digest(outcome.fingerprint, "in part"))
         self._products.save(folder / _DONE, outcome._replace(changed=False))
         return outcome
 
-    def _as_left(self, before: Mapping[str, str]) -> list[str]:
+    def _as_left(self, before: Mapping[str, str]) -> dict[str, str]:
         """The digests of the named files, with the build's own output as it left it.
 
         A file that changed meanwhile is its output if it is new, or changed last time too. Else someone edited it.
@@ -186,7 +187,7 @@ class Build:
         outputs = {*self._products.recall(name), *(path for path in changed if not before[path])}
         if changed:
             self._products.remember(name, sorted({*outputs, *changed}))
-        return [after[path] if path in outputs else before[path] for path in before]
+        return {**before, **{path: after[path] for path in outputs.intersection(after)}}
 
     def _is_intact(self, outcome: Outcome, folder: Path) -> bool:
         """Tests write into their build, and an install with a `--prefix` of its own is overwritten by others."""
@@ -204,22 +205,9 @@ class Build:
         started = time.monotonic()
         self._discard()
         remove(folder)
-        began = (own(folder) / MARK).stat().st_ctime_ns  # by the file system's clock
-        product: Install | Built
+        own(folder)
         try:
-            if self._node.phase == "mpi_install":
-                product = self._install(folder)
-                self._check_builders(None, None)
-                if product.prefix and product.prefix != self._source().prefix:
-                    write_manifest(folder, product.prefix, began)
-            else:
-                product = self._build_tests(folder)
-                if product.error and (isinstance(product.error, TimedOut) or not product.root.is_dir()):
-                    raise product.error
-                self._check_builders(product.error, self._step.log)
-                product = product._replace(error=None)
-                if product.root.is_relative_to(folder):
-                    write_manifest(folder, self._tree(folder))
+            product = self._install(folder) if self._node.phase == "mpi_install" else self._build_tests(folder)
         finally:
             self._builders_record.unlink(missing_ok=True)
         if time.monotonic() - started > _WORTH_A_FLUSH:  # lest a power loss leave the record without the files
@@ -253,9 +241,15 @@ class Build:
         _copy(self._watched(self._step._replace(scope=scope)), source, tree)
         step = self._enter(cwd=tree, workdir=tree)
         built: Built = self._module(step=self._watched(step), source=source, mpi=step.context.install)
-        return built
+        if built.error and (isinstance(built.error, TimedOut) or not built.root.is_dir()):
+            raise built.error
+        self._check_builders(built.error, step.log)
+        if built.root.is_relative_to(folder):
+            write_manifest(folder, tree)
+        return built._replace(error=None)
 
     def _install(self, folder: Path) -> Install:
+        began = (folder / MARK).stat().st_ctime_ns  # by the file system's clock
         settings = self._run.settings
         document = self._run.project.document
         fast = settings.fast_scratch not in (None, self._step.context.scratch)
@@ -278,6 +272,9 @@ class Build:
             install: Install = self._module(step=step, source=source, prefix=prefix)
             problems.append(run_script(step.replace(install=install), document, "after_install").problem)
         step.notes.extend(filter(None, problems))
+        self._check_builders(error=None, log=None)  # a large project's log shows failures that it gets over
+        if install.prefix and install.prefix != source.prefix:
+            write_manifest(folder, install.prefix, began)
         write_variable_files(folder, install)
         hide_other_mpis(folder, install, step.env, self._run.project.hooks.launchers())
         return install._replace(version=install.version or source.version)
@@ -323,6 +320,12 @@ class Build:
             for scope in (self._step.scope.at("MTT"), self._step.scope):
                 info |= {name: text for name, text in vars(scope.bind(LabelKeys)).items() if text}
         return {name: str(text) for name, text in info.items() if text}
+
+
+def _fingerprint(inputs: BuildInputs, named: Mapping[str, str], outcome: Outcome) -> str:
+    """A named folder that is the product itself, such as an `installdir`, is where tests write."""
+    root = str(getattr(outcome.product, "root", ""))
+    return digest(inputs.fingerprint, [content for path, content in named.items() if path != root])
 
 
 def _copy(step: Step, source: Source, tree: Path) -> None:

@@ -12,7 +12,8 @@ _QUERIES = {"--version", "-v", "-V", "-dumpversion", "--help", "--showme", "-sho
 _MAKE_OPTION = re.compile(r" (?:-[Cf] \S+|-j ?\d*|-\S+|\w+=\S*)")
 _DIAGNOSTIC = re.compile(
     r"(?:[\d:.TZ-]+ )?"  # with `timestamp`
-    r"(g?make(?:\[\d+\])?: \*\*\* \[.*\] Error \d+|(?:\S+:\d+:\d+|collect2): (?:fatal )?error: .*)$"
+    r"(g?make(?:\[\d+\])?: \*\*\* (?!.*clean[]'])(?:\[.*\] Error \d+|No rule to make target .*)"
+    r"|(?:\S+:\d+:\d+|collect2): (?:fatal )?error: .*)$"
 )
 
 
@@ -27,9 +28,10 @@ def builder_failures(record: Path, log: Path | None) -> BuilderFailures:
     any_failed = False
     for line in _lines(record):
         use, status, command = line.split(" ", 2)
-        if arguments := _from_builder_on(command.split()):
+        words = _from_builder_on(command.split())
+        if words and int(status) != _BROKEN_PIPE and not _is_harmless(words):
             any_failed = True
-            if use == "lost" and int(status) != _BROKEN_PIPE and not _is_harmless(arguments):
+            if use == "lost":
                 lost.append(f"`{command[:200]}`: exit status {status}")
     if log and not any_failed:  # or else it holds the messages of those too
         lost = _diagnostics(log)[:1]
@@ -61,9 +63,9 @@ def _diagnostics(log: Path) -> list[str]:
     for line in _lines(log):
         if line.startswith("$ "):
             found = by_command[line] = []
-        elif "rror" in line and (match := _DIAGNOSTIC.match(line)):
+        elif match := _DIAGNOSTIC.match(line):
             found.append(match[1][:200])
-    return [line for command, lines in by_command.items() if command != "$ make clean" for line in lines]
+    return [line for lines in by_command.values() for line in lines]
 
 
 def _lines(path: Path) -> list[str]:

@@ -43,7 +43,7 @@ def run_stage(run: Run, node: Node, outcomes: Mapping[str, Outcome]) -> schedule
 
 def _take_up(run: Run, node: Node, known: Outcome, outcomes: Mapping[str, Outcome]) -> Outcome:
     """The product of an earlier run, or of an earlier part of this one."""
-    if run.project.options.sharding.is_split and node.id in run.recorder.stages:
+    if not run.project.options.sharding.opens_run:
         return known
     if known.status == "skip" and known.cause == "config":
         raise MttError(known.reason)

@@ -46,15 +46,16 @@ class ProductStore:
     def put(self, stage_id: str, origin: ProductOrigin, outcome: Outcome) -> None:
         self.save(own(self._folder) / f"{stage_id}-{origin.recipe.digest}.json", outcome, origin)
 
-    def discard(self, stage_id: str, ini: Path, recipe: Recipe) -> bool:
-        """Forget what this INI or this recipe made. Returns whether another INI has another product of that name."""
-        is_shared = False
+    def discard(self, stage_id: str, ini: Path, recipe: Recipe) -> None:
+        """Forget what this INI or this recipe made."""
         for record in _records(self._folder, stage_id):
             if record.origin.ini == str(ini) or record.origin.recipe.digest == recipe.digest:
                 record.path.unlink(missing_ok=True)
-            else:
-                is_shared = True
-        return is_shared
+
+    def holds(self, stage_id: str, folder: Path) -> bool:
+        """Does a product on record lie in this folder?"""
+        places = [record.outcome.workdir for record in _records(self._folder, stage_id)]
+        return any(place and place.is_relative_to(folder) for place in places)
 
     def get(self, stage_id: str, fits: Callable[[Recipe], bool] | None = None) -> Outcome | None:
         """The latest, or the latest whose recipe fits."""

@@ -102,7 +102,7 @@ def test_probes_and_harmless_lines_are_left_alone(mtt, script):
     [
         ("mkdir bin\ncc broken.c -o bin/broken\ncc good.c -o bin/good", "Shell\nshell_build_command"),
         ("make -k", "Shell\nshell_build_command"),
-        ("sh -c 'make -k; true'", "Shell\nshell_build_command"),
+        ("make clean\nsh -c 'make -k; true'", "Shell\nshell_build_command"),
         ("-k", "Autotools\nmake_all_arguments"),
     ],
 )

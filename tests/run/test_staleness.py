@@ -102,3 +102,27 @@ def test_a_long_chain_of_needs_runs_in_order(mtt):
     steps = [f"[Step: s{number}]\ncommand = true\nneeds = s{number + 1}\n" for number in range(1000)]
     ran = mtt.run("".join(steps) + "[Step: s1000]\ncommand = true\n")
     assert (ran.status, [test.name for test in ran.tests]) == (0, [f"s{number}" for number in range(1000, -1, -1)])
+
+
+def test_an_install_is_redone_after_another_has_overwritten_its_prefix(mtt):
+    mtt.write("lib/configure", "#!/bin/sh\necho $1 > flavour\n")
+    mtt.write("lib/Makefile", f"all:\ninstall:\n\tmkdir -p {mtt.folder}/opt; cp flavour {mtt.folder}/opt\n")
+    ini = "[MPI get: g]\nmodule = Copytree\ncopytree_directory = lib\n"
+    ini += "[MPI install: i]\nmpi_get = g\nmodule = Autotools\n"
+    for flavour, reason in (("a", ""), ("b", ""), ("a", ""), ("a", "reused")):
+        ran = mtt.run(f"{ini}configure_arguments = {flavour} --prefix={mtt.folder}/opt\n")
+        assert (ran.result("i").reason, (mtt.folder / "opt/flavour").read_text()) == (reason, f"{flavour}\n")
+
+
+def test_a_build_may_use_what_a_step_captured(mtt):
+    step = "[Step: gen]\ncommand = echo source\ncapture = file\n"
+    ran = mtt.run(step + stack(mtt, build="cp @file@ program"), "build:needs=gen")
+    assert (ran.status, ran.err) == (0, "")
+
+
+def test_what_tests_write_in_an_installdir_changes_no_input(mtt):
+    mtt.write("ready/t", "#!/bin/sh\ndate +%N > result\n")
+    ini = "[Test get: g]\nmodule = Noop\n"
+    ini += f"[Test build: b]\ntest_get = g\nmodule = Noop\ninstalldir = {mtt.folder}/ready\n"
+    ini += "[Test run: r]\ntest_build = b\nnp = 1\nsimple_a:tests = t\n"
+    assert [mtt.run(ini).result("b").reason for _ in range(3)] == ["", "reused", "reused"]
