@@ -12,6 +12,8 @@ ResultCause = Literal[
     "plugin",  # a module, feature or service said that it failed
     "config",  # a mistake in the INI
     "cannot_run",  # it could not be started or judged
+    "launch_refused",  # its launcher did not start the ranks
+    "wrong_mpi",  # its program is linked to another MPI than the one under test
     "no_tests",  # the run tested nothing
     "not_applicable",  # the test or its module skipped it
     "not_wanted",  # by `when`, `requires` or `skip_section`

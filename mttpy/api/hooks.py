@@ -140,6 +140,16 @@ def mtt_confine(step: Step, keys: Any, job: Job, placement: Placement, command: 
     """With `-j`: the command, changed to stay on its share of the allocation."""
 
 
+@Hook(for_plugins=True).declare
+def mtt_hosts(
+    step: Step, job: Job, placement: Placement, command: Command, launchers: Sequence[str]
+) -> Mapping[str, int] | None:
+    """The ranks that the command starts on each host; empty if that cannot be told.
+
+    `launchers` are the command's words that name a `Launcher`'s program.
+    """
+
+
 @Hook(for_plugins=True, counts=bool).declare
 def mtt_timeout(step: Step, keys: Any, job: Job, pids: Sequence[int]) -> float | None:
     """A job's time is up and nothing is signalled yet. Write backtraces to `step.log`, or return seconds to wait more.

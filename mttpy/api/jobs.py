@@ -33,6 +33,7 @@ class Need(NamedTuple):
     whole_nodes: bool = False
     alone: bool = False  # nothing else runs anywhere
     locks: tuple[str, ...] = ()
+    placed: bool = False  # even alone it gets a share, and not the whole allocation
 
 
 class Share(NamedTuple):
@@ -69,3 +70,6 @@ class Launcher(NamedTuple):
     compilers: tuple[str, ...] = ()  # if it is part of an MPI: the compiler wrappers that come with it
     noise: str = ""  # a regular expression for the lines, in lower case, that it prints after any failure
     help_text: str = ""  # a regular expression for its framed messages; only the first sentence of group 1 counts
+    refusals: tuple[str, ...] = ()  # parts of lines that it prints only if it did not start the ranks
+    libraries: tuple[str, ...] = ()  # how the names of its MPI's libraries start; they must be those under test
+    exclusive: tuple[str, ...] = ()  # the same for libraries that no other launcher with such a list can start

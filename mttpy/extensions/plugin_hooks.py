@@ -48,6 +48,12 @@ class PluginHooks:
         last: Command = commands[-1]
         return last
 
+    def hosts(
+        self, step: Step, job: Job, placement: Placement, command: Command, launchers: Sequence[str]
+    ) -> Mapping[str, int]:
+        arguments = {"step": step, "job": job, "placement": placement, "command": command, "launchers": launchers}
+        return self._call("mtt_hosts", Call(), **arguments) or {}
+
     def timeout(self, settings: Scope, step: Step, job: Job, pids: Sequence[int]) -> float:
         """Seconds to wait further, or 0."""
         features = [each.plugin for each in self._registry.features(settings, "mtt_timeout")]

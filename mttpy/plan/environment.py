@@ -11,6 +11,7 @@ from mttpy.process.secrets import is_secret_name
 from .keys import EnvironmentKeys
 
 ABSENT = "absent"  # beside an install: programs that fail, in place of those that only another MPI has
+LIMITS = "MTTPY_LIMITS"  # options for `prlimit`: an environment feature hands on resource limits in this variable
 
 
 def layered(scope: Scope, sections: Sequence[str], installs: Sequence[Outcome], registry: Registry) -> Scope:

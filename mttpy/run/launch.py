@@ -4,16 +4,20 @@ import re
 import shlex
 import signal
 import time
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from mttpy.api import Cancelled, Command, Exit, Job, Placement, Result, Scope, Step, Test, file_name
+from mttpy.plan.environment import LIMITS
 from mttpy.plan.jobs import Launch
 from mttpy.plan.launchers import command_text
 from mttpy.plan.values import own_key
 
+from .linkage import wrong_mpi
 from .section import Section
+from .verdict import WrongMpi
 
 _UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\#!~{}\[\]]""")
 # What batch systems and terminals send to a whole job. A test may die of one an instant before mttpy gets its own.
@@ -35,13 +39,20 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
     test = Test(job.executable, launch.case.key_prefix, np=job.np, argv=job.argv, placement=placement)
     step = step.replace(test=test, cwd=_workdir(launch, step))
     command = _command(section, launch, job, placement, step)
-    result = _described(section, launch, job, placement, command)
+    result = _described(section, launch, job, command)
+    named = section.judge.launchers.named_in(result.command)
+    if problem := wrong_mpi(section.judge.launchers.known, step, job, command, named[:1]):
+        raise WrongMpi(problem)
     shown = command
     if (placement or run.workers > 1) and not section.plan.is_step:
         command = run.project.hooks.confine(run.scope, step, job, placement, command)
     if wrapped := step.scope.has("wrappers"):
         shown = command = step.core.wrap(step, command)
-    if wrapped or command.script:
+    result = result._replace(hosts=_hosts(section, step, job, placement, command, named))
+    if limits := command.env.get(LIMITS):
+        shown = _limited(shown, limits)
+        command = _limited(command, limits)
+    if wrapped or limits or command.script:
         result = result._replace(info={"invocation": _invocation(shown, command)})
 
     remote = _reaches_other_hosts(section, result.command)
@@ -119,7 +130,7 @@ def _command(section: Section, launch: Launch, job: Job, placement: Placement, s
     )
 
 
-def _described(section: Section, launch: Launch, job: Job, placement: Placement, command: Command) -> Result:
+def _described(section: Section, launch: Launch, job: Job, command: Command) -> Result:
     base = section.plan.scope.context
     changed = dict(command.env.items() ^ base.env.items())
     env = {name: command.env[name] for name in sorted(changed) if name in command.env and name not in _NOT_RECORDED}
@@ -128,11 +139,24 @@ def _described(section: Section, launch: Launch, job: Job, placement: Placement,
     result = section.unstarted(launch)._replace(
         argv=job.argv, command=command_text(command), log=str(command.log), env=env
     )
-    if placement:
-        result = result._replace(hosts={share.host: len(share.slots) for share in placement})
     if command.stderr:
         result = result._replace(files={"stderr": str(command.stderr)})
     return result
+
+
+def _hosts(
+    section: Section, step: Step, job: Job, placement: Placement, command: Command, named: Sequence[str]
+) -> Mapping[str, int]:
+    if section.plan.is_step and not placement:
+        return {}
+    allocation = step.context.allocation
+    if allocation and allocation.kind == "local" and not named and not step.scope.has("wrappers"):  # spares the hook
+        return {allocation.hosts[0].name: job.np}
+    return section.run.project.hooks.hosts(step, job, placement, command, named)
+
+
+def _limited(command: Command, limits: str) -> Command:
+    return command._replace(argv=("prlimit", *limits.split(), "--", *command.argv))
 
 
 def _invocation(shown: Command, command: Command) -> str:

@@ -29,7 +29,8 @@ def run_test(section: Section, launch: Launch, last_try: Result | None, placemen
         try:
             result = with_labels(section, result, step.scope)
             result = section.judge.by_exit(step, launch, result, time_limit)
-            return section.judge.by_output(step, launch, result)
+            result, subresults = section.judge.by_output(step, launch, result)
+            return Judged(section.judge.by_launcher(step, result), subresults)
         except Exception as error:  # the result still says what was launched, and how it ended
             return Judged(verdict.by_error(result, error, step, limits))
 

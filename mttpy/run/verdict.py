@@ -1,7 +1,8 @@
 """Every status, and its cause, is decided here.
 
-A test that was launched goes through `Judge.by_exit`, `Judge.by_output`, `by_fixture`, `Judge.by_expectation` and
-`by_earlier_tries`, in that order. Whatever raises instead, in a test or in any other work, goes through `by_error`.
+A test that was launched goes through `Judge.by_exit`, `Judge.by_output`, `Judge.by_launcher`, `by_fixture`,
+`Judge.by_expectation` and `by_earlier_tries`, in that order. Whatever raises instead, in a test or in any other work,
+goes through `by_error`.
 """
 
 import contextlib
@@ -39,6 +40,7 @@ from mttpy.plan.project import Project
 from mttpy.plan.values import own_key
 from mttpy.process.secrets import MASK, is_weak
 
+from .launchers import Launchers
 from .limits import Limits
 from .rules import Rule
 
@@ -61,6 +63,10 @@ class NothingRan(MttError):
     """The run tested nothing."""
 
 
+class WrongMpi(MttError):
+    """Its program is linked to another MPI than the one under test."""
+
+
 # The first that fits counts. Any other exception means `error` and `cannot_run`.
 _BY_EXCEPTION: Sequence[tuple[type[MttError], Status, ResultCause]] = (
     (TimedOut, "timeout", "time_limit"),
@@ -70,6 +76,7 @@ _BY_EXCEPTION: Sequence[tuple[type[MttError], Status, ResultCause]] = (
     (AlreadyRun, "skip", "already_run"),
     (Skip, "skip", "not_applicable"),
     (NothingRan, "error", "no_tests"),
+    (WrongMpi, "error", "wrong_mpi"),
     (ConfigError, "error", "config"),
 )
 # For a status that a plugin gave; any other failure has the cause that the caller names.
@@ -85,6 +92,7 @@ class Judge:
     """The rules of one section."""
 
     def __init__(self, project: Project, settings: MttKeys, plan: JobPlan, limits: Limits) -> None:
+        self.launchers = Launchers(project.hooks.launchers())
         self._project = project
         self._settings = settings
         self._plan = plan
@@ -131,12 +139,28 @@ class Judge:
             result = _decided(result, "error", "cannot_run", reason)
         return Judged(result, subresults)
 
+    def by_launcher(self, step: Step, result: Result) -> Result:
+        """A test whose ranks never started is an `error`, whatever its rules made of the launcher's exit status."""
+        if result.status in ("cancelled", "error") or not self._may_be_refused(result):
+            return result
+        if refusal := self.launchers.refusal(step, result):
+            return _decided(result, "error", "launch_refused", f"not launched: {refusal}")
+        return result
+
     def by_expectation(self, launch: Launch, result: Result) -> Result:
         """A known failure becomes `xfail`, or `xpass` if it passes. An `error` stays: the test did not run."""
         return self._expected(result, launch.keys.xfail)
 
     def analyzers(self, launch: Launch) -> Sequence[Module]:
         return _analyzer_chain(self._plan.analyzer(launch.keys), self._features)
+
+    def _may_be_refused(self, result: Result) -> bool:
+        if self._plan.is_step:
+            return result.exit_code != 0 and bool(self.launchers.named_in(result.command))
+        if result.exit_code != 0:
+            return True
+        # A script may have lost its launcher's exit status.
+        return "invocation" in result.info and bool(self.launchers.named_in(result.command))
 
     def _is_skipped(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
         if rule := self._rule(launch, "skipped"):

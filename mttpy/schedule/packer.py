@@ -132,7 +132,7 @@ class Packer(Generic[T]):
 
     def _new_queue(self, need: Need, first: bool) -> _Queue[T]:
         alone = need.alone or self._limit == 1
-        laid_out = need.nodes or need.ranks_per_node or need.gpus
+        laid_out = need.nodes or need.ranks_per_node or need.gpus or (need.placed and need.slots and self._limit > 1)
         if not laid_out and (alone or not (need.slots or need.whole_nodes)):
             return _Queue(need, first, _NOWHERE, alone)
         if need not in self._shapes:

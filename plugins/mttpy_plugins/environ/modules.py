@@ -12,7 +12,9 @@ from mttpy.api import Command, Keys, hookimpl, key
 WARNING = "mttpy: warning: "
 
 # Both module systems print shell code and a useful exit status, except that Modules 3 exits with 0 and so is checked
-# through LOADEDMODULES. A failed look wakes the automounter for the next.
+# through LOADEDMODULES. A failed look wakes the automounter for the next. A module whose software is gone still loads,
+# and the system's programs would be tested in its name. Healthy ones add some folders that are not there, so it counts
+# as gone only if all its folders are empty, or if the first has no parent: the others may be those of its dependencies.
 _FUNCTIONS = r"""
 mtt_tool=
 for mtt_try in "${LMOD_CMD-}" "${MODULES_CMD-}" modulecmd /usr/share/lmod/lmod/libexec/lmod \
@@ -21,7 +23,23 @@ for mtt_try in "${LMOD_CMD-}" "${MODULES_CMD-}" modulecmd /usr/share/lmod/lmod/l
 done
 mtt_module() { mtt_code=$("$mtt_tool" sh "$@") && eval "$mtt_code" >&2; }
 mtt_loaded() { case ":${LOADEDMODULES-}" in :) false ;; esac; }
+mtt_gone() (
+  IFS=:; set -f; first= used=
+  for folder in $PATH ${LD_LIBRARY_PATH-}; do
+    case $1 in *":$folder:"*) continue ;; esac
+    case $folder in /*) ;; *) continue ;; esac
+    first=${first:-${folder%/}}
+    [ -z "$(ls -A "$folder/" 2>/dev/null)" ] || used=yes
+  done
+  [ -n "$used" ] && [ -d "${first%/*}/" ] || echo "$first"
+)
 mtt_load() {
+  mtt_before=":$PATH:${LD_LIBRARY_PATH-}:"
+  mtt_find "$@" || return
+  mtt_folder=$(mtt_gone "$mtt_before")
+  [ -z "$mtt_folder" ] || { echo "${3}the module $1 points to $mtt_folder, which is missing or empty" >&2; return 1; }
+}
+mtt_find() {
   [ -n "$mtt_tool" ] || { echo "${3}cannot load $1: neither Environment Modules nor Lmod was found" >&2; return 1; }
   mtt_left=$2
   while [ "$mtt_left" -gt 1 ]; do

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from mttpy.api import Cancelled, Command, Keys, MttError, Names, Scope, hookimpl, key, tail
 
+from .limits import SHOW, changed_limits
 from .modules import WARNING, ModuleNames, ModulePath, load_command
 
 _TIME_LIMIT = 300
 _SHELL_OWN = ("_", "SHLVL", "PWD", "OLDPWD")
-_DUMP = "printf 'MTTPY_ENVIRONMENT\\0'; exec env -0"
+_LIMITS = "MTTPY_LIMITS"
+_DUMP = f"{SHOW}; printf 'MTTPY_ENVIRONMENT\\0'; exec env -0"
 # A file whose last line is a test that came out false has not failed; one that bash would misread has.
 _IMPORT = r"""
 for mtt_file; do
@@ -58,11 +60,12 @@ def _environment_after(scope: Scope, argv: tuple[str, ...], env: Mapping[str, st
     with tempfile.TemporaryDirectory() as folder:
         errors = Path(folder, "stderr")
         cwd = context.cwd if context.cwd.is_dir() else context.scratch
+        argv = ("sh", "-c", f'{SHOW}; exec "$@"', "sh", *argv)
         ended = context.runner.run(Command(argv, cwd, env, stderr=errors, timeout=_TIME_LIMIT))
         said = [line.strip() for line in tail(errors, 2000).splitlines() if line.strip()]
     if ended.cancelled:
         raise Cancelled("the run was stopped")
-    _, dumped, dump = ended.output.partition("MTTPY_ENVIRONMENT\0")
+    shown, dumped, dump = ended.output.partition("MTTPY_ENVIRONMENT\0")
     if not (ended.ok and dumped):
         cause = "; ".join(line.removeprefix("mttpy: ") for line in reversed(said[-4:])) or ended.describe()
         raise MttError(f"{name}: {cause}", scope.origin(name))
@@ -71,6 +74,8 @@ def _environment_after(scope: Scope, argv: tuple[str, ...], env: Mapping[str, st
             context.warn(f"{scope.origin('env_module_optional')}: {line.removeprefix(WARNING)}")
     entries = [entry.partition("=") for entry in dump.split("\0") if entry]
     after = {name: value for name, _, value in entries}
+    if limits := changed_limits(shown, env.get(_LIMITS, "")):
+        after[_LIMITS] = limits
     # A shell sets some variables of its own, and may drop those whose names it cannot hold.
     kept = {name: value for name, value in env.items() if name in _SHELL_OWN or not name.isidentifier()}
     return {name: value for name, value in after.items() if name not in _SHELL_OWN} | kept

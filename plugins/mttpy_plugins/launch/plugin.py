@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mttpy.api import Command, Job, Launcher, Placement, Step, hookimpl
 
-from .programs import LIKE_MPIRUN, SRUN
+from .programs import LIKE_MPIRUN, LOADER, SRUN
 
 
 @hookimpl
 def mtt_launchers() -> list[Launcher]:
-    return [*LIKE_MPIRUN, SRUN]
+    return [*LIKE_MPIRUN, SRUN, LOADER]
+
+
+@hookimpl(trylast=True)
+def mtt_hosts(step: Step, job: Job, placement: Placement, command: Command, launchers: Sequence[str]) -> dict[str, int]:
+    from .hosts import hosts_of  # a plain local test never needs it
+
+    return hosts_of(step, job, placement, command, launchers)
 
 
 @hookimpl

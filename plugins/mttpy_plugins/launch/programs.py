@@ -1,8 +1,10 @@
-"""The launcher programs, and what they print after any failure."""
+"""The launcher programs, their libraries, and what they print after a failure."""
 
 from __future__ import annotations
 
 from mttpy.api import Launcher
+
+from . import refusals
 
 _LANGUAGES = ("cc", "c++", "cxx", "CC", "fort", "f77", "f90")
 
@@ -15,15 +17,24 @@ MPI = Launcher(
         r"|more process(es)? ha(s|ve) sent help|help / error messages"
     ),
     help_text=r"-{74}(?<=\n-{74})\n([A-Za-z].{,4000}?)\n-{74}(?=\n)",
+    libraries=("libmpi.so", "libmpich.so", "libmpi_abi.so", "liboshmem.so"),
 )
 OPENSHMEM = Launcher(
     name="OpenSHMEM",
     programs=("oshrun", "shmemrun"),
     compilers=tuple(family + language for family in ("osh", "shmem") for language in _LANGUAGES),
+    libraries=("liboshmem.so", "libsma.so"),
 )
-PRRTE = Launcher(name="PRRTE", programs=("prterun",))
+OPEN_MPI = Launcher(
+    name="Open MPI", programs=("orterun", "prterun"), refusals=refusals.OPEN_MPI, exclusive=("libopen-pal.so",)
+)
+HYDRA = Launcher(name="MPICH", programs=("mpiexec.hydra",), refusals=refusals.HYDRA, exclusive=("libmpich.so",))
 SRUN = Launcher(
-    name="srun", programs=("srun",), noise=r"^srun: (error: .*(exited with exit code|terminated)|job step aborted)"
+    name="srun",
+    programs=("srun",),
+    noise=r"^srun: (error: .*(exited with exit code|terminated)|job step aborted)",
+    refusals=refusals.SRUN,
 )
+LOADER = Launcher(name="ld.so", programs=(), refusals=(": error while loading shared libraries: ",))
 
-LIKE_MPIRUN = (MPI, OPENSHMEM, PRRTE)
+LIKE_MPIRUN = (MPI, OPENSHMEM, OPEN_MPI, HYDRA)

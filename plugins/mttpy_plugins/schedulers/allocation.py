@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from mttpy.api import Allocation, Scheduler, Scope, hookimpl
+from collections.abc import Generator
 
-from .host_sources import SOURCES
+from mttpy.api import Allocation, ConfigError, Scheduler, Scope, hookimpl
+
+from .host_sources import SOURCES, hostfile, setting
 
 
 @hookimpl(trylast=True)
@@ -14,6 +16,19 @@ def mtt_allocation(scope: Scope) -> Allocation | None:
         if (hosts := source(scope)) and (allocation := hosts.allocation()).hosts:
             return allocation
     return None
+
+
+@hookimpl(specname="mtt_allocation", wrapper=True)
+def check_hostfile(scope: Scope) -> Generator[None, Allocation | None, Allocation | None]:
+    """Else the tests would pass on this host alone. In a dry run, the script that writes the file has not run."""
+    if not scope.context.dry and (name := setting(scope, "hostfile")):
+        hosts = hostfile(scope)
+        path = scope.context.cwd / name
+        if hosts is None:
+            raise ConfigError(f"hostfile: cannot read {path}", scope.origin("hostfile"))
+        if not hosts.processes:
+            raise ConfigError(f"hostfile: {path} lists no slots", scope.origin("hostfile"))
+    return (yield)
 
 
 @hookimpl

@@ -137,7 +137,7 @@ def lsf(scope: Scope) -> Hosts | None:
     return Hosts("LSF", entries, int(count) if count.isdecimal() else len(entries), env["LSB_JOBID"])
 
 
-def _host(word: str, slots: int = 1) -> Host:
+def host_with_slots(word: str, slots: int = 1) -> Host:
     name, _, count = word.rpartition(":")
     if name and count.isdecimal():
         return Host(name, int(count))
@@ -145,19 +145,23 @@ def _host(word: str, slots: int = 1) -> Host:
 
 
 def hostfile(scope: Scope) -> Hosts | None:
-    rows = _rows(scope, setting(scope, "hostfile"))
+    return read_hostfile(scope, setting(scope, "hostfile"))
+
+
+def read_hostfile(scope: Scope, file: str) -> Hosts | None:
+    rows = _rows(scope, file)
     if rows is None:
         return None
     entries = []
     for row in rows:
         line = " ".join(row)
         slots = re.search(r"(?<![\w-])slots ?= ?(\d+)", line) or re.search(r"max[_-]slots ?= ?(\d+)", line)
-        entries.append(_host(row[0], int(slots[1]) if slots else 1))
+        entries.append(host_with_slots(row[0], int(slots[1]) if slots else 1))
     return Hosts("hostfile", tuple(entries), sum(host.slots for host in entries))
 
 
 def hostlist(scope: Scope) -> Hosts | None:
-    entries = tuple(map(_host, setting(scope, "hostlist").replace(",", " ").split()))
+    entries = tuple(map(host_with_slots, setting(scope, "hostlist").replace(",", " ").split()))
     if not entries:
         return None
     return Hosts("hostlist", entries, sum(host.slots for host in entries))

@@ -10,7 +10,8 @@ LMOD = os.environ.get("MTTPY_TEST_LMOD", "") + "/usr/share/lmod/lmod/libexec/lmo
 @pytest.fixture(params=["modulecmd", LMOD], ids=["modules", "lmod"])
 def env(request, mtt, require):
     require(request.param)
-    mtt.write("modules/tool/1.0", "#%Module\nsetenv TOOL {a b;c}\nprepend-path PATH /opt/tool/bin\n").chmod(0o644)
+    folder = mtt.write("tool/bin/tool", "").parent
+    mtt.write("modules/tool/1.0", f"#%Module\nsetenv TOOL {{a b;c}}\nprepend-path PATH {folder}\n").chmod(0o644)
     mtt.write("modules/other", "#%Module\nsetenv OTHER yes\n")
     return {"MODULEPATH": str(mtt.folder / "modules"), "HOME": str(mtt.folder), "LMOD_CMD": request.param}
 
@@ -42,7 +43,7 @@ def test_loading_unloading_and_absence(mtt, env):
         """,
         env=env,
     )
-    assert output(ran, "loaded") == "a b;c|/opt/tool/bin||a b;c"
+    assert output(ran, "loaded") == f"a b;c|{mtt.folder}/tool/bin||a b;c"
     assert output(ran, "apart") == "|yes"
     assert output(ran, "probed") == "10"
     assert "cannot load the module absent" in ran.err
@@ -84,3 +85,27 @@ def test_env_importer(mtt):
     assert [result.status for result in ran.tests[1:]] == ["error"] * 3
     assert "absent.sh" in ran.result("missing").reason
     assert "CRLF" in ran.result("windows").reason
+
+
+@pytest.mark.parametrize(
+    ("lines", "status"),
+    [
+        ("prepend-path PATH {}/gone/bin", "error"),
+        ("module load tool/1.0\nprepend-path PATH {}/gone/bin", "error"),
+        ("prepend-path PATH {}/tool/sbin\nprepend-path LD_LIBRARY_PATH /usr/lib", "pass"),
+    ],
+)
+def test_a_module_whose_prefix_is_gone(mtt, env, lines, status):
+    mtt.write("modules/mpi/5.0", f"#%Module\n{lines.format(mtt.folder)}\n")
+    result = mtt.run("[Step: s]\nenv_module = mpi/5.0\ncommand = true\n", env=env).result("s")
+    assert result.status == status
+    assert status == "pass" or f"mpi/5.0 points to {mtt.folder}/gone/bin" in result.reason
+
+
+def test_limits_reach_the_test(mtt, require):
+    require("modulecmd")
+    mtt.write("modules/app", '#%Module\nputs stdout "ulimit -S -s 4000;"\n')
+    mtt.write("limits.sh", "ulimit -n 200\n")
+    mtt.write("t", "#!/bin/bash\necho $(ulimit -s) $(ulimit -n)\n")
+    keys = f"env_module = app\nenv_module_path = {mtt.folder}/modules\nenv_importer = {mtt.folder}/limits.sh"
+    assert output(mtt.run(f"[Test run: r]\nsimple_a:tests = ./t\n{keys}\n"), "t") == "4000 200"

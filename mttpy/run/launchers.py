@@ -1,0 +1,56 @@
+"""The launchers in a test's command, and whether they started its ranks."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from mttpy.api import Launcher, Result, Step, excerpt, one_line
+from mttpy.plan.environment import ABSENT
+
+_WORD = re.compile(r"""[^\s'"`;|&()<>=]+""")
+_NOT_EXECUTABLE = 126
+_NOT_FOUND = 127
+_LOG_LIMIT = 65536
+
+
+class Launchers:
+    """All that the plugins declare."""
+
+    def __init__(self, known: Sequence[Launcher]) -> None:
+        self.known = known
+        self._programs = {name for each in known for name in each.programs}
+        self._refusals = [text for each in known for text in each.refusals]
+
+    def named_in(self, command: str) -> list[str]:
+        """Their words, as written. `mpirun.openmpi` counts as `mpirun`."""
+        return [word for word in _WORD.findall(command) if self._is_launcher(word.rpartition("/")[2])]
+
+    def refusal(self, step: Step, result: Result) -> str:
+        """Why the ranks did not start; empty if nothing says so."""
+        program = step.workdir / result.executable
+        if result.exit_code == _NOT_EXECUTABLE and program.is_file() and not os.access(program, os.X_OK):
+            return f"{result.executable} is not executable"
+        if result.exit_code == _NOT_FOUND:
+            for word in self.named_in(result.command)[:1]:
+                found = find_program(word, step)
+                if found is None or found.parent.name == ABSENT:
+                    return f"there is no {word}"
+        for log in filter(None, (result.log, result.files.get("stderr"))):
+            output = excerpt(log, _LOG_LIMIT)
+            if places := [output.index(text) for text in self._refusals if text in output]:
+                start = output.rfind("\n", 0, min(places)) + 1
+                return one_line(output[start:].partition("\n")[0], 200)
+        return ""
+
+    def _is_launcher(self, name: str) -> bool:
+        return name in self._programs or name.partition(".")[0] in self._programs
+
+
+def find_program(word: str, step: Step) -> Path | None:
+    if "/" in word:
+        word = os.path.join(step.workdir, word)
+    if found := shutil.which(word, path=step.env.get("PATH", "")):
+        return Path(found)
+    return None

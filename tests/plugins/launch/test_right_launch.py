@@ -1,0 +1,133 @@
+"""A pass needs ranks that started, with the MPI under test."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from plugins.launch.ranks import AS_ROOT, LOOPBACK, mpi_prefix
+
+PROGRAM = """
+#include <mpi.h>
+#include <stdlib.h>
+int main(int argc, char **argv) {
+    MPI_Init(&argc, &argv);
+    if (argc > 1 && argv[1][0] == 'a') MPI_Abort(MPI_COMM_WORLD, 127);
+    MPI_Finalize();
+    return argc > 1 ? atoi(argv[1]) : 0;
+}
+"""
+MPIS = ["system", "ompi5", "mpich"]
+
+
+@pytest.fixture
+def build(mtt, require):
+    """`build(mpi)` makes ./t, and gives that MPI's prefix."""
+    ssh = mtt.write("bin/ssh", "#!/bin/sh\necho no such host >&2\nexit 255\n")
+    mtt.env |= AS_ROOT | LOOPBACK | {"OMPI_MCA_plm_rsh_agent": str(ssh), "PRTE_MCA_plm_ssh_agent": str(ssh)}
+    mtt.env |= {"HYDRA_LAUNCHER": "ssh", "HYDRA_LAUNCHER_EXEC": str(ssh)}
+
+    def build(mpi, *options):
+        prefix = mpi_prefix(mpi, require) or "/usr"
+        source = mtt.write("t.c", PROGRAM)
+        env = os.environ | {"OMPI_CC": "gcc", "MPICH_CC": "gcc"}
+        subprocess.run([f"{prefix}/bin/mpicc", source, "-o", mtt.folder / "t", *options], env=env, check=True)
+        return prefix
+
+    return build
+
+
+def ini(prefix, details, run="simple_a:tests = ./t"):
+    return f"""
+[MPI get: m]
+module = AlreadyInstalled
+alreadyinstalled_dir = {prefix}
+[MPI install: m]
+module = Analyze::OMPI
+mpi_get = m
+[MPI Details: m]
+{details}
+[Test get: t]
+module = Noop
+[Test build: t]
+module = Noop
+test_get = t
+[Test run: t]
+test_build = t
+np = 1
+{run}
+"""
+
+
+def verdicts(ran):
+    return [(test.status, test.cause) for test in ran.tests]
+
+
+REFUSED = ("error", "launch_refused")
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_a_refusal_is_an_error_and_a_failure_is_not(mtt, build, mpi):
+    prefix = build(mpi)
+    wrong = ["--bogus", "--bind-to bogus", "-host nope.invalid", "-hostfile nope", "./nope"]
+    if mpi != "mpich":
+        wrong.append("-n 9999 true :")
+    options = ", ".join(f'"{each}"' for each in wrong)
+    run = f"simple_a:tests = {mtt.folder}/t\npass = &ne(&test_wexitstatus(), 0)\n"
+    ran = mtt.run(ini(prefix, f"exec = mpirun &enumerate({options}) -n 1 &test_executable()", run))
+    assert verdicts(ran) == [REFUSED] * len(wrong), ran.out
+    ran = mtt.run(ini(prefix, "module = Mpirun", run + "argv = &enumerate(abort, 3, 77)"))
+    assert [test.status for test in ran.tests] == ["pass", "pass", "skip"], ran.out
+
+
+@pytest.mark.parametrize(
+    ("details", "rule"),
+    [
+        ("module = Oshrun\noptions = --bogus", "xfail = known"),
+        ("module = Mpirun\noptions = --bogus", "skipped = 1\nmerge_stdout_stderr = 0"),
+        ("exec = mpirun -n 9999 &test_executable() || true", "timestamp = yes"),
+        ("exec = /gone/mpirun &test_executable() | cat", "xfail = known"),
+    ],
+)
+def test_no_rule_forgives_a_refusal(mtt, build, details, rule):
+    ran = mtt.run(ini(build("system"), details, f"simple_a:tests = {mtt.folder}/t\n{rule}"))
+    assert (ran.status, verdicts(ran)) == (1, [REFUSED])
+
+
+@pytest.mark.parametrize(("built", "tested"), [("system", "mpich"), ("mpich", "system"), ("ompi5", "system")])
+def test_a_program_of_another_mpi_names_both(mtt, build, require, built, tested):
+    build(built)
+    prefix = mpi_prefix(tested, require) or "/usr"
+    run = f"simple_a:tests = {mtt.folder}/t\nxfail = known"
+    (test,) = mtt.run(ini(prefix, "module = Mpirun", run)).tests
+    assert (test.status, test.cause) == ("error", "wrong_mpi")
+    assert "libmpi.so" in test.reason and test.reason.endswith(prefix)
+    without_install = f"[MPI Details: m]\nexec = {prefix}/bin/mpirun -n 1 ./t\n[Test run: t]\n{run}"
+    assert verdicts(mtt.run(without_install)) == [("error", "wrong_mpi")]
+
+
+def test_the_launcher_of_another_mpi(mtt, build, require):
+    details = f"exec = {mpi_prefix('mpich', require)}/bin/mpiexec -n 2 &test_executable()"
+    (test,) = mtt.run(ini(build("system"), details, f"simple_a:tests = {mtt.folder}/t")).tests
+    assert test.cause == "wrong_mpi"
+    assert "Open MPI" in test.reason and "MPICH" in test.reason
+
+
+def test_libraries_are_listed_once_and_a_linked_prefix_is_the_same(mtt, build):
+    (mtt.folder / "link").symlink_to(build("ompi5"))
+    mtt.write("bin/ldd", f'#!/bin/sh\necho "$1" >>{mtt.folder}/asked\nexec {shutil.which("ldd")} "$@"\n')
+    mtt.write("script", "#!/bin/sh\n# libmpi.so\n")
+    run = f"simple_a:tests = {mtt.folder}/t {mtt.folder}/script /bin/true\nargv = &enumerate(0, 00)"
+    run += f"\nprepend_path = PATH {mtt.folder}/bin"
+    assert verdicts(mtt.run(ini(mtt.folder / "link", "module = Mpirun", run))) == [("pass", "")] * 6
+    assert (mtt.folder / "asked").read_text() == f"{mtt.folder}/t\n"
+
+
+@pytest.mark.parametrize("text", [None, "# none today\n"])
+def test_a_missing_or_empty_hostfile(mtt, text):
+    if text:
+        mtt.write("hosts", text)
+    ran = mtt.run(f"[MTT]\nhostfile = {mtt.folder}/hosts\n[Step: s]\ncommand = true\n")
+    assert ran.status != 0
+    assert "test.ini:2: hostfile: " in ran.out + ran.err
