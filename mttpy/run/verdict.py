@@ -143,12 +143,17 @@ class Judge:
         """A test whose ranks never started is an `error`, whatever its rules made of the launcher's exit status."""
         if result.status in ("cancelled", "error") or not self._may_be_refused(result):
             return result
-        if refusal := self.launchers.refusal(step, result):
-            return _decided(result, "error", "launch_refused", f"not launched: {refusal}")
-        return result
+        refusal = self.launchers.refusal(step, result)
+        if not refusal:
+            return result
+        if result.status == "timeout":  # it waited for resources until it was ended
+            return _decided(result, "timeout", "launch_refused", f"{result.reason}; not launched: {refusal}")
+        return _decided(result, "error", "launch_refused", f"not launched: {refusal}")
 
     def by_expectation(self, launch: Launch, result: Result) -> Result:
         """A known failure becomes `xfail`, or `xpass` if it passes. An `error` stays: the test did not run."""
+        if result.cause == "launch_refused":
+            return result
         return self._expected(result, launch.keys.xfail)
 
     def analyzers(self, launch: Launch) -> Sequence[Module]:

@@ -142,7 +142,7 @@ def test_a_slip_in_the_pass_rule_never_passes_a_failure(mtt, rule, statuses_of_t
 def test_a_launcher_that_the_mpi_lacks_is_not_taken_from_another(mtt):
     other = mtt.write("other/oshrun", "#!/bin/sh\n")
     test = mtt.run(stack(mtt), "exec=oshrun", env={"PATH": f"{other.parent}:{mtt.env['PATH']}"}).result("program")
-    assert (test.status, "has no oshrun" in Path(test.log).read_text()) == ("fail", True)
+    assert (test.status, "has no oshrun" in Path(test.log).read_text()) == ("error", True)
 
 
 def test_an_old_build_is_not_credited_to_a_new_source(mtt):

@@ -110,7 +110,7 @@ def test_a_step_that_never_starts_times_out(mtt, allocate, require):
     allocate("-N1", "-n1")
     with subprocess.Popen(["srun", "sh", "-c", "echo; exec cat"], env=mtt.env, stdin=-1, stdout=-1) as blocker:
         blocker.stdout.readline()
-        assert [test.status for test in mtt.run(path).tests] == ["timeout"]
+        assert [(test.status, test.cause) for test in mtt.run(path).tests] == [("timeout", "launch_refused")]
 
 
 def test_a_hung_step_is_traced_and_ended_on_every_node_and_no_other_is(mtt, allocate, ask, require):
