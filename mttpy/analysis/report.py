@@ -42,7 +42,7 @@ class RunReport:
         from .compare import compare
 
         news = compare(self._setup.recent, self._now)
-        if self.run.state == "running" or self.run.info.partial:
+        if self.run.ended is None or self.run.info.partial:
             return news._replace(missing=())
         return news
 

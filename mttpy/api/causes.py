@@ -9,6 +9,7 @@ ResultCause = Literal[
     "time_limit",
     "output",  # an analyzer read it in the log
     "subtests",
+    "performance",  # its figures are worse than its reference or its history
     "plugin",  # a module, feature or service said that it failed
     "config",  # a mistake in the INI
     "cannot_run",  # it could not be started or judged

@@ -103,7 +103,10 @@ def mtt_report(step: Step, keys: Any, report: Report) -> Sequence[Path] | None:
 
 @Hook().declare
 def mtt_report_progress(step: Step, keys: Any, report: Report) -> Sequence[Path] | None:
-    """The same at the start of a run and now and then during it. The slower it is, the less often it is called."""
+    """The same at the start of a run and now and then during it. The slower it is, the less often it is called.
+
+    The first call must replace or remove the file that an earlier run left at the report's path.
+    """
 
 
 @Hook().declare

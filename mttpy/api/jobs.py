@@ -21,6 +21,7 @@ class Allocation(NamedTuple):
     ends_at: float | None = None  # seconds since 1970
     launches_per_second: float | None = None  # spares the resource manager
     assumed: bool = False  # no plugin knew of any hosts, so these are this host's CPUs
+    partition: str = ""  # names the pool of like nodes that the hosts are from; its runs share a history
 
 
 class Need(NamedTuple):

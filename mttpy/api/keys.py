@@ -36,6 +36,7 @@ class Key(NamedTuple):
     lists: bool
     paste: bool
     may_be_variable: bool
+    strict: bool
 
 
 class Where(NamedTuple):
@@ -56,13 +57,15 @@ def key(
     lists: bool = False,
     paste: bool = False,
     may_be_variable: bool = False,
+    strict: bool = False,
 ) -> Any:
     """Declare a key. The first of its name and `aliases` that the section sets is used.
 
     A name that is a Python keyword is written with a final underscore (`pass_`). A `secret` never shows in any output.
     For `mttpy check`, `needs` says when the key is read, if that differs from the rest of its class, and `lists` that
     its reader takes a list. With `paste`, a launcher's key has each `@name@` replaced by raw text first. A value that a
-    `may_be_variable` key cannot take is only a warning if the file reads the key as a variable.
+    `may_be_variable` key cannot take is only a warning if the file reads the key as a variable. It is an error
+    for a `strict` key to read one that is absent, which would otherwise give empty text.
     """
     return Key(
         help=help,
@@ -73,6 +76,7 @@ def key(
         lists=lists,
         paste=paste,
         may_be_variable=may_be_variable,
+        strict=strict,
     )
 
 

@@ -42,7 +42,7 @@ def _take(path: Path) -> str | None:
             pass
         with contextlib.suppress(FileNotFoundError):
             holder = os.readlink(path)
-            if _alive(holder, path):
+            if is_alive(holder, path):
                 return holder
             # Two may find the same dead holder; only the holder of this second lock removes its lock.
             removal_lock = path.with_name(path.name + "~")
@@ -65,12 +65,12 @@ def _identity(pid: int) -> str:
     return f"{os.uname().nodename} {os.stat('/proc/self/ns/pid').st_ino} {pid} {started}"
 
 
-def _alive(holder: str, path: Path) -> bool:
+def is_alive(holder: str, path: Path) -> bool:
     host, table, pid, _ = holder.split(" ")
     here = _identity(int(pid))
     if here.startswith(f"{host} {table} "):
         return here == holder
-    return time.time() - path.lstat().st_mtime < _SILENT_MEANS_DEAD
+    return abs(time.time() - path.lstat().st_mtime) < _SILENT_MEANS_DEAD
 
 
 def _beat(path: Path, released: threading.Event) -> None:

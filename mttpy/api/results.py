@@ -79,7 +79,7 @@ class Result(NamedTuple):
     mpi: str = ""  # the MPI install's name
     executable: str = ""
     node: str = ""  # the id of its `Stage`
-    hosts: Mapping[str, int] = EMPTY  # host to slots held; empty if it had the whole allocation
+    hosts: Mapping[str, int] = EMPTY  # where it ran, as host to ranks; empty if that is not known
     attempts: tuple[str, ...] = ()  # logs of earlier, failed tries
     files: Mapping[str, str] = EMPTY  # more logs and artifacts by label: `stderr`, `backtrace`, a service's name, ...
     windows: tuple[Window, ...] = ()
@@ -197,7 +197,7 @@ class RunView(NamedTuple):
     folder: Path
     results: Sequence[Result]
     stages: Mapping[str, Stage]
-    state: Literal["running", "finished", "stopped", "interrupted"]  # a run that was killed stays `running`
+    state: Literal["running", "finished", "stopped", "interrupted"]  # a killed run is `interrupted`, with no `ended`
     reason: str = ""  # why it stopped early
     ended: float | None = None
 

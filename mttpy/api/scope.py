@@ -46,6 +46,7 @@ class Context(NamedTuple):
     warn: Callable[[str], None]
     say: Callable[[str], None]  # shown with -v
     dry: bool = False  # change nothing and send nothing: only read-only queries may run
+    strict: bool = False  # the value being read may not read an absent key
     force: bool = False  # --force: trust nothing that earlier runs left
     allocation: Allocation | None = None  # None until `before_mtt_start_exec` has run
     cache: Path | None = None

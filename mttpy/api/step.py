@@ -57,7 +57,7 @@ class Core(Protocol):
         """How many tests gave figures in earlier runs."""
 
     def past(self, test_id: str) -> Sequence[Past]:
-        """The test's earlier runs, oldest first."""
+        """All of the test's earlier runs in this set-up, oldest first."""
 
 
 class Step(NamedTuple):

@@ -63,7 +63,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     hidden = partial(rare, parser)
     add("-j", "--jobs", type=checked(parse_jobs), metavar="N", help="tests side by side, or auto")
     add("-k", dest="select", default="", metavar="EXPR", help="only tests that match, as 'put and np=2'")
-    add("--failed", action="store_true", help="only the last run's failures")
+    add("--failed", action="store_true", help="only tests that failed when they last ran")
     add("--only-new", action="store_true", help=hidden("skip tests that ran with the same inputs"))
     add("--force", action=switch, help="reuse no build, resume no run")
     add("--keep-going", action="store_true", help=hidden("run what is right in an INI with mistakes"))

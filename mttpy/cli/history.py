@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import re
 import time
 from collections.abc import Sequence
@@ -103,7 +104,7 @@ def _whole_words(label: str) -> set[str]:
 def _record(run: Summary, test_id: str, label: str) -> dict[str, Any]:
     past = run.past(test_id)
     assert past
-    metrics = [{name: value for name, value in each._asdict().items() if value is not None} for each in past.metrics]
+    metrics = [each.as_json() for each in past.metrics if math.isfinite(each.value)]
     return {"id": test_id, "label": label, **past._asdict(), "reason": run.reason(test_id), "metrics": metrics}
 
 

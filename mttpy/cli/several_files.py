@@ -11,7 +11,8 @@ from pathlib import Path
 from mttpy import engine
 from mttpy.engine import Finished, Listener, Options, Stop
 from mttpy.loading import STDIN, open_project
-from mttpy.store.journal import has_ended, read_run
+from mttpy.run.resume import can_resume
+from mttpy.store.journal import read_run
 from mttpy.store.scratch import runs
 
 from .progress import Progress
@@ -54,7 +55,7 @@ def _ended_before_a_kill(names: Sequence[str], options: Options) -> list[Finishe
     paths = [project.document.path for project in projects]
     latest = runs(scratch)
     folder, info = next(latest, (scratch, None))
-    if force or not info or has_ended(folder):
+    if force or not info or not can_resume(folder):
         return []
     if info.arguments != tuple(options.arguments) or Path(info.ini) not in paths:
         return []

@@ -43,6 +43,7 @@ class KeyInfo(NamedTuple):
     lists: bool
     paste: bool
     may_be_variable: bool
+    strict: bool
 
     @property
     def required(self) -> bool:
@@ -176,6 +177,8 @@ def missing(scope: Scope, info: KeyInfo, name: str | None) -> ConfigError:
 def _read(scope: Scope, info: KeyInfo, name: str | None) -> Any:
     if name is None:
         return convert(scope, info, None, "")
+    if info.strict:
+        scope = scope.replace(strict=True)
     if not info.several:
         return convert(scope, info, name, scope.get(name))
     texts = [variant.text for variant in scope.variants(name) if variant.text.strip()] or [""]

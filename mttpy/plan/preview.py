@@ -25,12 +25,12 @@ from mttpy.api.step import Core
 from mttpy.config.binding import describe
 from mttpy.extensions.specs import module_hook
 
+from .ancestry import Ancestry
 from .choice import Choice
 from .graph import Node
 from .jobs import JobPlan
 from .keys import MttKeys
 from .launchers import command_text
-from .lineage import Lineage
 from .project import Project
 from .recipe import recipe_digest
 from .scopes import node_scope, with_environment
@@ -81,7 +81,7 @@ class Previewer:
         self._secrets = project.supervisor.secrets
         self._outcomes: dict[str, Outcome] = {}
         self._made_up: set[str] = set()
-        self._lineage = Lineage()
+        self._ancestry = Ancestry()
 
     def stage(self, node: Node) -> PlannedStage:
         """Call it for each node in the graph's order."""
@@ -90,12 +90,12 @@ class Previewer:
             id=node.id, phase=node.phase, section=node.section, params=node.params, mpi=node.mpi, after=after
         )
         self._outcomes[node.id] = self._outcome(node)
-        self._lineage.add(node, self._outcomes)
+        self._ancestry.add(node, self._outcomes)
         if node.known:
             return stage._replace(note="from an earlier run")
         if node.skip or node.error:
             return stage._replace(note=node.skip or str(node.error))
-        scope = node_scope(self._scope, node, self._outcomes, self._lineage)
+        scope = node_scope(self._scope, node, self._outcomes, self._ancestry)
         scope = with_environment(scope, node, self._outcomes, self._project.registry)
         if node.phase not in TEST_PHASES:
             return self._with_module(stage, scope)

@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from mttpy.api import ConfigError, Install, Outcome, Scope, did_you_mean, find_section, heading
 from mttpy.extensions.registry import Registry
 
+from .ancestry import Ancestry, Needed
 from .environment import layered
 from .graph import Node
-from .lineage import Lineage, Needed
 from .sections import PHASES
 
 
-def node_scope(base: Scope, node: Node, outcomes: Mapping[str, Outcome], lineage: Lineage) -> Scope:
+def node_scope(base: Scope, node: Node, outcomes: Mapping[str, Outcome], ancestry: Ancestry) -> Scope:
     """Without the environment, which may be costly and is not needed to decide whether the node runs."""
-    ancestors = [outcomes[each.id] for each in lineage.givers(node)]
+    ancestors = [outcomes[each.id] for each in ancestry.givers(node)]
     products = {phase: outcomes[each.id].product for phase, each in node.inputs.items()}
     install = products.get("mpi_install")
     installs = [outcome.product for outcome in ancestors if isinstance(outcome.product, Install)]

@@ -38,7 +38,7 @@ class Launchers:
                 if found is None or found.parent.name == ABSENT:
                     return f"there is no {word}"
         for log in filter(None, (result.log, result.files.get("stderr"))):
-            output = excerpt(log, _LOG_LIMIT)
+            output = excerpt(step.context.runner.as_printed(log), _LOG_LIMIT)
             if places := [output.index(text) for text in self._refusals if text in output]:
                 start = output.rfind("\n", 0, min(places)) + 1
                 return one_line(output[start:].partition("\n")[0], 200)

@@ -42,6 +42,7 @@ def run_test(section: Section, launch: Launch, last_try: Result | None, placemen
         result, subresults = Judged(verdict.by_error(section.unstarted(launch), error, step, limits))
     else:
         result = section.judge.by_expectation(launch, result)
+    section.run.project.supervisor.forget_printed(step.log)
     if step.notes:
         result = result._replace(notes=(*result.notes, *step.notes))
     return record(section, launch, Judged(result, subresults), last_try)
@@ -61,8 +62,8 @@ def admit(section: Section, launch: Launch) -> None:
         raise TimedOut(f"not started: section_timeout at {scope.origin('section_timeout')} ran out")
     if problem := section.scripts.obstacle or section.why_impossible(launch.job.need):
         raise MttError(problem)
-    if section.plan.missing(launch):
-        raise MttError(f"{launch.case.executable} does not exist in {scope.context.cwd}")
+    if problem := section.plan.why_unstartable(launch):
+        raise MttError(problem)
 
 
 @contextlib.contextmanager

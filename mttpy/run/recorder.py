@@ -6,13 +6,14 @@ import itertools
 import threading
 from collections.abc import Mapping
 
-from mttpy.api import Result, RunInfo, RunView, Stage
+from mttpy.api import Result, RunInfo, RunView, Stage, Try
 from mttpy.plan.project import Project
 from mttpy.store.journal import Journal, State
 
 from .listener import Listener
 
-_FREE_TEXT = ("name", "reason", "argv", "params", "command", "executable", "notes", "env", "variables", "info")
+_FREE_TEXT = ("argv", "params", "command", "notes", "env", "variables", "info")
+_QUOTING_OUTPUT = ("", "output", "plugin")  # the causes whose reasons are not mttpy's own words
 _SYNC_EVERY = 1.0
 
 
@@ -87,7 +88,7 @@ class Recorder:
         self._journal.sync(older_than=_SYNC_EVERY)
 
     def end(self, state: State, reason: str) -> None:
-        self._journal.end(state, self._secrets.mask(reason))
+        self._journal.end(state, self._secrets.redact_message(reason))
         self._journal.sync()
 
     def _masked(self, result: Result) -> Result:
@@ -95,7 +96,21 @@ class Recorder:
         texts = [result.name, result.reason, result.argv, result.command, result.executable, *result.notes]
         for mapping in (result.params, result.env, result.variables, result.info):
             texts += map(str, mapping.values())
-        if not result.tries and not self._secrets.occur_in(*texts):
+        texts += {text for metric in result.metrics for text in (metric.name, metric.unit)}
+        secrets = self._secrets
+        if not result.tries and not secrets.occur_in(*texts):
             return result
-        tries = tuple(self._secrets.mask_fields(each, ["reason"]) for each in result.tries)
-        return self._secrets.mask_fields(result, _FREE_TEXT)._replace(tries=tries)
+        if result.parent:
+            result = secrets.mask_fields(result, ["name", "reason"])
+        return secrets.mask_fields(result, _FREE_TEXT)._replace(
+            name=secrets.redact_message(result.name),
+            executable=secrets.redact_message(result.executable),
+            reason=self._masked_reason(result),
+            metrics=tuple(secrets.mask_fields(each, ["name", "unit"]) for each in result.metrics),
+            tries=tuple(each._replace(reason=self._masked_reason(each)) for each in result.tries),
+        )
+
+    def _masked_reason(self, result: Result | Try) -> str:
+        if result.cause in _QUOTING_OUTPUT:
+            return self._secrets.redact(result.reason)
+        return self._secrets.redact_message(result.reason)

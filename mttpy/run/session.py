@@ -177,7 +177,13 @@ class Session:
             return 1
         if jobs > slots:
             self._listener.notice(f"-j {jobs}: there are only {slots} slots, and each test gets its own")
-        return min(jobs or max(slots, 2), _MOST_WORKERS)  # even on one slot, `auto` lets a get overlap with a build
+        wanted = min(jobs or max(slots, 2), _MOST_WORKERS)  # even on one slot, `auto` lets a get overlap with a build
+        workers = self._project.supervisor.make_room(wanted)
+        if workers < wanted:
+            self._listener.notice(
+                f"at most {workers} tests run at once, because of the limit of open files (ulimit -Hn)"
+            )
+        return workers
 
     def _run_nodes(self, run: Run, nodes: Sequence[Node], reporters: Reporters) -> None:
         changes = Changes(run)

@@ -8,9 +8,9 @@ from collections.abc import Mapping, MutableMapping
 from typing import cast
 
 from mttpy.api import TEST_PHASES, Cancelled, Failed, MttError, Outcome, Stage, Step, find_section
+from mttpy.plan.ancestry import Ancestry
 from mttpy.plan.graph import Node, written_condition
 from mttpy.plan.keys import ProgressKeys
-from mttpy.plan.lineage import Lineage
 from mttpy.plan.recipe import recipe_of
 from mttpy.plan.scopes import node_scope
 from mttpy.schedule import scheduler
@@ -25,12 +25,12 @@ from .tests import run_tests
 
 
 def run_stage(run: Run, node: Node, outcomes: Mapping[str, Outcome]) -> scheduler.Stage:
-    lineage = run.core.once("lineage", Lineage)
-    lineage.add(node, outcomes)
+    ancestry = run.core.once("ancestry", Ancestry)
+    ancestry.add(node, outcomes)
     try:
         if node.known:
             return _take_up(run, node, node.known, outcomes)
-        outcome = yield from _work(run, node, outcomes, lineage)
+        outcome = yield from _work(run, node, outcomes, ancestry)
     except Exception as error:
         outcome = _record_error(run, node, error)
     if node.phase not in TEST_PHASES and outcome.status != "cancelled" and not node.known:
@@ -62,8 +62,8 @@ def _as_usable(outcome: Outcome) -> Outcome:
     return outcome
 
 
-def _work(run: Run, node: Node, outcomes: Mapping[str, Outcome], lineage: Lineage) -> scheduler.Stage:
-    scope = node_scope(run.scope, node, outcomes, lineage)
+def _work(run: Run, node: Node, outcomes: Mapping[str, Outcome], ancestry: Ancestry) -> scheduler.Stage:
+    scope = node_scope(run.scope, node, outcomes, ancestry)
     always = not node.error and written_condition(scope) == "always"
     if always:
         scope = scope.replace(runner=scope.context.runner.shielded())

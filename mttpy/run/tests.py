@@ -11,6 +11,7 @@ from mttpy.api import Case, ConfigError, MttError, Outcome, Placement, Result, S
 from mttpy.plan.environment import difference
 from mttpy.plan.fingerprint import named_files_fingerprint, programs_fingerprint
 from mttpy.plan.jobs import Launch
+from mttpy.process.secrets import MASK
 from mttpy.schedule import scheduler
 from mttpy.schedule.scheduler import NO_SLOTS, Task
 from mttpy.store.scratch import remove
@@ -114,6 +115,10 @@ def _sorted(section: Section, launches: Sequence[Launch], fingerprint: str, outc
     tests = _Sorted(done=[], to_run=[], to_retry={})
     for launch in launches:
         kept = run.recorder.results.get(launch.job.id)
+        if kept and any(
+            MASK in value for value in kept.variables.values()
+        ):  # it captured a secret, which is not stored
+            kept = None
         if kept and section.will_retry(launch, kept):
             tests.to_run.append(launch)
             tests.to_retry[kept.id] = kept
@@ -158,7 +163,7 @@ def _run_with_retries(
         if section.why_impossible(need):  # `admit` says so, without waiting for slots
             need = NO_SLOTS
         elif last_try:
-            need = need._replace(alone=True)
+            need = need._replace(alone=True, placed=not need.alone)
         return Task(partial(work, launch, last_try), need, run.earlier.duration(launch.job.id))
 
     tasks = [task(launch, tests.to_retry.get(launch.job.id)) for launch in tests.to_run]

@@ -6,6 +6,7 @@ goes through `by_error`.
 """
 
 import contextlib
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from mttpy.api import (
     ConfigError,
     Exit,
     Failed,
+    Findings,
     MttError,
     Result,
     ResultCause,
@@ -38,7 +40,6 @@ from mttpy.plan.jobs import JobPlan, Launch
 from mttpy.plan.keys import MttKeys
 from mttpy.plan.project import Project
 from mttpy.plan.values import own_key
-from mttpy.process.secrets import MASK, is_weak
 
 from .launchers import Launchers
 from .limits import Limits
@@ -134,9 +135,6 @@ class Judge:
         result, subtests = _analyzed(step, result, analyzers)
         subresults = [self._expected(each, "") for each in _subresults(result, subtests, step)]
         result = _summed_up(result, subresults)
-        if result.status == "pass" and self._is_garbled(step):
-            reason = "its output cannot be judged: a password in the INI is a short word or number, and is masked there"
-            result = _decided(result, "error", "cannot_run", reason)
         return Judged(result, subresults)
 
     def by_launcher(self, step: Step, result: Result) -> Result:
@@ -200,10 +198,6 @@ class Judge:
             return f"timed out after {seconds:.3g} s ({source})"
         return f"timed out after {human_duration(seconds)} ({source})"
 
-    def _is_garbled(self, step: Step) -> bool:
-        """Logs are judged as they are stored, so a masked everyday word could hide the line that fails a test."""
-        return any(map(is_weak, self._project.supervisor.secrets.values)) and MASK.encode() in step.log.read_bytes()
-
     def _expected(self, result: Result, xfail: str) -> Result:
         if xfail and means_yes(xfail):
             state = "FAIL"
@@ -248,8 +242,8 @@ def failure_stands(retry: Result) -> bool:
 
 
 def without_doubtful_figures(result: Result) -> Result:
-    """A failed test's figures must not enter the history; its charts over time may."""
-    if result.status in PASSES or not result.metrics:
+    """A failed test's figures must not enter the history, unless they are why it failed. Its charts over time may."""
+    if result.status in PASSES or result.cause == "performance" or not result.metrics:
         return result
     return result._replace(metrics=tuple(metric for metric in result.metrics if metric.time is not None))
 
@@ -327,15 +321,31 @@ def _analyzed(step: Step, result: Result, analyzers: Sequence[Module]) -> tuple[
     failed = False
     prefix = step.context.test.key_prefix if step.context.test else ""
     for analyzer in analyzers:
-        findings = analyzer(step=step, keys=analyzer.bind(step.scope, prefix), result=result)
+        findings = analyzer(step=step, keys=analyzer.bind(step.scope, prefix), result=_as_printed(step, result))
         if findings is None:
             continue
+        findings = _with_finite_figures(findings)
         subtests += findings.subtests
         result = result._replace(metrics=(*result.metrics, *findings.metrics))
         if findings.status and not failed:
-            result = _decided(result, findings.status, _cause_of(findings.status, "output"), findings.reason)
+            result = _decided(result, findings.status, _cause_of(findings.status, findings.cause), findings.reason)
             failed = findings.status in FAILURES
     return result, subtests
+
+
+def _with_finite_figures(findings: Findings) -> Findings:
+    """The journal stores no others, so they must not go unnoticed."""
+    for metric in findings.metrics:
+        if not math.isfinite(metric.value) and findings.status not in FAILURES:
+            return findings._replace(status="fail", reason=f"impossible figure: {metric.name} is {metric.value}")
+    return findings
+
+
+def _as_printed(step: Step, result: Result) -> Result:
+    """With logs in which no secret is masked, so that masking changes no verdict."""
+    as_printed = step.context.runner.as_printed
+    files = {name: str(as_printed(path)) for name, path in result.files.items()}
+    return result._replace(log=result.log and str(as_printed(result.log)), files=files)
 
 
 def _subresults(parent: Result, subtests: Sequence[Subtest], step: Step) -> list[Result]:

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from mttpy.api import locked
-from mttpy.api.lock import _alive
+from mttpy.api.lock import is_alive
 
 
 def writing(folder: Path, tag: str) -> contextlib.AbstractContextManager[None]:
@@ -18,6 +18,6 @@ def writing(folder: Path, tag: str) -> contextlib.AbstractContextManager[None]:
 def has_live_writer(folder: Path) -> bool:
     for path in folder.glob(".writer-*"):
         with contextlib.suppress(OSError):  # it has just ended, or is a copy that is no link
-            if _alive(os.readlink(path), path):
+            if is_alive(os.readlink(path), path):
                 return True
     return False

@@ -139,6 +139,8 @@ class ValueEvaluation:
                 return protect(text)
         entry = self.scope.raw.entries.get(key)
         if entry is None:
+            if self.scope.context.strict:
+                raise ConfigError(f"it reads @{name}@, which is not set")
             return ""
         if raw:
             if key in pasting or len(pasting) > MAX_NESTING:

@@ -87,6 +87,7 @@ class RegressionKeys(Keys):
     )
     perf_reference: Annotated[tuple[Reference, ...], parse_references] = key(
         "Lines of `NAME [at SIZE] <= VALUE`, `>= VALUE` or `= VALUE [within 10%]`, in the figure's own unit.",
+        strict=True,
         default=(),
     )
     perf_tolerance: Annotated[float, parse_percent] = key("A figure may always be this much worse.", default=0.05)

@@ -10,6 +10,7 @@ from .keys import Labelled
 from .logs import CUT, was_cut
 
 MOST_SUBTESTS = 200_000
+_LONGEST_NAME = 500
 _OUTPUT_EACH = 2**14
 _OUTPUT_IN_ALL = 2**24
 
@@ -40,7 +41,7 @@ def collect(step: Step, keys: SubtestKeys, result: Result, subtests: Iterable[Su
     """
     found: list[Subtest] = []
     try:
-        for subtest in _bounded(subtests):
+        for subtest in _bounded(step, subtests):
             found.append(_classified(subtest, keys))
     except Skip as skip:
         if result.status == "pass":
@@ -65,16 +66,16 @@ def collect(step: Step, keys: SubtestKeys, result: Result, subtests: Iterable[Su
     return Findings(subtests=found)
 
 
-def _bounded(subtests: Iterable[Subtest]) -> Iterator[Subtest]:
+def _bounded(step: Step, subtests: Iterable[Subtest]) -> Iterator[Subtest]:
     kept = 0
     for count, subtest in enumerate(subtests):
         if count == MOST_SUBTESTS:
             raise Failed(f"more than {MOST_SUBTESTS:,} sub-results")
         output = ""
         if kept < _OUTPUT_IN_ALL:
-            output = subtest.output[-2 * _OUTPUT_EACH :]
+            output = step.context.runner.redact(subtest.output)[-2 * _OUTPUT_EACH :]  # a cut secret would not be found
         kept += len(output)
-        yield subtest._replace(name=subtest.name[:500], reason=subtest.reason[:500], output=output)
+        yield subtest._replace(name=_cut(subtest.name), reason=_cut(subtest.reason), output=output)
 
 
 def _classified(subtest: Subtest, keys: SubtestKeys) -> Subtest:
@@ -87,3 +88,10 @@ def _split_class(name: str, keys: SubtestKeys) -> str:
         if pattern.search(name):
             return classname
     return ""
+
+
+def _cut(text: str) -> str:
+    """The mark lets mttpy mask a secret that is cut in two."""
+    if len(text) <= _LONGEST_NAME:
+        return text
+    return text[: _LONGEST_NAME - 1] + "…"

@@ -121,4 +121,7 @@ def evaluate(evaluation: Evaluation, text: Value) -> Value:
 @funclet()
 def get_ini_val(evaluation: Evaluation, section: str, key: str) -> Value:
     """The value of a key in another section; undefined if it is missing."""
-    return evaluation.lookup(section, key)
+    value = evaluation.lookup(section, key)
+    if value is None and evaluation.scope.context.strict and not evaluation.scope.at(section).has(key):
+        raise ConfigError(f"[{section}] has no key '{key}'")
+    return value

@@ -3,7 +3,8 @@
 OPEN_MPI = (
     # The command line
     ': Error: unknown option "',
-    " --help' for usage.",
+    "run --help' for usage.",
+    "mpiexec --help' for usage.",
     ' --help" command to obtain',
     "An unrecognized option was ",
     " could not find anything to do",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import time
@@ -113,7 +114,7 @@ def address(step: Step, sender: str, to: str, subject: str, text: str, parts: Re
     """A mail with its addresses expanded and checked. Every mail is made here, so this is where secrets are masked."""
     import getpass
 
-    redact = step.context.runner.redact
+    redact = functools.partial(step.context.runner.redact, message=True)
     names = {"USER": step.env.get("USER") or getpass.getuser(), "HOSTNAME": os.uname().nodename, **step.env}
     mail = Mail(
         sender=one_line(redact(expand(sender or "$USER@$HOSTNAME", names))),

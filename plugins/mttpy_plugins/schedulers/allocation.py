@@ -8,13 +8,16 @@ from mttpy.api import Allocation, ConfigError, Scheduler, Scope, hookimpl
 
 from .host_sources import SOURCES, hostfile, setting
 
+_QUEUE_VARIABLES = {"TM": "PBS_QUEUE", "SGE": "QUEUE", "LSF": "LSB_QUEUE"}
+
 
 @hookimpl(trylast=True)
 def mtt_allocation(scope: Scope) -> Allocation | None:
     """Those of the first source that has any."""
     for source in SOURCES.values():
         if (hosts := source(scope)) and (allocation := hosts.allocation()).hosts:
-            return allocation
+            queue = _QUEUE_VARIABLES.get(allocation.kind, "")
+            return allocation._replace(partition=scope.context.env.get(queue, ""))
     return None
 
 

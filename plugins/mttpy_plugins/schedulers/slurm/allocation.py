@@ -16,7 +16,8 @@ def describe(scope: Scope, launch_rate: float) -> Allocation | None:
     found = slurm(scope.context.env)
     if found is None or not found.entries:
         return None
-    allocation = found.allocation()
+    names = map(scope.context.env.get, ("SLURM_CLUSTER_NAME", "SLURM_JOB_PARTITION"))
+    allocation = found.allocation()._replace(partition="/".join(filter(None, names)))
     if scope.context.dry:  # nothing will be started
         return allocation
     gpus = _gpus(scope, allocation.job_id)

@@ -8,7 +8,7 @@ from mttpy.api import Install, Outcome
 from .graph import Node, agree
 
 
-class Lineage:
+class Ancestry:
     """For each node, the ancestors that hand on variables or an install."""
 
     def __init__(self) -> None:
