@@ -10,6 +10,7 @@ from typing import NamedTuple
 _WITH_PIPEFAIL = ("bash", "ksh", "zsh")
 _LOGICAL_LINE = re.compile(r"(?:.*(?:\\|\||&&)[ \t]*\n)*.*\n")
 _READS_STATUS = re.compile(r"\$\?|PIPESTATUS")
+_WORD = re.compile(r"""[^\s\\$"']+""")
 _STATEMENT_END = re.compile(r"&&|\|\||[;|(){}]|\b(?:do|then|else|time)\s")
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+|local\s+)?(\w+)=(?:"[^"]*"|'[^']*'|\S*)""")
 # What may name a program without starting it, and conditions, which decide for themselves.
@@ -80,8 +81,9 @@ def _launches(text: str, program: str) -> list[_Launch]:
                 if naming.search(assignment[0]):
                     names.append(rf"\${assignment[1]}")
                 statement = statement[assignment.end() :]
-            if naming.search(statement) and not _NO_LAUNCH.fullmatch(statement.split()[0]):
-                first_words.append(statement.split()[0].strip("$\"'"))
+            words = _WORD.findall(statement)
+            if words and naming.search(statement) and not _NO_LAUNCH.fullmatch(words[0]):
+                first_words.append(words[0])
         count = line.count("\n")
         if first_words:
             is_chained = "&&" in line.rpartition(first_words[-1])[2]

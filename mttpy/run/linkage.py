@@ -12,12 +12,15 @@ from mttpy.plan.launchers import command_text
 from .launchers import find_program
 
 _LOADER_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
+_SEARCHED = 65536
 _LOADED = re.compile(r"^\t(\S+) => (?:(/.*) \(0x|not found)", re.MULTILINE)
 
 
 def wrong_mpi(known: Sequence[Launcher], step: Step, job: Job, command: Command, named: Sequence[str]) -> str:
     """What is wrong, or nothing. `named` has the launcher in the command, if there is one."""
     if not job.executable or not (named or step.context.install):
+        return ""
+    if not _may_use_mpi(known, step, job.executable):
         return ""
     unchanged = f"LD_LIBRARY_PATH={command.env.get('LD_LIBRARY_PATH')}"
     if "LD_LIBRARY_PATH=" in command_text(command).replace(unchanged, ""):
@@ -30,7 +33,7 @@ def wrong_mpi(known: Sequence[Launcher], step: Step, job: Job, command: Command,
 
 def _inspect(known: Sequence[Launcher], step: Step, name: str, named: Sequence[str]) -> str:
     program = find_program(f"./{name}", step) or find_program(name, step)
-    if program is None or not _mentions(program, [start for each in known for start in each.libraries]):
+    if program is None:
         return ""
     launcher = next(filter(None, (find_program(word, step) for word in named)), None)
     prefix = step.context.install and step.context.install.prefix
@@ -54,17 +57,16 @@ def _inspect(known: Sequence[Launcher], step: Step, name: str, named: Sequence[s
     return f"{name} is linked to {found}"
 
 
-def _mentions(program: Path, libraries: Sequence[str]) -> bool:
-    """Spares scripts, and programs without MPI, the call of `ldd`."""
-    import mmap
-
-    if not os.access(program, os.R_OK):
+def _may_use_mpi(known: Sequence[Launcher], step: Step, name: str) -> bool:
+    """Spares scripts, and small programs without MPI, the call of `ldd`."""
+    try:
+        with open(os.path.join(step.workdir, name), "rb", buffering=0) as file:
+            start = file.read(_SEARCHED)
+    except OSError:  # it may be on PATH
+        return True
+    if not start.startswith(b"\x7fELF"):
         return False
-    with program.open("rb") as file:
-        if file.read(4) != b"\x7fELF":
-            return False
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return any(content.find(name.encode(), 0) >= 0 for name in libraries)
+    return len(start) == _SEARCHED or any(name.encode() in start for each in known for name in each.libraries)
 
 
 def _outside(step: Step, known: Sequence[Launcher], loaded: Mapping[str, str], prefix: Path | None) -> str:

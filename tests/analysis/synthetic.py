@@ -21,7 +21,7 @@ def result(name, status="pass", **fields):
 
 def run_of(results, run_id="20250101-000000", folder=Path("/nonexistent"), state="finished", **info):
     info = RunInfo(run_id, **{"started": 1735689600.0, "ini": "/site/nightly.ini", "host": "login", **info})
-    return RunView(info, folder, list(results), {}, state)
+    return RunView(info, folder, list(results), {}, state, ended=None if state == "running" else info.started)
 
 
 def matrix(error_of, rng=None, axes=AXES):

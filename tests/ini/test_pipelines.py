@@ -112,8 +112,9 @@ def test_libfabric_publishes_on_success_and_mails_on_change(mtt, require):
         assert Path(ran.result("smoke").files["artifacts"]).exists()
         cases = ElementTree.parse(mtt.scratch / "report.xml").iter("testcase")
         assert sum("simple.smoketests" in case.get("classname") for case in cases) == 6
-        before = len(inbox)
 
+        mtt.run(LIBFABRIC, mail, "branch=master")  # another set-up, whose first run is news
+        before = len(inbox)
         ran = mtt.run(LIBFABRIC, mail, "branch=master")
         assert (tags / "nightly").resolve() == tags.parent / ran.result("version").variables["version"]
         assert len(inbox) == before

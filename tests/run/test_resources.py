@@ -154,7 +154,7 @@ def test_temporary_scripts_are_private_and_do_not_stay(mtt):
     assert [
         int(mode, 8) & (stat.S_IRWXG | stat.S_IRWXO) for mode in Path(ran.result("look").log).read_text().split()
     ] == [0, 0]
-    assert not list((mtt.scratch / "tmp").iterdir())
+    assert os.listdir(mtt.scratch / "tmp") == ["last-run"]
 
 
 def test_a_weak_password_cannot_mask_the_line_that_fails_a_test(mtt):

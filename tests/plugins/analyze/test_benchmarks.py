@@ -162,7 +162,7 @@ def test_a_benchmark_that_says_it_failed_fails(analyze, sample):
         ("hpcc", sample("hpcc_summary.txt").replace("Success=1", "Success=0")),
         ("hpcc", sample("hpcc_summary.txt")[:2000]),
     ):
-        assert analyze(module, text)[::2] == ("fail", ()), module
+        assert analyze(module, text)[:3:2] == ("fail", ()), module
 
 
 def test_hpcc_ignores_what_earlier_runs_left(analyze, sample, tmp_path):

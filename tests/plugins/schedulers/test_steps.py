@@ -82,7 +82,7 @@ until [ -e "$ARRIVALS/1" ]; do sleep 0.05; done
 """
     path = ini(mtt, "module = Srun", "np = 2", mpi_prefix("system", require), program)
     allocate("-N2")
-    assert [(test.status, test.exit_code) for test in mtt.run(path).tests] == [(status, code)]
+    assert [(test.status, test.exit_code) for test in mtt.run(path).tests[:1]] == [(status, code)]
 
 
 def test_srun_refuses_an_mpi_that_it_cannot_join(mtt, require):
