@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from mttpy.api import ConfigError, RunInfo, RunView
 from mttpy.check.preflight import preflight
 from mttpy.config.ini.document import Document
-from mttpy.loading import open_project
+from mttpy.loading import open_project, scratch_folder
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import layered
@@ -24,6 +24,7 @@ from mttpy.process.stop import Stop
 from mttpy.run.core import RunCore
 from mttpy.run.ending import Finished
 from mttpy.run.listener import Listener, guarded
+from mttpy.run.old_reports import OldReports
 from mttpy.run.resume import chosen_ids
 from mttpy.run.scratch_lock import hold_scratch
 from mttpy.run.session import run_session
@@ -64,9 +65,13 @@ def run(
 ) -> Finished:
     """Run the file. A mistake in it raises `ConfigError` before anything is fetched; `stop` ends the run early."""
     listener = guarded(listener or Listener())
-    with open_project(ini, options or Options(), listener, stop=stop) as project:
+    options = options or Options()
+    with contextlib.ExitStack() as stack:
+        with _without_old_reports(scratch_folder(options), Path(options.cwd or "", ini)):
+            project = stack.enter_context(open_project(ini, options, listener, stop=stop))
         scratch = check_work_path(project.scope.context.scratch, "scratch folder", "-s")
-        broken = _checked(project)
+        with _without_old_reports(scratch, project.document.path):
+            broken = _checked(project)
         _warn_of_perl_snippets(project)
         make_scratch(scratch)
         learn_computed_secrets(project)
@@ -82,6 +87,16 @@ def run(
                 with contextlib.suppress(OSError):
                     retention.delete(scratch, retention.expired(scratch, settings.keep_runs, settings.keep_builds))
             return finished
+
+
+@contextlib.contextmanager
+def _without_old_reports(scratch: Path, ini: Path) -> Iterator[None]:
+    """A mistake in the INI ends the night, and must not leave the last one's reports as if they were its own."""
+    try:
+        yield
+    except ConfigError:
+        OldReports(scratch, Path(os.path.abspath(ini))).set_aside()
+        raise
 
 
 def _checked(project: Project) -> Mapping[str, ConfigError]:

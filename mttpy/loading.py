@@ -88,6 +88,11 @@ def open_project(
         supervisor.close()
 
 
+def scratch_folder(options: Options) -> Path:
+    """Unless the INI names another."""
+    return Path(os.path.abspath(Path(options.cwd or "", options.scratch or DEFAULT_SCRATCH)))
+
+
 def _read(ini: str | Path, cwd: Path, text: str | None) -> tuple[Path, str]:
     if text is not None:
         return cwd / ini, text
@@ -111,7 +116,7 @@ def _first_context(options: Options, supervisor: Supervisor, listener: Listener,
         listener.detail(supervisor.secrets.redact_message(text))
 
     return Context(
-        scratch=Path(os.path.abspath(options.cwd / (options.scratch or DEFAULT_SCRATCH))),
+        scratch=scratch_folder(options),
         cwd=options.cwd,
         env=options.env,
         runner=supervisor.runner,

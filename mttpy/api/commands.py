@@ -86,13 +86,13 @@ class Runner(Protocol):
         *,
         script: bool = False,
         strict: bool = False,
-        judged_by: str = "",
+        judged_by: Sequence[str] = (),
     ) -> Command:
         """MTT's reading of a command string: a script if `script` is set, if it starts with `#!`, or if it holds a
         newline, `>` or `|`; otherwise words, which only double quotes group.
 
         A `strict` script fails at its first failing command, in a pipe too, unless it has a `#!` line. One that is
-        `judged_by` a program fails if the command that starts that program does, and still runs to its end.
+        `judged_by` a program, and the launchers that may start it, fails if that launch does, and runs to its end.
         """
 
     def run(self, command: Command, on_timeout: OnTimeout | None = None) -> Exit:

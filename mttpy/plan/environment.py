@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from mttpy.api import Install, Outcome, Scope
 from mttpy.extensions.registry import Registry
-from mttpy.process.secrets import is_secret_name
+from mttpy.process.secrets import secrets_in
 
 from .keys import EnvironmentKeys
 
@@ -18,7 +18,9 @@ def layered(scope: Scope, sections: Sequence[str], installs: Sequence[Outcome], 
     """Environment modules come first, so that none can put another MPI ahead of the one under test."""
     for section in sections:
         for feature in registry.features(scope.at(section), "mtt_environment"):
-            scope = scope.replace(env=dict(feature(scope=scope.at(section))))
+            imported = dict(feature(scope=scope.at(section)))
+            _learn_secrets(scope, dict(imported.items() - scope.context.env.items()))
+            scope = scope.replace(env=imported)
     env = dict(scope.context.env)
     for outcome in installs:
         if isinstance(outcome.product, Install) and (prefix := outcome.product.prefix):
@@ -40,8 +42,7 @@ def edited(scope: Scope) -> Mapping[str, str]:
     env = dict(scope.context.env)
     for name, value in _pairs(keys.setenv):
         env[name] = value
-        if is_secret_name(name):
-            scope.context.runner.add_secret(value)
+        _learn_secrets(scope, {name: value})
     for name in " ".join(keys.unsetenv).split():
         env.pop(name, None)
     for name, folder in reversed(_pairs(keys.prepend_path)):
@@ -54,6 +55,11 @@ def edited(scope: Scope) -> Mapping[str, str]:
 def difference(env: Mapping[str, str], base: Mapping[str, str]) -> dict[str, str | None]:
     changed: dict[str, str | None] = {name: value for name, value in env.items() if base.get(name) != value}
     return changed | dict.fromkeys(sorted(base.keys() - env.keys()))
+
+
+def _learn_secrets(scope: Scope, variables: Mapping[str, str]) -> None:
+    for secret in secrets_in(variables):
+        scope.context.runner.add_secret(secret)
 
 
 def _pairs(lines: Sequence[str]) -> list[tuple[str, str]]:

@@ -37,7 +37,8 @@ def learn_computed_secrets(project: Project) -> None:
             scope = project.scope.at(found.section)
             with contextlib.suppress(MttError):  # it will be reported where the key is used
                 for key in (*filter(is_secret_name, scope.keys()), *_declared_secret(project, scope, found.kind)):
-                    project.supervisor.secrets.add(scope.get(key))
+                    for variant in scope.variants(key):
+                        project.supervisor.secrets.add(variant.text)
 
 
 def _declared_secret(project: Project, scope: Scope, kind: str) -> list[str]:

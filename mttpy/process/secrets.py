@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from .secret_patterns import as_a_word, however_quoted, pieces_of
@@ -13,9 +13,10 @@ R = TypeVar("R", bound=NamedTuple)
 
 MASK = "***"
 _SECRET_NAME = re.compile(
-    r"""(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|WEBHOOK(_URL)?|SSHPASS)(_?\d+|_ID)?$
+    r"""(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|WEBHOOK(_URL)?|AUTHORIZATION)(_?\d+|_ID)?$
+      | (SSH|DB|SQL|SMTP|MAIL|FTP|LDAP|USER|ADMIN|ROOT|KEY|STORE)PASS$
       | (API|ACCESS|PRIVATE|SECRET|LICENSE)_?KEY(_ID)?$
-      | _(JWT|PAT|PW|PWD|AUTH|AUTH_CONFIG)$
+      | _(JWT|PAT|PW|PWD|AUTH|AUTH_CONFIG|KEY_DATA)$
       | ^(?-i:PASS|PW)$  # in lower case, the key that holds a verdict's rule
       | (?<!_EXEC)(?<!_ON)(?<!_THRESHOLD)(?<!_INSTALL)(?<!_KILL)_PASS$  # as do these
       | (^|_)(TOKEN|SECRET|PASSWORD)_(?!.*(FILE|PATH|DIR|CACHE|URL|NAME|SIZE|COUNT|LEN|LENGTH|TTL|TIMEOUT)$)""",
@@ -23,15 +24,33 @@ _SECRET_NAME = re.compile(
 )
 # A password in a URL (digits before a slash are a port), or a token standing in for the user's name.
 _URL_SECRET = re.compile(r"://[^\s/:@\[]*:([^\s/]+|(?!\d*/|[$@&])[^\s@]+)@|https?://([^\s/:@]{16,})@")
-_SWITCHES = ("", "0", "1", "true", "false", "yes", "no", "on", "off", "none", MASK)  # as in USE_AUTH=1
+_SETTING = re.compile(r"\d{0,3}|true|false|yes|no|on|off|none|\*+", re.IGNORECASE)  # as in USE_AUTH=no or NUM_PASS=2
 _SHORTEST_KEY = 16  # for a name that merely ends in _KEY
 _LONG_PIECE = re.compile(r"[A-Za-z0-9+=_-]{16,}")  # it outlives any reformatting
+_IN_JSON = re.compile(r'"(?:auth|password|token|identitytoken)"\s*:\s*"([^"]+)"')
 _QUOTED_OR_ASSIGNED = re.compile(r"""(?<!\w)'[^'\n]*'?|"[^"\n]*"?|`[^`\n]*`?|[=:]\S+|= \S+""")
 _SHORTEST_CUT = 4
 
 
 def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
+
+
+def secrets_in(env: Mapping[str, str]) -> Iterator[str]:
+    for name, value in env.items():
+        is_secret = is_secret_name(name) or (name.upper().endswith("_KEY") and len(value) >= _SHORTEST_KEY)
+        if is_secret and not (value.startswith("/") and os.path.exists(value)):
+            yield value
+        yield from _in_urls(value)
+
+
+def _in_urls(text: str) -> Iterator[str]:
+    if "://" in text and "@" in text:
+        from urllib.parse import unquote
+
+        for match in _URL_SECRET.finditer(text):
+            yield match[1] or match[2]
+            yield unquote(match[1] or match[2])
 
 
 def _is_weak(secret: str) -> bool:
@@ -53,30 +72,25 @@ class Secrets:
 
     def add(self, secret: str) -> None:
         secret = secret.strip()
-        if secret.lower() in _SWITCHES or secret in self.values:
+        if _SETTING.fullmatch(secret) or secret in self.values:
             return
         if _is_weak(secret):
             self.words = tuple(dict.fromkeys([*self.words, (as_a_word(secret), secret)]))
             return
         self.values = tuple(sorted({*self.values, secret, *_LONG_PIECE.findall(secret)}, key=len, reverse=True))
+        for inner in _IN_JSON.findall(secret):
+            self.add(inner)
         pieces = pieces_of(secret)
         if pieces and not re.fullmatch(r"[\w.-]+", secret, re.ASCII):
             self.quoted = (*self.quoted, (however_quoted(secret), pieces[0]))
 
     def add_urls(self, text: str) -> None:
-        if "://" in text and "@" in text:
-            from urllib.parse import unquote
-
-            for match in _URL_SECRET.finditer(text):
-                self.add(match[1] or match[2])
-                self.add(unquote(match[1] or match[2]))
+        for secret in _in_urls(text):
+            self.add(secret)
 
     def add_environment(self, env: Mapping[str, str]) -> None:
-        for name, value in env.items():
-            secret = is_secret_name(name) or (name.upper().endswith("_KEY") and len(value) >= _SHORTEST_KEY)
-            if secret and not (value.startswith("/") and os.path.exists(value)):
-                self.add(value)
-            self.add_urls(value)
+        for secret in secrets_in(env):
+            self.add(secret)
 
     def redact(self, text: str) -> str:
         return _without_matches(self._without_values(text), self.words)

@@ -10,7 +10,7 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +25,8 @@ from .stop import Latch, Stop
 
 _QUERY_TIMEOUT = 60.0
 _FILES_FOR_MTTPY = 64
-_FILES_FOR_EACH_TEST = 6  # two pipes to its warden, two more while that starts, and a service or a log
+_FILES_FOR_EACH_TEST = 4  # two pipes while a warden starts, and logs
+_FILES_FOR_EACH_COMMAND = 2  # the pipes to its warden
 _NOT_STARTED = Exit(None, cancelled=True)
 
 
@@ -69,15 +70,26 @@ class Supervisor:
             shutil.rmtree(self._own_script_dir, ignore_errors=True)
         shutil.rmtree(self._unmasked, ignore_errors=True)
 
-    def make_room(self, tests: int) -> int:
+    def make_room(self, tests: int, commands_each: int) -> int:
         """How many of so many tests can run at once, after raising the limit of open files as far as they need."""
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _FILES_FOR_MTTPY + tests * _FILES_FOR_EACH_TEST
+        files_each = _FILES_FOR_EACH_TEST + commands_each * _FILES_FOR_EACH_COMMAND
+        wanted = _FILES_FOR_MTTPY + tests * files_each
         if wanted <= soft:
             return tests
         soft = min(wanted, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-        return max(1, (soft - _FILES_FOR_MTTPY) // _FILES_FOR_EACH_TEST)
+        return max(1, (soft - _FILES_FOR_MTTPY) // files_each)
+
+    def end_spare_wardens(self) -> None:
+        """So that reports can be written, however many files the tests needed."""
+        spare = self._idle[1:]
+        del self._idle[1:]
+        for channel in spare:
+            self._channels.remove(channel)
+            channel.hang_up()
+        for channel in spare:
+            channel.join()
 
     def as_printed(self, log: str | Path) -> Path:
         copy = os.path.join(self._unmasked, os.path.basename(log))
@@ -92,7 +104,9 @@ class Supervisor:
                 if name.startswith(f"{log.stem}."):
                     Path(self._unmasked, name).unlink(missing_ok=True)
 
-    def script_command(self, text: str, cwd: Path, env: Mapping[str, str], strict: bool, judged_by: str) -> Command:
+    def script_command(
+        self, text: str, cwd: Path, env: Mapping[str, str], strict: bool, judged_by: Sequence[str]
+    ) -> Command:
         shell = self.options.shell or self._default_shell
         interpreter, prepared = prepare_script(text, shell, report_failed_lines=FAILED_LINES_VARIABLE in env)
         if strict and not text.startswith("#!"):
@@ -193,7 +207,7 @@ class Supervised:
         *,
         script: bool = False,
         strict: bool = False,
-        judged_by: str = "",
+        judged_by: Sequence[str] = (),
     ) -> Command:
         if script or is_script(text):
             return self._supervisor.script_command(text, cwd, env, strict, judged_by)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import itertools
 import threading
 from collections.abc import Mapping
+from pathlib import Path
 
-from mttpy.api import Result, RunInfo, RunView, Stage, Try
+from mttpy.api import Result, RunInfo, RunView, Stage, Try, write_atomically
 from mttpy.plan.project import Project
+from mttpy.process.secrets import secrets_in
 from mttpy.store.journal import Journal, State
 
 from .listener import Listener
@@ -72,6 +74,8 @@ class Recorder:
 
     def result(self, result: Result, final: bool = True) -> None:
         """One that is not `final` is journalled all the same, in case its retry never comes."""
+        if result.variables:
+            self._learn_captured_secrets(result)
         result = self._masked(result)
         with self._lock:
             self._journal.add_result(result)
@@ -90,6 +94,16 @@ class Recorder:
     def end(self, state: State, reason: str) -> None:
         self._journal.end(state, self._secrets.redact_message(reason))
         self._journal.sync()
+
+    def _learn_captured_secrets(self, result: Result) -> None:
+        """Its log was written before they were known."""
+        captured = list(secrets_in(result.variables))
+        for secret in captured:
+            self._secrets.add(secret)
+        for log in (result.log, result.files.get("stderr")):
+            if captured and log:
+                text = Path(log).read_text(errors="surrogateescape")
+                write_atomically(Path(log), self._secrets.redact(text).encode(errors="surrogateescape"))
 
     def _masked(self, result: Result) -> Result:
         """Most results hold no secret, and one look at all their text costs a fifth of masking each field."""

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from mttpy.api import ConfigError, Failed, MttError, Result, Stage, Step, digest, file_name
+from mttpy.api import ConfigError, Failed, MttError, Result, Scope, Stage, Step, digest, file_name, heading, parse_names
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import layered
@@ -178,7 +178,7 @@ class Session:
         if jobs > slots:
             self._listener.notice(f"-j {jobs}: there are only {slots} slots, and each test gets its own")
         wanted = min(jobs or max(slots, 2), _MOST_WORKERS)  # even on one slot, `auto` lets a get overlap with a build
-        workers = self._project.supervisor.make_room(wanted)
+        workers = self._project.supervisor.make_room(wanted, commands_each=1 + _service_commands(self._scope))
         if workers < wanted:
             self._listener.notice(
                 f"at most {workers} tests run at once, because of the limit of open files (ulimit -Hn)"
@@ -203,6 +203,7 @@ class Session:
             reporters.progress(self._recorder.view)
 
     def _finish(self, run: Run, nodes: Sequence[Node], reporters: Reporters) -> ending.Finished:
+        self._project.supervisor.end_spare_wardens()
         for name, action in reversed(self._core.endings):
             self._attempt(name, partial(_ignoring_step, action))
         stopped_at_its_start = self._sharding.opens_run and self._stop.reason
@@ -245,6 +246,19 @@ class Session:
 
     def _deadline(self) -> Deadline | None:
         return deadline(self._began, self._settings.deadline, self._scope.context.allocation)
+
+
+def _service_commands(scope: Scope) -> int:
+    """At most how many commands of services run beside one test: each one's copies, and its `start`."""
+    commands = 0
+    for found in map(heading, scope.sections()):
+        if found.kind == "service":
+            service = scope.at(found.section).replace(dry=True)
+            copies = 1
+            with contextlib.suppress(MttError, ValueError):  # it is known only beside a test
+                copies = int(service.get("count") or len(parse_names(service.get("hosts"))) or 1)
+            commands += copies + 1
+    return commands
 
 
 def _ignoring_step(action: Callable[[], None], _: Step) -> None:

@@ -6,11 +6,14 @@ import sys
 import pytest
 
 
-@pytest.mark.parametrize("limit", ["-n 100", "-Sn 100"])
-def test_few_open_files_break_no_test(mtt, limit):
+@pytest.mark.parametrize(
+    ("limit", "more"),
+    [("-n 100", ""), ("-Sn 100", ""), ("-Sn 100", "services = s\n[Service: s]\ncommand = sleep 60\ncount = 3")],
+)
+def test_few_open_files_break_no_test(mtt, limit, more):
     mtt.write("t", "#!/bin/sh\nsleep 0.3\ntest $(ulimit -Sn) = 100\n")
     run = "[Test run: r]\nnp = 1\nsimple_a:tests = ./t\nargv = &step(1, 50)\n"
-    ini = mtt.write("a.ini", f"[MTT]\nhostlist = localhost:50\n{run}")
+    ini = mtt.write("a.ini", f"[MTT]\nhostlist = localhost:50\n{run}{more}")
     words = ["sh", "-c", f'ulimit {limit}; exec "$@"', "sh", sys.executable, "-m", "mttpy", "-f", ini, "-j", "auto"]
     ran = subprocess.run(words, cwd=mtt.folder, env=mtt.env, capture_output=True, text=True, check=False)
     assert "50 tests (50 pass)" in ran.stdout
@@ -42,3 +45,11 @@ def test_a_missing_include_file_stops_the_run(mtt):
     ran = mtt.run("[Step: s]\ncommand = true\ninclude_file = rules.inc\n", "--keep-going")
     assert ran.status == 2
     assert ".ini:3: include_file: there is no file" in ran.err
+
+
+@pytest.mark.parametrize("mistake", ["needs = nothing", "[Step: open"])
+def test_a_refused_run_leaves_no_green_report(mtt, mistake):
+    ini = "[Reporter: j]\nmodule = JUnit\n[Step: s]\ncommand = true\n"
+    assert mtt.run(ini).status == 0
+    assert mtt.run(ini + mistake).status == 2
+    assert [path.name for path in mtt.scratch.glob("report.*")] == ["report.xml.previous"]

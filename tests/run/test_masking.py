@@ -92,3 +92,22 @@ def test_no_unmasked_copy_is_left(mtt):
         command = ! grep -r $PW /tmp/mttpy-${OMPI_MTTPY_TAG:0:8}-*
         """
     assert mtt.run(ini, env={"PW": "s3cret-word"}).status == 0
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "env_importer = {0}/secret.sh\ncommand = export -p",
+        "command = cut -d= -f2 {0}/secret.sh\ncapture = api_token",
+        'matrix = db_password\ndb_password = &enumerate("Zq1234567890", "Zq0987654321")\ncommand = echo @db_password@',
+    ],
+)
+def test_a_secret_that_turns_up_during_the_run_is_masked(mtt, lines):
+    mtt.write("secret.sh", "export GH_TOKEN=Zq1234567890\n")
+    ran = mtt.run(f"[Step: s]\n{lines.format(mtt.folder)}\n{REPORTS}")
+    assert ran.status == 0
+    assert "Zq12" not in stored_and_shown(ran)
+
+
+def test_a_count_is_no_secret(mtt):
+    assert Path(mtt.run("[Step: s]\ncommand = NUM_PASS=2; echo 2 ranks\n").result("s").log).read_text() == "2 ranks\n"

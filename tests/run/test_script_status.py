@@ -1,5 +1,7 @@
 """A failure inside a script is not lost."""
 
+from pathlib import Path
+
 import pytest
 
 
@@ -39,6 +41,13 @@ def test_so_does_a_service(mtt, key):
         'cmd="LAUNCH"\necho $cmd | grep -q nothing\neval ${cmd}\necho cleaned',
         "pgrep -x &test_executable()\nrm program.out\nX=1 LAUNCH\nls no/program; echo cleaned",
         "for i in 1; do time LAUNCH; done\necho cleaned",
+        "#!/bin/bash\nset -uo pipefail\nLAUNCH && echo good\necho cleaned",
+        "strings &test_executable() | grep -q asan && export A=1\nLAUNCH",
+        "LAUNCH\nsh -c 'pgrep -x &test_executable()'\necho cleaned",
+        "test -n '' && LAUNCH && exit\nLAUNCH",
+        "yes | LAUNCH",
+        'false\nif [ $? = 0 ]; then exit; fi\nLAUNCH | tee out\necho "status $?" cleaned',
+        "sh LAUNCH | tee out\necho cleaned",
         "./$MTT_TEST_EXECUTABLE &test_argv()\necho cleaned",
     ],
 )
@@ -48,7 +57,7 @@ def test_exec_is_judged_by_its_launch(mtt, script):
     run = "[Test run: r]\nnp = 1\nsimple_a:tests = program\nargv = &enumerate(0, 3, 77)\n"
     ran = mtt.run(f"[MPI Details: d]\nexec = <<X\n{script}\nX\n{run}")
     assert [(test.status, test.exit_code) for test in ran.tests] == [("pass", 0), ("fail", 3), ("skip", 77)]
-    assert ("cleaned" in open(ran.tests[1].log).read()) == ("cleaned" in script)  # noqa: SIM115
+    assert ("cleaned" in Path(ran.tests[1].log).read_text()) == ("cleaned" in script)
 
 
 @pytest.mark.parametrize("script", ["false || true\necho", "false\ntest $? = 1", "if false; then exit 1; fi\necho"])
@@ -66,3 +75,11 @@ def test_an_empty_program_does_not_pass_as_an_empty_script(mtt):
     mtt.write("program", "").chmod(0o755)
     result = mtt.run("[Test run: r]\nnp = 1\nsimple_a:tests = program\n").result("program")
     assert (result.status, result.reason) == ("error", "program is an empty file")
+
+
+def test_the_trace_of_an_exec_script_shows_only_its_own_lines(mtt):
+    ran = mtt.run(
+        "[MPI Details: d]\nexec = <<X\nset -x\nfalse\n: done\nX\n[Test run: r]\nnp = 1\nsimple_a:tests = false\n"
+    )
+    assert ran.result("false").status == "fail"
+    assert Path(ran.result("false").log).read_text().replace("+", "").split() == ["false", ":", "done"]

@@ -6,6 +6,10 @@ import os
 
 from mttpy.api import Command, ConfigError, Job, Keys, Script, Step, hookimpl, key
 
+from .programs import LIKE_MPIRUN, SRUN
+
+_LAUNCHERS = [name for each in (*LIKE_MPIRUN, SRUN) for name in each.programs]
+
 
 class ExecKeys(Keys):
     exec: Script = key(
@@ -20,4 +24,4 @@ def mtt_test_run(step: Step, keys: ExecKeys, job: Job) -> Command:
         raise ConfigError("exec is empty", step.scope.origin("exec"))
     context = step.scope.context
     program = os.path.basename(job.executable) or job.name
-    return context.runner.command(text, context.cwd, context.env, judged_by=program)
+    return context.runner.command(text, context.cwd, context.env, judged_by=(program, *_LAUNCHERS))
