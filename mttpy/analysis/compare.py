@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from mttpy.api import FAILURES, PASSES, Change, Comparison, Status
+from mttpy.api import FAILURES, PASSES, Change, Comparison, RunInfo, Status
 from mttpy.store.history import NOT_RUN, Summary
 
-_Config = Mapping[str, Mapping[str, str]]
+from .masked import is_same_text
 
 _IDENTITY = ("commit", "revision", "version", "sha256", "identity")
 
@@ -55,14 +55,14 @@ def changes(before: Summary, after: Summary) -> tuple[Change, ...]:
     """The commits, configuration, inherited variables and hosts that are not the same."""
     old, new = _commits(before), _commits(after)
     found = [Change("commits", name, old[name], new[name]) for name in sorted(old.keys() & new.keys())]
-    found += _configuration(before.info.config, after.info.config)
+    found += _configuration(before.info, after.info)
     found.append(Change("configuration", "sample", before.info.sample or None, after.info.sample or None))
     found.append(Change("configuration", "mttpy", before.info.version, after.info.version))
     found += _environment(before.info.environment, after.info.environment)
     if before.info.partition and after.info.partition:
         found.append(Change("hosts", "partition", before.info.partition, after.info.partition))
     found.append(Change("hosts", "hosts", _hosts(before), _hosts(after)))
-    return tuple(change for change in found if change.before != change.after)
+    return tuple(change for change in found if not is_same_text(before.info, after.info, change.before, change.after))
 
 
 def describe(news: Comparison, shown_changes: int = 3) -> list[str]:
@@ -96,16 +96,16 @@ def _commits(run: Summary) -> Mapping[str, str]:
     return found
 
 
-def _configuration(before: _Config, after: _Config) -> Iterator[Change]:
+def _configuration(before: RunInfo, after: RunInfo) -> Iterator[Change]:
     """An override sets a key in every section, but is one change."""
     by_key: dict[str, list[Change]] = {}
-    for section in {**after, **before}:
-        old, new = before.get(section, {}), after.get(section, {})
+    for section in {**after.config, **before.config}:
+        old, new = before.config.get(section, {}), after.config.get(section, {})
         if not old or not new:
             yield Change("configuration", f"[{section}]", before=_size(old), after=_size(new))
             continue
         for key in {**new, **old}:
-            if old.get(key) != new.get(key):
+            if not is_same_text(before, after, old.get(key), new.get(key)):
                 change = Change("configuration", f"[{section}] {key}", before=old.get(key), after=new.get(key))
                 by_key.setdefault(key, []).append(change)
     for key, found in by_key.items():

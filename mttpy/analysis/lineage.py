@@ -8,8 +8,12 @@ import re
 from mttpy.api import RunInfo, heading
 from mttpy.store.history import History
 
+from .masked import is_same_text
+from .serials import are_sizes
+
 # What differs from night to night in a path: a job number, a date or a commit. Versions live side by side.
-_SERIAL = r"(?<![a-z0-9])(\d{4,}([._-]\d+)*|(?=[a-f]*\d)[0-9a-f]{7,40})(?![a-z0-9])"
+_SERIAL = r"(?<![a-z0-9])(?:(\d{4,})(?:[._-]\d+)*|(?=[a-f]*\d)[0-9a-f]{7,40})(?![a-z0-9])"
+_NEAR = 1.2  # a job number of four digits grows by less than this from one run to the next
 
 
 def first_path(history: History, now: RunInfo) -> str:
@@ -29,7 +33,7 @@ def is_same_file(then: RunInfo, now: RunInfo) -> bool:
         return then.first_ini == now.first_ini
     # Release 1.0 recorded no `first_ini`.
     if now.first_ini:
-        return any(_is_same_place(then.ini, path) for path in (now.ini, now.first_ini))
+        return any(_is_checkout(then, now, path) for path in (now.ini, now.first_ini))
     return _has_become(then, now)
 
 
@@ -47,13 +51,11 @@ def is_same_machine(then: RunInfo, now: RunInfo) -> bool:
 
 def _has_become(then: RunInfo, now: RunInfo) -> bool:
     """Is `now`'s file the one that `then` ran, in a renamed folder or in tonight's checkout?"""
-    if _is_same_place(then.ini, now.ini):
+    if _is_checkout(then, now, now.ini):
         return True
     if then.history and now.history and _from_history(then) == _from_history(now):
         return True  # the two have moved together
-    if os.path.exists(then.ini):
-        return _has_the_text(then, now) and re.split(r"\d+", then.ini) == re.split(r"\d+", now.ini)
-    return any(_likeness(then, now)[:2])
+    return not os.path.exists(then.ini) and any(_likeness(then, now)[:2])
 
 
 def _likeness(then: RunInfo, now: RunInfo) -> tuple[bool, bool, int]:
@@ -62,8 +64,24 @@ def _likeness(then: RunInfo, now: RunInfo) -> tuple[bool, bool, int]:
     return _has_the_text(then, now), same_folder_name, len(shared_folder_names)
 
 
-def _is_same_place(one: str, other: str) -> bool:
-    return re.sub(_SERIAL, "0", one) == re.sub(_SERIAL, "0", other) or os.path.realpath(one) == os.path.realpath(other)
+def _is_checkout(then: RunInfo, now: RunInfo, path: str) -> bool:
+    """Is `path` the place of `then`'s file, but for a date, a commit or a job number?"""
+    old, new = (re.sub(r"@\d+/", "/", each) for each in (then.ini, path))  # Jenkins' workspaces for concurrent builds
+    if os.path.realpath(old) == os.path.realpath(new):
+        return True
+    if re.sub(_SERIAL, "0", old) == re.sub(_SERIAL, "0", new):
+        leaps = any(high > _NEAR * low for low, high in _changed_numbers(_SERIAL, old, new))
+        if not leaps or not os.path.exists(then.ini):
+            return True
+    if re.split(r"\d+", old) != re.split(r"\d+", new) or any(map(are_sizes, _changed_numbers(r"\d+", old, new))):
+        return False
+    return _has_the_text(then, now)
+
+
+def _changed_numbers(pattern: str, one: str, other: str) -> list[list[int]]:
+    """In pairs, the lower first."""
+    pairs = zip(re.findall(pattern, one), re.findall(pattern, other), strict=False)
+    return [sorted(map(int, pair)) for pair in pairs if all(pair) and pair[0] != pair[1]]
 
 
 def _from_history(info: RunInfo) -> str:
@@ -79,7 +97,11 @@ def _has_the_text(then: RunInfo, now: RunInfo) -> bool:
         keys = info.config.get(section, {})
         return {key: value.replace(folder, "") for key, value in keys.items() if key not in overridden}
 
-    return all(text(then, each) == text(now, each) for each in then.config if heading(each).kind != "reporter")
+    def is_same(section: str) -> bool:
+        old, new = text(then, section), text(now, section)
+        return all(is_same_text(then, now, old.get(key), new.get(key)) for key in {*old, *new})
+
+    return all(is_same(each) for each in then.config if heading(each).kind != "reporter")
 
 
 def overridden_keys(info: RunInfo) -> list[str]:

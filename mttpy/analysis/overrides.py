@@ -4,34 +4,41 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, cached_property
 
 from mttpy.api import Heading, RunInfo, heading, parse_names
 from mttpy.config.ini.document import CALL_BY_NAME, REFERENCE
+from mttpy.store.history import Summary
 
 from .lineage import overridden_keys
+from .masked import is_same_text
+from .serials import Serials, Use
 
 # These judge or describe a test, or are part of its id or its machine. What they refer to does not count either.
 _BESIDE_THE_POINT = (
     "description|hostlist|hostfile|.*_(timeout|pass)"
     "|(.*:)?(timeout|np|tests|pass|skipped|xfail|perf_(regression|reference|tolerance|since))"
 )
+# These are known on sight. Other job numbers take a few runs to show themselves.
 _NEW_EACH_NIGHT = r"""(?ix)
         (?<![a-z])(commit|rev|revision|sha\d*)[ =]\S+
-      | (?<![a-z])((job|build|pipeline)(_?(id|number))?|run_?(id|number)|version|tag|date)[ =]\S*\d\S*
+      | (?<![a-z])((job|build|pipeline|run)_?(id|number)|version|tag|date)[ =]\S*\d\S*
+      | (?<![a-z])(job|build|pipeline)[ =]\d+\b
       | (?<![\w.])\d+\.\d+\.\d+(?![.]\d)\w* | (?<=[a-z][-v/])\d+(\.\d+)+\w* | \bv\d+(\.\d+)+\w*  # versions
       | \b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,40}\b  # commits
       | \b20\d\d-?[01]\d-?[0-3]\d(\b|[T_])[\d:-]*  # dates
-      | (?<=/)\d{3,}\b  # numbered folders
 """
 
 
 class Overrides:
     """Those of one run, to be set against earlier runs."""
 
-    def __init__(self, now: RunInfo) -> None:
+    def __init__(self, now: RunInfo, earlier: Callable[[], Sequence[Summary]]) -> None:
+        """`earlier` gives the file's last runs on this machine, oldest first. It is asked only if a setting differs."""
         self._now = now
+        self._earlier = cache(earlier)
+        self._serials = cache(self._find_serials)
         self._headings = [each for each in map(heading, now.config) if each.kind != "reporter"]
 
     def unlike_sections(self, then: RunInfo) -> set[str]:
@@ -43,7 +50,7 @@ class Overrides:
             (section, key)
             for section in now.config.keys() & then.config.keys()
             for key in is_read
-            if _differs(then, now, section, key)
+            if self._differs(then, section, key)
         ]
         if not differing:
             return set()
@@ -52,6 +59,28 @@ class Overrides:
             for section, (behind, variables) in self._reach.items()
             if any(where in behind and (is_read[key] or (where, key) in variables) for where, key in differing)
         }
+
+    def _differs(self, then: RunInfo, section: str, key: str) -> bool:
+        now = self._now
+        if is_same_text(then, now, then.config[section].get(key), now.config[section].get(key)):
+            return False
+        if re.fullmatch(_BESIDE_THE_POINT, key):
+            return False
+        if key in parse_names(now.config[section].get("matrix", "").lower()):  # its value is in the ids
+            return False
+        old, new = _lasting(then, section, key), _lasting(now, section, key)
+        if is_same_text(then, now, old, new):
+            return False
+        serials = self._serials(section, key)
+        return serials.without(old) != serials.without(new)
+
+    def _find_serials(self, section: str, key: str) -> Serials:
+        runs = [(run.info, run.verdict == "passed") for run in self._earlier() if section in run.info.config]
+        uses = [
+            Use(text=_lasting(info, section, key), command=(*info.arguments, *info.overrides), passed=passed)
+            for info, passed in [*runs, (self._now, False)]
+        ]
+        return Serials(uses)
 
     @cached_property
     def _reach(self) -> Mapping[str, tuple[Collection[str], Collection[tuple[str, str]]]]:
@@ -89,14 +118,6 @@ def _variables(section: str, keys: Mapping[str, str], links: Collection[str]) ->
     calls = " ".join(re.findall(CALL_BY_NAME, text))
     by_name = {(where, key) for where in (section, *links) for key in re.findall(r"[\w:.-]+", calls)}
     return by_name | {(section, key) for key in re.findall(REFERENCE, text)}
-
-
-def _differs(then: RunInfo, now: RunInfo, section: str, key: str) -> bool:
-    if then.config[section].get(key) == now.config[section].get(key) or re.fullmatch(_BESIDE_THE_POINT, key):
-        return False
-    if key in parse_names(now.config[section].get("matrix", "").lower()):  # its value is in the ids
-        return False
-    return _lasting(then, section, key) != _lasting(now, section, key)
 
 
 def _lasting(info: RunInfo, section: str, key: str) -> str:

@@ -20,7 +20,7 @@ class Setup:
     def __init__(self, history: History, info: RunInfo) -> None:
         self.info = info
         self._history = history
-        self._overrides = Overrides(info)
+        self._overrides = Overrides(info, self._under_any_overrides)
         self._tests = {section for section in info.config if heading(section).kind in TEST_PHASES}
 
     def newest_first(self) -> Iterator[Summary]:
@@ -30,7 +30,7 @@ class Setup:
                 yield comparable
 
     def comparable(self, run: Summary) -> Summary | None:
-        if not is_same_file(run.info, self.info) or not is_same_machine(run.info, self.info):
+        if not self._is_of_this_file_and_machine(run):
             return None
         unlike = self._overrides.unlike_sections(run.info)
         if not unlike:
@@ -38,6 +38,13 @@ class Setup:
         if self._tests <= unlike:
             return None
         return run.without(unlike)
+
+    def _is_of_this_file_and_machine(self, run: Summary) -> bool:
+        return is_same_file(run.info, self.info) and is_same_machine(run.info, self.info)
+
+    def _under_any_overrides(self) -> Sequence[Summary]:
+        runs = self._history.newest_first(self.info.ini, before=self.info.id)
+        return list(islice(filter(self._is_of_this_file_and_machine, runs), _MOST_RECENT))[::-1]
 
     @cached_property
     def recent(self) -> Sequence[Summary]:

@@ -188,6 +188,7 @@ class RunInfo(NamedTuple):
     partition: str = ""  # the pool of like nodes that `hosts` came from, if any
     overridden: Mapping[str, bool] = EMPTY  # the keys set from outside the file; true if one steers a build or launch
     environment: Mapping[str, str] | None = None  # the inherited variables that steer MPI; None if not recorded
+    secrets: int | None = None  # how many were known when these fields were masked
 
 
 class RunView(NamedTuple):

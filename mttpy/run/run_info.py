@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import pwd
 import random
@@ -14,11 +15,14 @@ from mttpy import __version__
 from mttpy.analysis.lineage import first_path
 from mttpy.analysis.steering import steering_variables
 from mttpy.api import Allocation, RunInfo, Scope, Section, digest
-from mttpy.config.ini.document import PREDEFINED
+from mttpy.config.ini.document import CALL_BY_NAME, PREDEFINED, REFERENCE
 from mttpy.plan.keys import MttKeys
 from mttpy.plan.overridden import overridden
 from mttpy.plan.project import Project
-from mttpy.process.secrets import MASK, is_secret_name
+from mttpy.process.secrets import MASK, Secrets, is_secret_name
+
+# Keys that hold only the names of sections, modules or other keys.
+_NAMING = "needs|services|wrappers|matrix|include_section|mpi_(get|install|details)|test_(get|build)|(.*_)?module"
 
 
 def run_info(project: Project, settings: MttKeys, environment: str) -> RunInfo:
@@ -29,6 +33,7 @@ def run_info(project: Project, settings: MttKeys, environment: str) -> RunInfo:
     if seed is None:
         seed = random.randrange(2**31)
     history = project.history(settings)
+    secrets = project.supervisor.secrets
     info = RunInfo(
         id="",
         started=time.time(),
@@ -45,15 +50,15 @@ def run_info(project: Project, settings: MttKeys, environment: str) -> RunInfo:
         trial=settings.trial,
         seed=seed,
         sample="" if settings.sample == "all" else settings.sample,
-        config={section.name: _written(section) for section in project.document.values()},
+        config={section.name: _written(section, secrets) for section in project.document.values()},
         partial=options.is_partial,
         overridden=overridden(project),
         environment=_without_secrets(steering_variables(context.host_env)),
+        secrets=len(secrets.values) + len(secrets.words),
     )
-    # Masked before the digest, so that a run resumes with a new token.
-    free_text = ("arguments", "overrides", "description", "config", "environment")
-    info = project.supervisor.secrets.mask_fields(info, free_text)
+    info = secrets.mask_fields(info, ("arguments", "overrides", "description", "environment"))
     chosen = (options.sections, options.no_sections, options.phases, options.select, sorted(options.ids or ()))
+    # Of the masked text, so that a run resumes with a new token.
     fingerprint = digest(info.config, chosen, options.only_new, options.only_failed, settings.sample, environment)
     return info._replace(fingerprint=fingerprint, first_ini=first_path(history, info))
 
@@ -81,9 +86,27 @@ def _processor() -> str:
     return model[1] if model else os.uname().machine
 
 
-def _written(section: Section) -> dict[str, str]:
+def _written(section: Section, secrets: Secrets) -> dict[str, str]:
     entries = section.entries.items()
-    return _without_secrets({key: entry.text for key, entry in entries if entry.origin is not PREDEFINED})
+    written = _without_secrets({key: entry.text for key, entry in entries if entry.origin is not PREDEFINED})
+    return {key: _masked(key, text, secrets) for key, text in written.items()}
+
+
+def _masked(key: str, text: str, secrets: Secrets) -> str:
+    """The history follows names from section to section, and one that is like a weak secret gives nothing away."""
+    if not secrets.words:
+        return secrets.redact(text)
+    strong = copy.copy(secrets)
+    strong.words = ()
+    text = strong.redact(text)
+    if re.fullmatch(_NAMING, key):
+        return text
+    masked = ""
+    end = 0
+    for name in re.finditer(f"{REFERENCE}|{CALL_BY_NAME}", text):
+        masked += secrets.redact(text[end : name.start()]) + name[0]
+        end = name.end()
+    return masked + secrets.redact(text[end:])
 
 
 def _without_secrets(values: Mapping[str, str]) -> dict[str, str]:

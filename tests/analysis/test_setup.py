@@ -10,6 +10,7 @@ import pytest
 from analysis.synthetic import result, run_of
 from mttpy import engine
 from mttpy.analysis.report import RunReport
+from mttpy.analysis.setup import Setup
 from mttpy.store.history import History
 
 INI = """
@@ -56,6 +57,8 @@ def job(number, node, partition):
         ([], ["tls=rc"], False),
         (["details:tls=rc"], [], False),
         (["lib=1024"], ["lib=4096"], False),
+        (["lib=/data/1024"], ["lib=/data/4096"], False),
+        (["build=O3"], ["build=O0"], False),
         (["lib=1.5"], ["lib=3.0"], False),
         ([], ["bench:setenv='UCX_TLS rc'"], False),
         (["hostlist=a1,a2"], ["hostlist=a2,a3"], True),
@@ -65,6 +68,71 @@ def job(number, node, partition):
 def test_overrides(mtt, first, second, shared):
     mtt.run(INI, *first)
     assert earlier(mtt, mtt.run(INI, *second)) == shared
+
+
+def compared_with(tmp_path, values):
+    """How many of the runs with these values of an override the last is compared with."""
+    history = History(tmp_path)
+    for number, value in enumerate(values):
+        fields = {"config": {"Step: s": {"argv": str(value)}}, "overrides": (f"argv={value}",)}
+        run = run_of([result("t")], f"{number:03}", **fields)
+        history.add(run)
+    return len(Setup(history, run.info).recent)
+
+
+@pytest.mark.parametrize("form", ["result-{}", "/ci/jenkins-nightly-{}", "/ci/results/run_{}", "{}", "run{}.log"])
+@pytest.mark.parametrize("first", [1, 12041])
+def test_a_value_that_is_new_in_every_run_is_no_setup(tmp_path, form, first):
+    assert compared_with(tmp_path, [form.format(first + night) for night in range(6)]) == 5
+
+
+@pytest.mark.parametrize(
+    ("values", "shared"),
+    [
+        ([71, 72, 73, 74, 75, 76, 76, 76, 73], 8),  # jobs that were run again
+        ([f"-m {size} -o out-{job}" for job in range(71, 77) for size in (1000, 1234)], 5),
+        ([1, 2, 4, 8, 16, 32], 0),
+        ([3, 5, 7, 9, 11, 13] * 2, 1),
+        ([value for value in (3, 5, 7, 9, 11) for _ in range(5)] + [13], 0),
+        ([3] * 5 + [5, 7, 9, 11, 13, 3], 5),
+        (["ring", "tree", "linear", "bruck", "pairwise", "binomial"], 0),
+    ],
+)
+def test_job_numbers_are_told_from_settings(tmp_path, values, shared):
+    assert compared_with(tmp_path, values) == shared
+
+
+LINKED = """
+[Step: test]
+command = echo @test@
+test = fast
+[Step: lat]
+needs = test
+command = echo test @mode@
+mode = quick
+"""
+WEAK = {"DB_PASSWORD": "test"}
+
+
+@pytest.mark.parametrize(
+    ("first", "first_env", "second", "second_env", "shared"),
+    [
+        ("test=fast", WEAK, "test=slow", WEAK, False),
+        ("mode=test", {}, "mode=test", WEAK, True),
+        ("mode=test", WEAK, "mode=test", {}, True),
+        ("mode=quick", WEAK, "mode=test", WEAK, False),
+    ],
+)
+def test_masking_changes_no_setup(mtt, first, first_env, second, second_env, shared):
+    mtt.run(LINKED, first, env=first_env)
+    assert earlier(mtt, mtt.run(LINKED, second, env=second_env), "Step: lat") == shared
+
+
+def test_masking_is_no_change(mtt):
+    mtt.run(LINKED, env={"UCX_TLS": "test"})
+    ran = mtt.run(LINKED, env={"UCX_TLS": "test", **WEAK})
+    assert ran.view.info.config["Step: lat"]["command"] == "echo *** @mode@"
+    assert json.loads(mtt.command("compare", "-s", mtt.scratch, "--json").out)["changes"] == []
 
 
 def test_an_override_parts_only_the_tests_that_it_reaches(mtt):
@@ -96,7 +164,17 @@ def test_files_of_one_name_stay_apart_through_renames(mtt):
 
 @pytest.mark.parametrize(
     ("first", "second", "edit", "shared"),
-    [("2027-01-01", "2027-01-02", "rc", True), ("job-9", "job-10", "tcp", True), ("ompi-4.1", "ompi-5.0", "rc", False)],
+    [
+        ("2027-01-01", "2027-01-02", "rc", True),
+        ("job-9", "job-10", "tcp", True),
+        ("ompi-4.1", "ompi-5.0", "rc", False),
+        ("12045", "12046", "rc", True),
+        ("20270101-1200", "20270102-2300", "rc", True),
+        ("job", "job@2", "tcp", True),
+        ("size-1024", "size-65536", "rc", False),
+        ("size-1024", "size-65536", "tcp", False),
+        ("n-1234", "n-5678", "rc", False),
+    ],
 )
 def test_a_new_checkout_each_night(mtt, first, second, edit, shared):
     mtt.run(mtt.write(f"{first}/nightly.ini", INI))

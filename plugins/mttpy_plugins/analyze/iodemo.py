@@ -33,12 +33,18 @@ _SERVER = re.compile(r"started listener|connection request|\[DEMO\] read ")
 
 
 class IODemoKeys(AllowKeys):
-    iodemo_max_stall: Duration = key("The longest time that a client may go without traffic.", default=180.0)
+    iodemo_max_stall: Duration = key(
+        "The longest time that a client may go without traffic.", strict=True, default=180.0
+    )
     iodemo_max_final_stall: Duration | None = key(
-        "The same at the end of its run. By default two report intervals (`-P`) and half a second.", default=None
+        "The same at the end of its run. By default two report intervals (`-P`) and half a second.",
+        strict=True,
+        default=None,
     )
     iodemo_duration: Duration | None = key(
-        "How long the client should have run. By default its `-l`, if its log does not end with an exit.", default=None
+        "How long the client should have run. By default its `-l`, if its log does not end with an exit.",
+        strict=True,
+        default=None,
     )
 
 

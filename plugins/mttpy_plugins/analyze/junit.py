@@ -31,6 +31,7 @@ _RANKS = re.compile(r"\b(?:(?:mpi|osh|shmem|[op]rte|s)run|mpiexec)\b[^\n;|&]*?\s
 class JUnitKeys(SubtestKeys):
     junit_files: Words = key(
         "Globs for the XML files that the command writes. By default stdout, or else the .xml files that it names.",
+        strict=True,
         default=(),
     )
     junit_writers: int | None = key(

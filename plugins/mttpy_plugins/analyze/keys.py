@@ -34,7 +34,9 @@ Labelled = Annotated[tuple[tuple[str, re.Pattern[str]], ...], parse_labelled]
 
 
 class AllowKeys(Keys):
-    allowed_output: Patterns = key("Regular expressions, one a line, for lines that fail nothing.", default=())
+    allowed_output: Patterns = key(
+        "Regular expressions, one a line, for lines that fail nothing.", strict=True, default=()
+    )
 
     def allows(self, line: str) -> bool:
         return any(pattern.search(line) for pattern in self.allowed_output)

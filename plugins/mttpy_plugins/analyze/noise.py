@@ -14,6 +14,7 @@ from typing import NamedTuple
 from mttpy.api import Metric
 
 FEWEST_RUNS = 5
+_OTHER_LEVEL = 0.001  # an earlier value that is less likely than this is not noise
 _Curve = Mapping[int | None, float]  # size to the logarithm of the figure, signed so that more is worse
 _Curves = Mapping[tuple[str, str, int], _Curve]  # by name, unit and sign
 
@@ -44,7 +45,7 @@ class Slowdown(NamedTuple):
 def slowdowns(
     metrics: Sequence[Metric], earlier: Sequence[Sequence[Metric]], false_alarms: float, tolerance: float
 ) -> list[Slowdown]:
-    """At most one for each name. With no real change, the chance of any is at most `false_alarms`."""
+    """At most one for each name. `earlier` is oldest first. `false_alarms` is the chance of any by noise alone."""
     return _slowdowns(_curves(metrics), [_curves(run) for run in earlier], false_alarms, tolerance)
 
 
@@ -67,17 +68,42 @@ def _slowdowns(now: _Curves, before: Sequence[_Curves], false_alarms: float, tol
             values = [_mean(old, sizes) for old in history if all(size in old for size in sizes)]
             if len(values) < FEWEST_RUNS:
                 continue
-            worse = _mean(curve, sizes) - statistics.fmean(values)
-            change = math.expm1(sign * worse)
-            if sign * change <= tolerance:
+            value = _mean(curve, sizes)
+            if value - min(values) <= math.log1p(tolerance):
                 continue
-            runs = len(values)
-            noise = statistics.stdev(values)
-            spread = max(noise * math.sqrt(1 + 1 / runs), 1e-9)
-            if t_tail(worse / spread, runs - 1) < false_alarms * share / len(now):
-                found.append(Slowdown(name=name, sizes=sizes, change=change, noise=noise, runs=runs))
+            level = _present_level(values, tolerance)
+            change = math.expm1(sign * (value - statistics.fmean(level)))
+            if sign * change > tolerance and _chance(value, level) < false_alarms * share / len(now):
+                found.append(Slowdown(name=name, sizes=sizes, change=change, noise=_noise(level), runs=len(level)))
                 break
     return found
+
+
+def _present_level(values: Sequence[float], tolerance: float) -> list[float]:
+    """Without the runs from before a gain, or one cold run: as noise, they would hide the way back."""
+
+    def stands_out(value: float, others: Sequence[float], chance: float) -> bool:
+        return value - statistics.fmean(others) > math.log1p(tolerance) and _chance(value, others) < chance
+
+    level = list(values[-FEWEST_RUNS:])
+    for value in reversed(values[:-FEWEST_RUNS]):
+        if not stands_out(value, level, _OTHER_LEVEL):
+            level.append(value)
+    *others, worst = sorted(level)
+    if stands_out(worst, others, _OTHER_LEVEL / len(level)):
+        return others
+    return level
+
+
+def _chance(value: float, others: Sequence[float]) -> float:
+    """That one more run like the others is at least this bad."""
+    spread = max(_noise(others) * math.sqrt(1 + 1 / len(others)), 1e-9)
+    return t_tail((value - statistics.fmean(others)) / spread, len(others) - 1)
+
+
+def _noise(values: Sequence[float]) -> float:
+    """The standard deviation. `statistics.stdev` works in fractions, and is slow."""
+    return math.dist(values, [statistics.fmean(values)] * len(values)) / math.sqrt(len(values) - 1)
 
 
 def t_tail(t: float, freedom: int) -> float:

@@ -48,7 +48,8 @@ def _largest_size(result: Result) -> int:
     match = _PROGRAM.search(result.command)
     if not match:
         return 0
-    program, rest = match.groups()
+    program = match[1]
+    rest = re.sub(r"""['"\\]""", "", match[2])
     if program in ("cas_latency", "fop_latency") or "$" in rest or "osu_" in rest:
         return 0
     if sizes := [int(size) for size in _SIZES.findall(rest) if size]:

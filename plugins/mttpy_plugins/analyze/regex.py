@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Annotated, Literal
 
 from mttpy.api import Failed, Findings, Keys, Metric, MttError, Result, Step, hookimpl, key, parse_names, parse_size
@@ -19,7 +20,7 @@ from .logs import quoted
 BENCHMARK = True
 
 _LABELS = ("size", "unit", "name")
-_NOT_FINITE = re.compile(rf"(?<![\w.]){NOT_FINITE}\b")
+_NOT_FINITE = re.compile(rf"(?<![\w.])(?<!\w-){NOT_FINITE}(?:\(\w*\))?(?P<tail>(?:[^\W\d][\w/]*)?)(?!\w)")
 
 
 def _parse_figures(text: str) -> tuple[re.Pattern[str], ...]:
@@ -40,13 +41,13 @@ def _parse_units(text: str) -> dict[str, str]:
 
 class RegexKeys(Keys):
     regex_pattern: Annotated[tuple[re.Pattern[str], ...], _parse_figures] = key(
-        "Regular expressions with named groups, one a line. Each is tried on each line of the output."
+        "Regular expressions with named groups, one a line. Each is tried on each line of the output.", strict=True
     )
     regex_unit: Annotated[dict[str, str], _parse_units] | None = key(
-        "The figures' unit, or a list such as `latency=us, bandwidth=MB/s`.", default=None
+        "The figures' unit, or a list such as `latency=us, bandwidth=MB/s`.", strict=True, default=None
     )
     regex_better: Literal["lower", "higher"] | None = key(
-        "Which way is better. By default lower for times and higher for rates.", default=None
+        "Which way is better. By default lower for times and higher for rates.", strict=True, default=None
     )
 
 
@@ -71,8 +72,17 @@ def _misses_a_figure(pattern: re.Pattern[str], line: str) -> bool:
     """A pattern that is written for digits would pass over `nan` or `inf` in their place."""
     if not _NOT_FINITE.search(line):
         return False
+
+    def as_number(digits: str, word: re.Match[str]) -> str:
+        """Letters after it must be a unit, or a word of the pattern: `nanus` is a figure, and `info` is not."""
+        tail = word["tail"]
+        if not tail or direction(tail) or re.search(rf"[)*?|]{tail}\b", pattern.pattern):
+            return digits + tail
+        return word[0]
+
     found = len(pattern.findall(line))
-    return any(len(pattern.findall(_NOT_FINITE.sub(digits, line))) > found for digits in ("1", "1.0"))
+    lines = (_NOT_FINITE.sub(partial(as_number, digits), line) for digits in ("1", "1.0"))
+    return any(len(pattern.findall(each)) > found for each in lines)
 
 
 def _figures(groups: dict[str, str | None], keys: RegexKeys) -> Iterator[Metric]:

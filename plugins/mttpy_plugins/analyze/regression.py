@@ -83,6 +83,7 @@ def parse_action(text: str) -> Literal["fail", "warn", "no"]:
 class RegressionKeys(Keys):
     perf_regression: Annotated[str, parse_action] = key(
         "`yes` fails a test whose figures are worse than in earlier runs by more than their noise; `warn` adds a note.",
+        strict=True,
         default="no",
     )
     perf_reference: Annotated[tuple[Reference, ...], parse_references] = key(
@@ -90,7 +91,9 @@ class RegressionKeys(Keys):
         strict=True,
         default=(),
     )
-    perf_tolerance: Annotated[float, parse_percent] = key("A figure may always be this much worse.", default=0.05)
+    perf_tolerance: Annotated[float, parse_percent] = key(
+        "A figure may always be this much worse.", strict=True, default=0.05
+    )
     perf_since: Annotated[float, parse_date] = key(
         "Ignore runs from before this date, to accept a new level.", default=0.0
     )
@@ -129,7 +132,7 @@ def _regressions(step: Step, keys: RegressionKeys, result: Result) -> list[str]:
     baselines = {"last": first}
     if len(first) == BASELINE_RUNS:
         last = list(islice(_figures(reversed(past), keys.perf_since), BASELINE_RUNS))
-        baselines = {"last": last, "first": first}
+        baselines = {"last": last[::-1], "first": first}
     for which, earlier in baselines.items():
         if found := slowdowns(result.metrics, earlier, false_alarms / len(baselines), keys.perf_tolerance):
             return [f"regression: {each._replace(which=which)}" for each in found]

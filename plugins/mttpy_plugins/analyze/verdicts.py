@@ -42,12 +42,20 @@ def _parse_counts(text: str) -> tuple[Count, ...]:
 
 
 class VerdictKeys(AllowKeys):
-    required_output: Patterns = key("Regular expressions, one a line. Each must match a line of output.", default=())
-    forbidden_output: Patterns = key("The same, for lines that fail the test unless they are allowed.", default=())
-    output_count: Annotated[tuple[Count, ...], _parse_counts] = key(
-        "Lines `COUNT REGEX`: so many lines of output must match. COUNT is like 2, 1..4, 3.. or ..5.", default=()
+    required_output: Patterns = key(
+        "Regular expressions, one a line. Each must match a line of output.", strict=True, default=()
     )
-    max_silence: Duration | None = key("Fail a test that printed nothing for longer than this.", default=None)
+    forbidden_output: Patterns = key(
+        "The same, for lines that fail the test unless they are allowed.", strict=True, default=()
+    )
+    output_count: Annotated[tuple[Count, ...], _parse_counts] = key(
+        "Lines `COUNT REGEX`: so many lines of output must match. COUNT is like 2, 1..4, 3.. or ..5.",
+        strict=True,
+        default=(),
+    )
+    max_silence: Duration | None = key(
+        "Fail a test that printed nothing for longer than this.", strict=True, default=None
+    )
 
 
 @hookimpl

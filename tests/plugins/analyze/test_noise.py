@@ -70,3 +70,20 @@ def test_a_slowdown_of_large_messages_alone_is_located():
     now = curve(rng, 21, 0.03, 0)[:14] + curve(rng, 21, 0.03, 0, 1.12)[14:]
     (found,) = slowdowns(now, earlier, 0.001, 0.05)
     assert "from 16384 to 1048576 bytes" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("levels", "now", "caught"),
+    [
+        ([300] * 5 + [100] * 12, 300, True),
+        ([130] * 20 + [100] * 10, 130, True),
+        ([300] + [100] * 9, 250, True),
+        ([100, 300, 100, 100, 100], 250, True),
+        ([300] * 5 + [100] * 12, 102, False),
+        ([100, 130] * 8, 130, False),
+    ],
+)
+def test_a_gain_or_a_cold_run_is_not_noise(levels, now, caught):
+    rng = random.Random(1)
+    earlier = [curve(rng, 1, 0.01, 0, level) for level in levels]
+    assert bool(slowdowns(curve(rng, 1, 0.01, 0, now), earlier, FALSE_ALARMS_PER_RUN, 0.05)) == caught

@@ -50,6 +50,17 @@ def test_a_slowdown_never_becomes_the_norm(mtt, nights):
     assert (slow.status, slow.cause, slow.metrics[0].value) == ("fail", "performance", 20)
 
 
+@pytest.mark.parametrize("slow_nights", [5, 40])
+def test_a_gain_is_held(mtt, slow_nights):
+    ini = site(mtt, run=MEASURED + "perf_regression = yes")
+    run = mtt.run(ini, env={"LATENCY": "10"}).view
+    for night, value in enumerate([30] * slow_nights + [10] * 6):
+        metrics = (Metric("latency", value, "us", None, "lower"),)
+        results = [each._replace(status="pass", metrics=metrics) for each in run.results]
+        History(mtt.scratch / "history").add(run._replace(info=run.info._replace(id=f"0{night:02}"), results=results))
+    assert "200% higher than in the last 7 runs" in mtt.run(ini, env={"LATENCY": "30"}).tests[0].reason
+
+
 @pytest.mark.parametrize(
     ("reference", "problem"),
     [

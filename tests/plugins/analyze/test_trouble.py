@@ -107,6 +107,9 @@ def test_output_that_is_cut_short(analyze, sample, module, name, last):
     [
         ("srun -m block /opt/osu_latency -m 1:100", None),
         ("mpirun osu_latency -m 128", "fail"),
+        ('osu_latency -m "1:64"', None),
+        ("osu_latency '-m' '64'", None),
+        ("osu_latency -m '128'", "fail"),
         ("mpirun osu_bcast -m 32:", "fail"),
         ("mpirun osu_bcast -M 64", None),
         ("mpirun osu_latency $SIZES", None),
@@ -202,3 +205,19 @@ def test_tests_side_by_side_may_not_share_a_file(analyze, tmp_path):
     (tmp_path / "r.xml").write_text('<testsuite><testcase name="a"/></testsuite>')
     assert analyze("junit", "", "junit_files = r.xml", id="first").status is None
     assert "another test's file" in analyze("junit", "", "junit_files = r.xml", id="second").reason
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line", "status"),
+    [
+        (r"lat (?P<lat>[\d.]+)us", "lat nanus", "fail"),
+        (r"lat (?P<lat>[\d.]+)(?P<unit>\w+)", "lat infus", "fail"),
+        (r"lat (?P<lat>[\d.]+)(us|cycles)", "lat nancycles", "fail"),
+        (r"lat (?P<lat>[\d.]+)(us)?$", "lat -nan(ind)", "fail"),
+        (r"lat (?P<lat>[\d.]+)", "lat info", None),
+        (r"lat (?P<lat>[\d.]+)(?P<unit>\w+)", "lat nanoseconds", None),
+        (r"(?P<lat>[\d.]+) ?(us|norm)", "L-inf norm", None),
+    ],
+)
+def test_regex_tells_nan_with_a_unit_from_a_word(analyze, pattern, line, status):
+    assert analyze("regex", f"lat 2.0us\n{line}\n", f"regex_pattern = {pattern}").status == status

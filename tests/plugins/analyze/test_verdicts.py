@@ -101,3 +101,10 @@ def test_io_demo_with_clock_times_across_midnight(analyze, sample):
 
     findings = analyze("iodemo", re.sub(r"\[(\d+)\.\d+\]", clock, sample("io_demo_stall.client.log")))
     assert findings.status is None and [metric.time for metric in findings.metrics[::2]] == [1, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("key", ["required_output", "forbidden_output", "output_count", "max_silence"])
+def test_a_rule_may_not_read_an_absent_key(mtt, key):
+    ran = mtt.run(f'[Step: a]\ncommand = echo lat 100\n{key} = &get_ini_val("Nope", "foo")')
+    assert ran.status != 0
+    assert "[Nope] has no key 'foo'" in ran.out + ran.err
