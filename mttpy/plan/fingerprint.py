@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import shutil
@@ -9,14 +10,29 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Case, Context, Install, Keys, Outcome, Scheduler, Scope, Source, digest, find_section
+from mttpy.api import (
+    Case,
+    Context,
+    Install,
+    Keys,
+    MttError,
+    Outcome,
+    Scheduler,
+    Scope,
+    Source,
+    digest,
+    find_section,
+    parse_names,
+)
+from mttpy.config.binding import describe
 from mttpy.config.ini.document import Document
 from mttpy.extensions.registry import Module, Registry
+from mttpy.process.secrets import is_secret_name
 from mttpy.store.contents import quick_digest
 
 from .environment import difference
 from .graph import Node
-from .mentions import lasting, paths_read, variables_read
+from .mentions import job_prefixes, lasting, paths_read, settings_only, variables_read
 from .scopes import with_environment
 from .values import names_in
 
@@ -28,11 +44,14 @@ _TUNING = ("UCX_", "FI_", "OMPI_MCA_", "PRTE_MCA_", "PMIX_MCA_", "SHMEM_", "MPIR
 _COMPILERS = "cc c++ gcc g++ gfortran clang clang++ flang icc icpc icx icpx ifort ifx nvc nvcc pgcc xlc mpicc oshcc"
 _NAMED_COMPILER = re.compile(rf"\b(?:{'|'.join(_COMPILER_VARIABLES)})=[\"']?([\w./+-]+)")
 _ANY_PREFIX = Path("/prefix")
+_URL_CREDENTIAL = re.compile(r"(?<=://)(?:[^\s/:@]*:[^\s/@]*|[^\s/:@]{16,})@")
+_SHORTEST_TOKEN = 16
 
 
 class BuildInputs(NamedTuple):
     fingerprint: str  # of all but the content of `paths`, which the build itself may turn out to write
     paths: list[str]  # the files and folders outside its source that its keys name
+    settings: set[str]  # those of them that may be a cache or a place for results, so that only code in them counts
 
 
 def build_inputs(
@@ -54,7 +73,8 @@ def build_inputs(
     scope = with_environment(scope, node, outcomes, registry)
     env, host_env = scope.context.env, context.host_env
     bound = module.bind(scope)
-    keys = repr(bound)
+    secret = {info.name for info in describe(type(bound or Keys())) if info.secret}
+    keys = repr({name: value for name, value in vars(bound or Keys()).items() if name not in secret})
     hooks = [scope.replace(dry=True).get(hook) for hook in ("before_install", "after_install")]
     text = "\n".join([*map(_as_text, vars(bound or Keys()).values()), source.pre_copy, source.post_copy, *hooks])
     # Only what the INI adds counts, so that another login's PATH rebuilds nothing.
@@ -77,17 +97,27 @@ def build_inputs(
         [outcomes[parent.id].fingerprint for parent in node.parents],
     )
     covered = [source.path, source.prefix, _ANY_PREFIX, *_product_areas(context)]
+    text += "".join(f"\n{name}={env[name]}" for name in _FLAG_VARIABLES if name in env)
     paths = [path for path in paths_read(text, env) if not _is_below(path, covered) and not _is_shared(path, context)]
-    if source.path is None:
-        return BuildInputs(digest(repr(inputs)), paths)
-    # A new token, or the same source in another scratch, rebuilds nothing.
-    return BuildInputs(digest(context.runner.redact(repr(inputs)).replace(str(tree), "")), paths)
+    described = _without_credentials(repr(inputs), host_env)
+    if source.path:  # the same source in another scratch rebuilds nothing
+        described = described.replace(str(tree), "")
+    return BuildInputs(fingerprint=digest(described), paths=paths, settings=settings_only(text, env))
+
+
+def _without_credentials(text: str, host_env: Mapping[str, str]) -> str:
+    """Far less than is masked, since `-DNUM_PASS=2` only looks like a secret."""
+    for name, value in host_env.items():
+        if is_secret_name(name) and len(value) >= _SHORTEST_TOKEN and not value.startswith("/"):
+            text = text.replace(value, "")
+    return _URL_CREDENTIAL.sub("", text)
 
 
 def environment_fingerprint(document: Document, env: Mapping[str, str], schedulers: Sequence[Scheduler]) -> str:
     """Of the caller's variables that can change a verdict: those that the INI reads, and those that tune an MPI."""
     texts = (text for section in document.values() for text in section.values())
-    names = variables_read(texts, schedulers) | lasting((name for name in env if name.startswith(_TUNING)), schedulers)
+    tuning = [name for name in env if name.startswith(_TUNING)]
+    names = variables_read(texts, schedulers) | lasting(tuning, job_prefixes(schedulers))
     return digest([(name, env.get(name)) for name in sorted(names)])
 
 
@@ -98,17 +128,56 @@ def programs_fingerprint(cases: Sequence[Case], context: Context) -> str:
     return digest([_file_identity(os.path.join(context.cwd, case.executable)) for case in cases if case.executable])
 
 
-def named_files_fingerprint(texts: Iterable[str], cases: Sequence[Case], context: Context) -> str:
-    """Of the files that the commands of tests name. A hostfile is left out: a resumed run may have other hosts."""
+def named_files_fingerprint(texts: Mapping[str, Iterable[str]], cases: Sequence[Case], context: Context) -> str:
+    """Of the files that commands name; `texts` has them by `wdir`. Not of a hostfile: a resume may have other hosts."""
     covered = _product_areas(context)
-    cwd = str(context.cwd)
-    if _is_below(cwd, [context.scratch, context.cache]):
+    if _is_below(str(context.cwd), [context.scratch, context.cache]):
         covered.append(context.cwd)
-        cwd = ""
-    known = {os.path.normpath(os.path.join(cwd, case.executable)) for case in cases}
+    known = {os.path.normpath(os.path.join(context.cwd, case.executable)) for case in cases}
     known.add(context.env.get("MTT_TEST_HOSTFILE", ""))
-    paths = [path for path in paths_read("\n".join(texts), context.env, cwd) if path not in known]
-    return digest([quick_digest(path) for path in paths if os.path.isfile(path) and not _is_below(path, covered)])
+    paths = set(_added_libraries(context))
+    for wdir, commands in texts.items():
+        cwd = os.path.normpath(os.path.join(context.cwd, wdir))
+        if _is_below(cwd, covered):
+            cwd = ""
+        paths.update(paths_read("\n".join(commands), context.env, cwd))
+    files = [path for path in sorted(paths - known) if os.path.isfile(path) and not _is_below(path, covered)]
+    return digest([quick_digest(path) for path in files])
+
+
+def helper_texts(scope: Scope, document: Document, sections: Sequence[str]) -> list[str]:
+    """The `env_importer` of the sections, and all values of the services and wrappers that they name."""
+    texts = [_dry_value(scope, document, each, "env_importer") for each in sections]
+    lists = [
+        _dry_value(scope, document, each, key)
+        for each in sections
+        for key in document[each]
+        if key.endswith(("services", "wrappers"))
+    ]
+    for name in parse_names(",".join(lists)):
+        for kind in ("service", "wrapper"):
+            if helper := find_section(scope.sections(), kind, name):
+                texts += section_texts(scope, document, helper)
+    return texts
+
+
+def section_texts(scope: Scope, document: Document, section: str) -> list[str]:
+    return [_dry_value(scope, document, section, key) for key in _own_keys(document, section)]
+
+
+def _dry_value(scope: Scope, document: Document, section: str, key: str) -> str:
+    try:
+        return scope.at(section).replace(dry=True).get(key)
+    except MttError:  # it has variants, or is known only in a test
+        return document[section].get(key, "")
+
+
+def _added_libraries(context: Context) -> list[str]:
+    """In the folders that the INI puts on `LD_LIBRARY_PATH`. The MPI has a fingerprint of its own."""
+    added, inherited = (set(env.get("LD_LIBRARY_PATH", "").split(":")) for env in (context.env, context.host_env))
+    covered = [*_product_areas(context), getattr(context.install, "prefix", None)]
+    folders = [folder for folder in added - inherited if folder.startswith("/") and not _is_below(folder, covered)]
+    return [path for folder in folders for path in glob.glob(f"{glob.escape(folder)}/*.so*")]
 
 
 def _as_text(value: object) -> str:

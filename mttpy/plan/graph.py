@@ -191,7 +191,7 @@ class Graph:
         latest = self._earlier_outcome(node.id, None)
         if latest is None or node.section in self._selection.borrowed:
             return latest
-        own = self._earlier_outcome(node.id, lambda each: each.digest == recipe_digest(self._scope, node, each.keys))
+        own = self._earlier_outcome(node.id, lambda each: each.digest == recipe_digest(self._scope, node, each))
         reason = "it is left out, but was last made with other settings; make it again"
         return own or Outcome("skip", reason=reason, cause="config")
 

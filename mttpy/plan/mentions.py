@@ -1,6 +1,8 @@
 """The variables and files that commands read, as far as their text shows it."""
 
+import contextlib
 import glob
+import itertools
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +14,9 @@ _READ_VARIABLE = re.compile(r"""(?:getenv\s*\(["'\s]*|\$ENV\{["'\s]*|printenv\s+
 _EXPANSION = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=?]([^}]*))?\}")
 _ASSIGNMENT = re.compile(r"""(?:^|[\s;])(\w+)=["']?([^\s;"']+)""")
 _WORD = re.compile(r"[^\s;&|()<>=,:`]+")
+_SETTING = re.compile(r"""=["'\\]*/[^\s;&|()<>]*""")
+_ENTERED = re.compile(r"(?:\bcd|\bpushd|\s-C|--?wdir|--chdir)[ =]+(/[^\s;&|()<>]+)")
+_SYSTEM_PROGRAMS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _QUOTED_PATH = re.compile(r"""["'](/[^"'\n]* [^"'\n]*)["']""")
 _OUTPUT = re.compile(
     r"(?:>[>|]?\s*|\s-o\s+|(?i:\bprefix|install_prefix|destdir)[= ])([^\s;&|()<>]+)"
@@ -21,31 +26,56 @@ _OUTPUT = re.compile(
 
 
 def variables_read(texts: Iterable[str], schedulers: Sequence[Scheduler]) -> set[str]:
-    return lasting({name for text in texts for name in _READ_VARIABLE.findall(text)}, schedulers)
+    return lasting({name for text in texts for name in _READ_VARIABLE.findall(text)}, job_prefixes(schedulers))
 
 
-def lasting(names: Iterable[str], schedulers: Sequence[Scheduler]) -> set[str]:
+def job_prefixes(schedulers: Sequence[Scheduler]) -> list[str]:
+    return [prefix for each in schedulers for prefix in each.variable_prefixes]
+
+
+def lasting(names: Iterable[str], prefixes: Sequence[str]) -> set[str]:
     """Without the variables that differ for each login or batch job."""
-    of_the_job = tuple(prefix for each in schedulers for prefix in each.variable_prefixes)
+    of_the_job = tuple(prefixes)
     return {name for name in names if name not in _OF_ANY_LOGIN and not name.startswith(of_the_job)}
 
 
 def paths_read(text: str, env: Mapping[str, str], cwd: str = "") -> list[str]:
-    """The words that may be paths, but for those that it plainly writes. Relative ones count only with a `cwd`."""
+    """The words that may be paths or programs on `PATH`, but for those that it plainly writes.
+
+    Relative ones count in `cwd`, and in the folders that it enters.
+    """
     text = _expanded(text, env)
     quoted = _QUOTED_PATH.findall(text)
     text = text.replace('"', "").replace("'", "")
     outputs = {word for groups in _OUTPUT.findall(text) for word in " ".join(groups).split()}
-    paths = set()
-    for word in {*_WORD.findall(text), *quoted} - outputs:
-        path = os.path.join(cwd, re.sub(r"^-[A-Za-z](?=/)|^@", "", word))
+    words = {*_WORD.findall(text), *quoted} - outputs
+    paths = _programs(words, env)
+    for folder, word in itertools.product({cwd, *_ENTERED.findall(text)}, words):
+        path = os.path.join(folder, re.sub(r"^-[A-Za-z](?=/)|^@", "", word))
         if "$" in path or not path.startswith("/") or path.startswith(("/dev/", "/proc/", "/sys/")):
+            continue
+        if folder != cwd and os.path.isdir(path):  # such as `..`
             continue
         if "*" not in path:
             paths.add(os.path.normpath(path))
         elif "/" in path.partition("*")[0].lstrip("/"):  # not a comment in C
             paths.update(glob.glob(path))
     return sorted(paths)
+
+
+def settings_only(text: str, env: Mapping[str, str]) -> set[str]:
+    """The paths that stand only in a `NAME=/path`, which may as well say where to write."""
+    return set(paths_read(text, env)).difference(paths_read(_SETTING.sub("=", _expanded(text, env)), env))
+
+
+def _programs(words: set[str], env: Mapping[str, str]) -> set[str]:
+    """Those of the words that `PATH` finds outside the system's folders."""
+    found: dict[str, str] = {}
+    for folder in env.get("PATH", "").split(":"):
+        if folder.startswith("/") and folder not in _SYSTEM_PROGRAMS:
+            with contextlib.suppress(OSError):
+                found = {name: os.path.join(folder, name) for name in words.intersection(os.listdir(folder))} | found
+    return {path for path in found.values() if os.path.isfile(path)}
 
 
 def _expanded(text: str, env: Mapping[str, str]) -> str:

@@ -147,7 +147,7 @@ class Previewer:
     def _outcome(self, node: Node) -> Outcome:
         """What the node made last time, or else a product with a made-up path."""
         earlier = node.known or self._project.products.get(
-            node.id, lambda recipe: recipe.digest == recipe_digest(self._project.scope, node, recipe.keys)
+            node.id, lambda recipe: recipe.digest == recipe_digest(self._project.scope, node, recipe)
         )
         if earlier and earlier.product:
             return earlier

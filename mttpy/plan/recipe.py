@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, cast
 
-from mttpy.api import Keys, MttError, Scope, digest
+from mttpy.api import Keys, MttError, Scheduler, Scope, digest
 from mttpy.config.binding import describe
 from mttpy.config.language.scope import IniScope
 from mttpy.extensions.registry import Registry
@@ -14,6 +14,7 @@ from mttpy.extensions.specs import module_hook
 from mttpy.store.products import Recipe
 
 from .keys import EnvironmentKeys, InstallScriptKeys, ModuleKeys
+from .mentions import job_prefixes, lasting
 
 if TYPE_CHECKING:
     from .graph import Node
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _LOOKUP = re.compile(r"@[\w:.-]+@|&(?:get_ini_val|getenv)\s*\([^()]*\)")
 
 
-def recipe_of(scope: Scope, node: "Node", registry: Registry) -> Recipe:
+def recipe_of(scope: Scope, node: "Node", registry: Registry, schedulers: Sequence[Scheduler]) -> Recipe:
     classes: list[type[Keys]] = [ModuleKeys, EnvironmentKeys, InstallScriptKeys]
     for each in (*node.inputs.values(), node):
         with contextlib.suppress(MttError):  # its result says so
@@ -30,14 +31,17 @@ def recipe_of(scope: Scope, node: "Node", registry: Registry) -> Recipe:
             classes.append(registry.module(name, module_hook(each.phase) or "", scope.origin()).keys or Keys)
     public = [info for each in classes for info in describe(each) if not info.secret]
     keys = sorted({key for info in public for key in (info.name, *info.aliases)})
-    return Recipe(keys, recipe_digest(scope, node, keys))
+    recipe = Recipe(keys=keys, digest="", job_prefixes=job_prefixes(schedulers))
+    return recipe._replace(digest=recipe_digest(scope, node, recipe))
 
 
-def recipe_digest(scope: Scope, node: "Node", keys: Sequence[str]) -> str:
-    """Of these keys in the node's section and in those of its inputs."""
-    scope = scope.replace(dry=True, env=scope.context.host_env, variables=dict(node.cell))
+def recipe_digest(scope: Scope, node: "Node", recipe: Recipe) -> str:
+    """Of the recipe's keys in the node's section and in those of its inputs. It is the same in any login or job."""
+    host_env = scope.context.host_env
+    env = {name: host_env[name] for name in lasting(host_env, recipe.job_prefixes)}
+    scope = scope.replace(dry=True, env=env, host_env=env, variables=dict(node.cell))
     sections = [cast(IniScope, scope.at(each.section)) for each in (*node.inputs.values(), node)]
-    return digest([[(key, *_value(each, key)) for key in keys if each.has(key)] for each in sections])
+    return digest([[(key, *_value(each, key)) for key in recipe.keys if each.has(key)] for each in sections])
 
 
 def _value(scope: IniScope, key: str) -> Iterator[str]:

@@ -11,7 +11,8 @@ FAILED_LINES_VARIABLE = "MTTPY_FAILED_LINES"
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _REPORT_FAILED_LINES = (
     """trap '_mttpy_failed=$? _mttpy_text=$BASH_COMMAND; """
-    """[[ $_mttpy_text != return*_status ]] || _mttpy_text=${_mttpy_last-}; """  # it ran through `_mttpy_run`
+    """if [[ $_mttpy_text = return*_status ]]; then _mttpy_text=${_mttpy_last-}; """  # it ran through `_mttpy_run`
+    """else _mttpy_note lost $_mttpy_failed "$_mttpy_text"; fi; """  # as in an `eval`
     """printf "line %s failed with status %s: %.200s\\n" "$LINENO" $_mttpy_failed "${_mttpy_text%%$_mttpy_nl*}" """
     f""">>"${FAILED_LINES_VARIABLE}"' ERR; _mttpy_nl=$'\\n'; """
 )

@@ -41,7 +41,7 @@ from mttpy.store.products import load_outcome
 from mttpy.store.scratch import MARK, own, remove
 
 from . import verdict
-from .build_failures import builder_failures
+from .build_failures import FAILURES_INFO, BuilderFailures, builder_failures
 from .context import Run, outcome_of, unstarted
 from .copy_tree import copy_tree
 from .ini_scripts import run_script
@@ -63,7 +63,7 @@ class Build:
         self._is_get = node.phase.endswith("_get")
         self._keys = scope.bind(ProgressKeys)
         self._step = run.step(node, scope)
-        self._recipe = recipe_of(run.project.scope, node, run.project.registry)
+        self._recipe = recipe_of(run.project.scope, node, run.project.registry, run.project.hooks.schedulers())
         self._failure: Failed | None = None  # of a part of the build
         name = scope.bind(ModuleKeys).module
         self._module = run.project.registry.module(name, module_hook(node.phase) or "", scope.origin("module"))
@@ -161,7 +161,7 @@ class Build:
         return outcome
 
     def _reuse_or_build(self, folder: Path, inputs: BuildInputs) -> Outcome:
-        named = {path: path_digest(path) for path in inputs.paths}
+        named = _named(inputs)
         earlier = load_outcome(folder / _DONE)
         is_current = earlier and earlier.fingerprint == _fingerprint(inputs, named, earlier)
         if earlier and is_current and not self._run.settings.force and self._is_intact(earlier, folder):
@@ -169,19 +169,18 @@ class Build:
             own(folder)
             return earlier
         outcome = self._build_in(folder)
-        outcome = outcome._replace(fingerprint=_fingerprint(inputs, self._as_left(named), outcome))
+        outcome = outcome._replace(fingerprint=_fingerprint(inputs, self._as_left(named, _named(inputs)), outcome))
         if self._failure:  # the next run tries again
             reason = str(self._failure)
             return outcome._replace(status="fail", reason=reason, fingerprint=digest(outcome.fingerprint, "in part"))
         self._products.save(folder / _DONE, outcome._replace(changed=False))
         return outcome
 
-    def _as_left(self, before: Mapping[str, str]) -> dict[str, str]:
+    def _as_left(self, before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
         """The digests of the named files, with the build's own output as it left it.
 
         A file that changed meanwhile is its output if it is new, or changed last time too. Else someone edited it.
         """
-        after = {path: path_digest(path) for path in before}
         changed = [path for path in before if after[path] != before[path]]
         name = f"written-{self._node.id}"
         outputs = {*self._products.recall(name), *(path for path in changed if not before[path])}
@@ -221,9 +220,8 @@ class Build:
     def _watched(self, step: Step) -> Step:
         return step.replace(env={**step.env, RECORD_VARIABLE: str(self._builders_record)})
 
-    def _check_builders(self, error: Failed | None, log: Path | None) -> None:
+    def _check_builders(self, error: Failed | None, failures: BuilderFailures) -> None:
         """A failure of a compiler or make leaves the rest of the product usable. Any other does not."""
-        failures = builder_failures(self._builders_record, log)
         if error and not failures.any_failed:
             raise error
         self._failure = error
@@ -243,10 +241,12 @@ class Build:
         built: Built = self._module(step=self._watched(step), source=source, mpi=step.context.install)
         if built.error and (isinstance(built.error, TimedOut) or not built.root.is_dir()):
             raise built.error
-        self._check_builders(built.error, step.log)
+        failures = builder_failures(self._builders_record, step.log, tree)
+        self._check_builders(built.error, failures)
         if built.root.is_relative_to(folder):
             write_manifest(folder, tree)
-        return built._replace(error=None)
+        seen = "\n".join(failures.seen[:1000]).replace(str(folder), "")
+        return built._replace(error=None, info={**built.info, FAILURES_INFO: seen})
 
     def _install(self, folder: Path) -> Install:
         began = (folder / MARK).stat().st_ctime_ns  # by the file system's clock
@@ -272,7 +272,8 @@ class Build:
             install: Install = self._module(step=step, source=source, prefix=prefix)
             problems.append(run_script(step.replace(install=install), document, "after_install").problem)
         step.notes.extend(filter(None, problems))
-        self._check_builders(error=None, log=None)  # a large project's log shows failures that it gets over
+        failures = builder_failures(self._builders_record, None)  # a large project's log shows some that it gets over
+        self._check_builders(None, failures)
         if install.prefix and install.prefix != source.prefix:
             write_manifest(folder, install.prefix, began)
         write_variable_files(folder, install)
@@ -319,7 +320,11 @@ class Build:
         if not self._is_get:
             for scope in (self._step.scope.at("MTT"), self._step.scope):
                 info |= {name: text for name, text in vars(scope.bind(LabelKeys)).items() if text}
-        return {name: str(text) for name, text in info.items() if text}
+        return {name: str(text) for name, text in info.items() if text and name != FAILURES_INFO}
+
+
+def _named(inputs: BuildInputs) -> dict[str, str]:
+    return {path: path_digest(path, only_code=path in inputs.settings) for path in inputs.paths}
 
 
 def _fingerprint(inputs: BuildInputs, named: Mapping[str, str], outcome: Outcome) -> str:

@@ -1,41 +1,73 @@
 """Whether a compiler or `make` failed in a build, whatever became of its exit status."""
 
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.process.builders import BUILDER, STARTER
+from mttpy.process.builders import BUILDER, END, MAKE, START, STARTER
+from mttpy.store.contents import files_in
+from mttpy.store.scratch import MARK
 
 _BROKEN_PIPE = 141
-_HARMLESS_TARGET = re.compile(r"[\w-]*clean|clobber|uninstall")
-_QUERIES = {"--version", "-v", "-V", "-dumpversion", "--help", "--showme", "-show"}
+_HARMLESS_TARGET = re.compile(r"[\w-]*clean[\w-]*|clobber|uninstall")
+_QUERY = re.compile(r"--version|-[vV]|-dumpversion|--help|--?show.*")
 _MAKE_OPTION = re.compile(r" (?:-[Cf] \S+|-j ?\d*|-\S+|\w+=\S*)")
 _DIAGNOSTIC = re.compile(
-    r"(?:[\d:.TZ-]+ )?"  # with `timestamp`
-    r"(g?make(?:\[\d+\])?: \*\*\* (?!.*clean[]'])(?:\[.*\] Error \d+|No rule to make target .*)"
-    r"|(?:\S+:\d+:\d+|collect2): (?:fatal )?error: .*)$"
+    r"g?make(?:\[\d+\])?: \*\*\* (?!.*clean[]'])(?:\[.*\] Error \d+|No rule to make target .*)"
+    r"|(?:\S+:\d+:\d+|collect2): (?:fatal )?error: .*"
 )
+_TIMESTAMP = re.compile(r"^[\d:.TZ-]+ ")
+_OF_CONFIGURE = re.compile(r"config|cmake|meson", re.IGNORECASE)  # whose logs are full of probes
+_MAKEFILE = re.compile(r"(?:GNU)?[Mm]akefile|.*\.mk")
+_LOOP = re.compile(r"^\t(?!@?-)(?!.*(?:\|\||\bif\b|set -e)).*\bdo\b.*(?:make|cc|cxx|fc)\b.*\bdone\b", re.I | re.M)
+_LARGEST_LOG = 8 << 20
+
+FAILURES_INFO = "all_failures"  # in the `info` of a test build: `BuilderFailures.seen`, one to a line
 
 
 class BuilderFailures(NamedTuple):
     lost: list[str]  # those that no script decided on
     any_failed: bool
+    seen: list[str]  # whatever failed, harmless or not
 
 
-def builder_failures(record: Path, log: Path | None) -> BuilderFailures:
-    """`record` is what the build's scripts noted. The `log` shows what failed deeper down, as in a makefile's loop."""
+def builder_failures(record: Path, log: Path | None, tree: Path | None = None) -> BuilderFailures:
+    """`record` is what the build's scripts noted. The `log` and the files in `tree` show what failed deeper down."""
     lost = []
     any_failed = False
-    for line in _lines(record):
+    seen = []
+    periods = []
+    for line in filter(None, _lines(record)):
         use, status, command = line.split(" ", 2)
+        if use == "ran":
+            periods.append((status, command))
+            continue
+        seen.append(f"`{command[:200]}`: exit status {status}")
         words = _from_builder_on(command.split())
-        if words and int(status) != _BROKEN_PIPE and not _is_harmless(words):
+        if use == "skipped" or (words and int(status) != _BROKEN_PIPE and not _is_harmless(words)):
             any_failed = True
-            if use == "lost":
-                lost.append(f"`{command[:200]}`: exit status {status}")
-    if log and not any_failed:  # or else it holds the messages of those too
-        lost = _diagnostics(log)[:1]
-    return BuilderFailures(lost, any_failed or bool(lost))
+            if use != "tested":
+                lost.append(seen[-1])
+    if log and tree:
+        messages = [*_printed(log), *_written(tree, periods)]
+        any_failed = any_failed or bool(messages)
+        seen += [message for _, message in messages]
+        careless = {command for command in dict(messages) if _loses_failures(command, tree)}
+        lost = lost or [message for command, message in messages if command in careless][:1]
+    return BuilderFailures(lost=lost, any_failed=any_failed, seen=seen)
+
+
+def _loses_failures(command: str, tree: Path) -> bool:
+    """A script may. A make's exit status tells all, unless a makefile compiles in a loop that tests nothing."""
+    words = _from_builder_on(command.split())
+    if not words:
+        return bool(command)
+    if not MAKE.fullmatch(words[0]) or "-i" in words or _is_harmless(words):
+        return False
+    makefiles = [path for path in files_in(tree) if _MAKEFILE.fullmatch(os.path.basename(path))]
+    return any(_LOOP.search(_text(path).replace("\\\n", " ")) for path in makefiles)
 
 
 def _from_builder_on(words: list[str]) -> list[str]:
@@ -50,22 +82,57 @@ def _from_builder_on(words: list[str]) -> list[str]:
 
 def _is_harmless(words: list[str]) -> bool:
     """Such as `make clean` before there is a makefile."""
-    if words[1:] and _QUERIES.issuperset(words[1:]):
+    if words[1:] and all(map(_QUERY.fullmatch, words[1:])):
+        return True
+    if MAKE.fullmatch(words[0]) and {"-q", "--question"}.intersection(words):
         return True
     targets = _MAKE_OPTION.sub("", " ".join(words)).split()[1:]
     return bool(targets) and all(map(_HARMLESS_TARGET.fullmatch, targets))
 
 
-def _diagnostics(log: Path) -> list[str]:
-    """Of a command that a module repeated, only the last try counts."""
-    by_command: dict[str, list[str]] = {}
-    found = by_command[""] = []
-    for line in _lines(log):
+def _printed(log: Path) -> list[tuple[str, str]]:
+    """Each error message, after the untested command that printed it, if any. Of a repeated one, the last try's."""
+    by_try: dict[str, list[tuple[str, str]]] = {}
+    found = by_try[""] = []
+    command = ""
+    for stamped in _lines(log):
+        line = _TIMESTAMP.sub("", stamped)
         if line.startswith("$ "):
-            found = by_command[line] = []
-        elif match := _DIAGNOSTIC.match(line):
-            found.append(match[1][:200])
-    return [line for lines in by_command.values() for line in lines]
+            found = by_try[line] = []
+            command = line[2:] if line.startswith("$ make ") else ""
+        elif START in line:
+            command = line.partition(START)[2].strip()
+        elif line.endswith(END) or line.startswith("> "):  # the second is a script's own text
+            command = ""
+        elif _DIAGNOSTIC.fullmatch(line):
+            found.append((command, line[:200]))
+    return [each for messages in by_try.values() for each in messages]
+
+
+def _written(tree: Path, periods: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """The same from the files that the build wrote, each put down to the command that ran at the time."""
+    began = os.stat(tree.parent / MARK).st_mtime_ns
+    for path in files_in(tree):
+        status = os.lstat(path)
+        if status.st_mtime_ns < began or status.st_mode & 0o111 or _OF_CONFIGURE.search(os.path.relpath(path, tree)):
+            continue
+        text = _text(path)
+        if "\0" in text or not ("error: " in text or ": *** " in text):
+            continue
+        writers = [command for period, command in periods if _is_within(status.st_mtime_ns, period)]
+        for line in filter(_DIAGNOSTIC.fullmatch, text.split("\n")):
+            yield "".join(writers[:1]), line[:200]
+
+
+def _is_within(time: int, period: str) -> bool:
+    start, _, end = period.partition("-")
+    return int(start) < time <= int(end or 0)
+
+
+def _text(path: str) -> str:
+    if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_LOG or not os.access(path, os.R_OK):
+        return ""
+    return Path(path).read_text(errors="replace")
 
 
 def _lines(path: Path) -> list[str]:

@@ -6,7 +6,9 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from mttpy.api import Outcome, digest, write_atomically
+from mttpy.api import MttError, Outcome, digest, write_atomically
+from mttpy.plan.environment import edited
+from mttpy.plan.fingerprint import helper_texts, named_files_fingerprint, section_texts
 from mttpy.plan.graph import Node
 from mttpy.store.scratch import PRODUCT_RECORDS, own
 
@@ -29,7 +31,8 @@ class Changes:
         if not node.parents or written.get("when", "").strip().lower() in _OTHER_CONDITIONS:
             return outcomes
         parents = {parent.id: outcomes[parent.id] for parent in node.parents}
-        inputs = digest(sorted(written.items()), [parents[key].fingerprint for key in sorted(parents)])
+        fingerprints = [parents[key].fingerprint for key in sorted(parents)]
+        inputs = digest(sorted(written.items()), fingerprints, self._named_files(node))
         note = inputs + self._run.choice.identity  # a pass of only some tests counts only for that same choice
         path = self._path(node.id)
         is_new = self._run.settings.force or any(outcome.changed for outcome in parents.values())
@@ -52,6 +55,17 @@ class Changes:
             if outcomes[key].status == "pass" and key not in unproven:
                 own(self._folder)
                 write_atomically(self._path(key), note)
+
+    def _named_files(self, node: Node) -> str:
+        document = self._run.project.document
+        scope = self._run.scope.at(node.section).replace(dry=True, variables=dict(node.cell))
+        scope = scope.replace(cwd=scope.context.scratch / "steps")
+        wdir = ""
+        with contextlib.suppress(MttError):  # it is known only once the section runs
+            wdir = scope.get("wdir")
+            scope = scope.replace(env=edited(scope))
+        texts = [*section_texts(scope, document, node.section), *helper_texts(scope, document, [node.section])]
+        return named_files_fingerprint({wdir: texts}, [], scope.context)
 
     def _path(self, node_id: str) -> Path:
         return self._folder / digest(str(self._run.project.document.path), node_id)

@@ -111,7 +111,7 @@ def _origin(run: Run, node: Node) -> ProductOrigin:
     for section in sections:
         if details := find_section(list(document), "mpi_details", document[section].get("mpi_details", "")):
             texts[details] = dict(document[details])
-    recipe = recipe_of(run.project.scope, node, run.project.registry)
+    recipe = recipe_of(run.project.scope, node, run.project.registry, run.project.hooks.schedulers())
     return ProductOrigin(phase=node.phase, name=node.name, sections=texts, ini=str(document.path), recipe=recipe)
 
 

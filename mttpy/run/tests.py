@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from mttpy.api import Case, ConfigError, MttError, Outcome, Placement, Result, Skip, Stage, digest, human_duration
+from mttpy.plan.baseline import read_baseline
 from mttpy.plan.environment import difference
-from mttpy.plan.fingerprint import named_files_fingerprint, programs_fingerprint
+from mttpy.plan.fingerprint import helper_texts, named_files_fingerprint, programs_fingerprint
 from mttpy.plan.jobs import Launch
 from mttpy.process.secrets import MASK
 from mttpy.schedule import scheduler
@@ -17,6 +18,7 @@ from mttpy.schedule.scheduler import NO_SLOTS, Task
 from mttpy.store.scratch import remove
 
 from . import verdict
+from .build_failures import FAILURES_INFO
 from .limits import SectionLimits
 from .outcome import is_tolerated, output_fingerprint, section_outcome
 from .protocol import run_test
@@ -53,7 +55,7 @@ def run_tests(section: Section, outcomes: Mapping[str, Outcome]) -> scheduler.St
 
 
 def _cases(section: Section, outcomes: Mapping[str, Outcome]) -> Sequence[Case]:
-    """After a build that failed in part, also last time's tests that are gone, so that each is an error."""
+    """After a build in which anything failed, also last time's tests that are gone, so that each is an error."""
     cases = list(section.plan.cases())
     build = section.node.inputs.get("test_build")
     if build is None:
@@ -61,11 +63,21 @@ def _cases(section: Section, outcomes: Mapping[str, Outcome]) -> Sequence[Case]:
     products = section.run.project.products
     root = f"{section.step.workdir}/"
     name = f"tests-{section.node.id}"
-    if outcomes[build.id].status == "fail":
-        listed = {case.executable.removeprefix(root) for case in cases}
+    outcome = outcomes[build.id]
+    failures = getattr(outcome.product, "info", {}).get(FAILURES_INFO, "").splitlines()
+    listed = {case.executable.removeprefix(root): case for case in cases}
+    before = set(products.recall(f"failures-{section.node.id}"))
+    gone = []
+    if failures or outcome.status == "fail":
         earlier = [Case(*fields) for fields in products.recall(name) if fields[0] not in listed]
-        cases += [case for case in earlier if not os.access(os.path.join(root, case.executable), os.X_OK)]
-    products.remember(name, [Case(case.executable.removeprefix(root), *case[1:3]) for case in cases])
+        gone = [case for case in earlier if not os.access(os.path.join(root, case.executable), os.X_OK)]
+    kept = [Case(executable, *case[1:3]) for executable, case in listed.items()]
+    if gone and (outcome.status == "fail" or not before.issuperset(failures)):
+        kept += gone
+    elif before != set(failures):  # failures that cost no test; one that goes beside only these is an error once
+        products.remember(f"failures-{section.node.id}", failures)
+    products.remember(name, kept)
+    cases += gone
     return cases
 
 
@@ -90,7 +102,8 @@ def _stage_record(
     inputs = [outcomes[parent.id].fingerprint for parent in node.parents]
     inputs += [run.earlier.environment, programs_fingerprint(cases, context)]
     if not run.project.options.sharding.is_split:  # its parts must agree, whatever their tests have written
-        inputs.append(named_files_fingerprint(_commands(launches), cases, context))
+        inputs.append(named_files_fingerprint(_commands(section, launches), cases, context))
+        inputs.append(digest(read_baseline(section.plan.scope, run.project.document.path)))
     texts = [sorted(run.project.document[name].items()) for name in (node.section, section.plan.details) if name]
     fingerprint = digest(inputs, texts)
     if node.id in run.earlier.undone_steps:
@@ -106,8 +119,13 @@ def _stage_record(
     )
 
 
-def _commands(launches: Sequence[Launch]) -> set[str]:
-    return {text for launch in launches for text in (launch.argv.text, *launch.variant.texts)}
+def _commands(section: Section, launches: Sequence[Launch]) -> dict[str, set[str]]:
+    """By `wdir`."""
+    names = [name for name in (section.node.section, section.plan.details) if name]
+    texts = {"": set(helper_texts(section.plan.scope, section.run.project.document, names))}
+    for launch in launches:
+        texts.setdefault(launch.keys.wdir, set()).update((launch.argv.text, *launch.variant.texts))
+    return texts
 
 
 def _sorted(section: Section, launches: Sequence[Launch], fingerprint: str, outcomes: Mapping[str, Outcome]) -> _Sorted:

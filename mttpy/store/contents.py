@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,12 @@ from mttpy.api import digest, write_atomically
 
 _BOOKKEEPING = (".git", ".hg", ".svn", "__pycache__")
 _MANIFEST = "files.json"
+_LOG = re.compile(r".*[./](?:log|err)")
+_CODE = re.compile(
+    r".*(?:\.(?:[ch](?:c|h|pp|xx)?|cuh?|f(?:77|90|95|03|08|or)?|inc|mod|[aos]|so[.\d]*|la|pc|cmake|mk|in|a[cm]|sh|p[lym]"
+    r"|patch|diff)|/(?:gnu)?make[^/]*|/cmakelists.txt|/(?:bin|include)/.*)",
+    re.IGNORECASE,
+)
 _MOST_FILES = 2000
 _MOST_BYTES = 1 << 20
 
@@ -57,19 +64,22 @@ def folder_digest(folder: Path) -> str:
     return digest(files)
 
 
-def path_digest(path: str) -> str:
-    """Of a file, or of a folder that is not as large as `/usr`."""
+def path_digest(path: str, only_code: bool = False) -> str:
+    """Of a file, or of a folder that is not as large as `/usr`, without its logs."""
     if not os.path.isdir(path):
         return file_digest(path)
     files = list(itertools.islice(files_in(path), _MOST_FILES + 1))
     if len(files) > _MOST_FILES:
         return "large"
+    files = [each for each in files if not _is_log(each)]
+    if only_code:
+        files = [each for each in files if _CODE.fullmatch(each, len(os.path.dirname(path)))]
     return digest([(each, quick_digest(each)) for each in files])
 
 
 def write_manifest(folder: Path, root: Path, since: int = 0) -> None:
     """Note in `folder` the files below `root` that were written from the time `since` on, in nanoseconds."""
-    written = [path for path in files_in(root) if os.lstat(path).st_ctime_ns >= since]
+    written = [path for path in files_in(root) if os.lstat(path).st_ctime_ns >= since and not _is_log(path)]
     write_atomically(folder / _MANIFEST, json.dumps({path: (_marks(path), file_digest(path)) for path in written}))
 
 
@@ -85,6 +95,11 @@ def altered_file(folder: Path) -> str:
         if _marks(path) != marks and file_digest(path) != content:
             return path
     return ""
+
+
+def _is_log(path: str) -> bool:
+    """Tests add to those, and nothing is built from them."""
+    return bool(_LOG.fullmatch(path)) and not os.access(path, os.X_OK)
 
 
 def _marks(path: str) -> list[int]:

@@ -19,6 +19,7 @@ _PATH_FIELDS = ("path", "prefix", "root", "workdir")
 class Recipe(NamedTuple):
     keys: Sequence[str]  # those that say what is made
     digest: str  # of their values
+    job_prefixes: Sequence[str] = ()  # of the batch job's variables, which have no part in it
 
 
 class ProductOrigin(NamedTuple):

@@ -15,6 +15,8 @@ def project(mtt, build, broken="syntax error", module="Shell\nshell_build_comman
     mtt.write("src/good.c", "int main() { return 0; }\n")
     mtt.write("src/broken.c", f"{broken}\n")
     mtt.write("src/Makefile", MAKEFILE)
+    if "loop.mk" in build:
+        mtt.write("src/loop.mk", "all:\n\tfor t in broken good; do $(MAKE) $$t; done\n")
     return f"""
 [Test get: g]
 module = Copytree
@@ -69,6 +71,15 @@ def run_script(mtt, text):
         "cat <<E\nit's\nE\nmake # it's",
         "set -euo pipefail; make",
         "set -x; make",
+        "make -k 2>&1 | tee log || exit 1",
+        "if make | tee log; then echo made; fi",
+        "make | tee log\nif [ $? -ne 0 ]; then exit 1; fi",
+        "(cd . && make) 2>&1 | tee log || exit 1",
+        "cd nowhere && make",
+        'eval "cc a.c"',
+        "LC_ALL=$LANG cc a.c | cat",
+        "command cc a.c | cat",
+        "IFS=:; make all",
     ],
 )
 def test_a_failure_is_found_wherever_it_stands(mtt, script):
@@ -84,6 +95,13 @@ def test_a_failure_is_found_wherever_it_stands(mtt, script):
         "have() { cc probe.c; }; have || echo no",
         "(cd . && make) || true",
         "cc probe.c && HAVE=1",
+        "cc probe.c 2>&1 | tee log || true",
+        "if cc probe.c 2>&1 | grep -q error; then echo no; fi",
+        "set -o pipefail; if cc probe.c | cat; then echo yes; fi",
+        "cc probe.c\nrc=$?\nif [ $rc = 0 ]; then echo yes; fi",
+        "if true &&\n cc probe.c &&\n ./a.out\nthen echo yes; fi",
+        "make -q t; make cleanall; mpicc --showme:version",
+        "cd nowhere && make clean; cd nowhere && make || true",
         "cc probe.c && echo yes || echo no",
         "cc probe.c\nif test $? -eq 0; then echo yes; fi",
         "make clean; make -C . distclean; icc --version",
@@ -103,6 +121,11 @@ def test_probes_and_harmless_lines_are_left_alone(mtt, script):
         ("mkdir bin\ncc broken.c -o bin/broken\ncc good.c -o bin/good", "Shell\nshell_build_command"),
         ("make -k", "Shell\nshell_build_command"),
         ("make clean\nsh -c 'make -k; true'", "Shell\nshell_build_command"),
+        ("cc nothing.c || true\nsh -c 'make -k; true'", "Shell\nshell_build_command"),
+        ("sh -c 'make -k' >log 2>&1\ntrue", "Shell\nshell_build_command"),
+        ("sh -c 'make -k 2>errors; true'", "Shell\nshell_build_command"),
+        ("sh -c 'make -k' 2>&1 | tee /dev/null || exit 1", "Shell\nshell_build_command"),
+        ("make -f loop.mk", "Shell\nshell_build_command"),
         ("-k", "Autotools\nmake_all_arguments"),
     ],
 )
@@ -114,6 +137,35 @@ def test_what_did_build_runs_and_what_is_gone_is_an_error_every_night(mtt, build
         ran = mtt.run(project(mtt, build, module=module), *arguments)
         assert (ran.status, ran.result("b").status) == (1, "fail")
         assert (statuses(ran.tests), {test.id for test in ran.tests}) == ({"good": "pass", "broken": "error"}, ids)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sh -c 'cc broken.c' || true",
+        "X=$(cc broken.c || true)",
+        'eval "cc broken.c" || true',
+        "LC_ALL=$LANG cc broken.c || true",
+        "make -f probes.mk",
+        "sh -c 'cc broken.c 2>config.log; true'",
+    ],
+)
+def test_a_failure_further_down_that_was_decided_on_is_harmless(mtt, line):
+    mtt.write("src/probes.mk", "all:\n\t-cc broken.c\n\t@if cc broken.c; then :; fi\n\t$(MAKE) broken || echo no\n")
+    ran = mtt.run(project(mtt, f"sh -c true\n{line}\nmake good"))
+    assert (ran.status, statuses(ran.tests)) == (0, {"good": "pass"})
+
+
+@pytest.mark.parametrize("build", ["make -k || true", "make -i >log 2>&1"])
+def test_a_test_that_is_gone_after_a_tolerated_failure_is_an_error(mtt, build):
+    assert mtt.run(project(mtt, build, "int main() { return 0; }")).status == 0
+    for _ in range(2):
+        assert statuses(mtt.run(project(mtt, build)).tests) == {"good": "pass", "broken": "error"}
+
+
+def test_a_test_that_is_removed_beside_an_old_probe_is_an_error_only_once(mtt):
+    mtt.run(project(mtt, "cc nothing.c || true\nmake", "int main() { return 0; }"))
+    assert [mtt.run(project(mtt, "cc nothing.c || true\nmake good")).status for _ in range(2)] == [1, 0]
 
 
 def test_a_partial_build_holds_back_what_needs_it(mtt):

@@ -98,6 +98,89 @@ def test_a_resume_keeps_no_result_whose_input_has_changed(mtt, command):
     assert statuses(mtt.run(ini, env={"WANT": "1"}).tests) == {"gen": "pass", "a": "fail", "b": "pass"}
 
 
+NAMING = [
+    "wdir = {0}\ncommand = sh bin/body",
+    "command = cd {0}; sh bin/body",
+    "prepend_path = PATH {0}/bin\ncommand = body",
+    "command = true\nservices = s\n[Service: s]\nends = exit\ncommand = {0}/bin/body",
+    "env_importer = {0}/bin/body\ncommand = exit $CODE",
+]
+
+
+def write_body(mtt, code):
+    mtt.write("bin/body", f'#!/bin/sh\nexport CODE={code}\n[ -n "$BASH" ] && [ $0 = bash ] || exit $CODE\n')
+
+
+@pytest.mark.parametrize("keys", NAMING)
+def test_a_resume_follows_the_files_that_a_section_reaches(mtt, keys):
+    ini = f"[Step: a]\n{keys.format(mtt.folder)}\n"
+    ini += suite(mtt, run="timeout = 0", b="[ -e began ] || { touch began; sleep 300; }")
+    write_body(mtt, 0)
+    process = mtt.start(ini)
+    wait_for((mtt.folder / "began").exists)
+    process.kill()
+    mtt.wait(process)
+    write_body(mtt, 1)
+    assert statuses(mtt.run(ini).tests)["a"] in ("fail", "error")
+
+
+@pytest.mark.parametrize(
+    ("key", "name"), [("baseline = known", "known"), ("prepend_path = LD_LIBRARY_PATH {}", "l.so")]
+)
+def test_a_resume_follows_the_baseline_and_added_libraries(mtt, key, name):
+    scripts = {"a": f"echo a >> {mtt.folder}/ran", "b": "[ -e began ] || { touch began; sleep 300; }"}
+    ini = suite(mtt, run=f"timeout = 0\n{key.format(mtt.folder)}", **scripts)
+    mtt.write(name, "c=FAIL\n")
+    process = mtt.start(ini)
+    wait_for((mtt.folder / "began").exists)
+    process.kill()
+    mtt.wait(process)
+    mtt.write(name, "c=PASS\n")
+    mtt.run(ini)
+    assert take_lines(mtt.folder / "ran") == ["a", "a"]
+
+
+@pytest.mark.parametrize("keys", NAMING)
+def test_when_changed_follows_them_too(mtt, keys):
+    ini = f"[Test get: g]\nmodule = Noop\n[Step: a]\nneeds = Test get: g\nwhen = changed\n{keys.format(mtt.folder)}\n"
+    write_body(mtt, 0)
+    assert [mtt.run(ini).result("a").status for _ in range(2)] == ["pass", "skip"]
+    write_body(mtt, 1)
+    assert mtt.run(ini).result("a").status in ("fail", "error")
+
+
+@pytest.mark.parametrize("key", ["prepend_path=PATH {}/more", "setenv=CPATH {}/more"])
+def test_a_build_follows_what_it_finds_on_search_paths(mtt, key):
+    ini = stack(mtt, build="true tool.h\ncp source program")
+    counts = []
+    for text in ("one", "one", "two"):
+        mtt.write("more/tool.h", text)
+        counts.append(built(mtt, ini, f"build:{key.format(mtt.folder)}"))
+    assert counts == [1, 0, 1]
+
+
+def test_only_a_real_credential_is_no_input_of_a_build(mtt):
+    def build(passes, secret):
+        script = f"true -DNUM_PASS={passes} $API_TOKEN https://me:{secret}@host/x\ncp source program"
+        return built(mtt, stack(mtt, build=script), API_TOKEN=secret * 4)
+
+    assert [build(2, "first"), build(2, "other"), build(3, "other")] == [1, 0, 1]
+
+
+def test_caches_results_and_logs_leave_a_build_current(mtt):
+    ini = stack(mtt, build=f"export CCACHE_DIR={mtt.folder}/more\ncp source program; touch run.log")
+    mtt.write("suite/source", f"#!/bin/sh\ndate +%N | tee -a run.log {mtt.folder}/more/stats\n")
+    mtt.write("more/stats", "")
+    assert [built(mtt, ini), built(mtt, ini), built(mtt, ini, "--test-run")] == [1, 0, 0]
+
+
+def test_a_build_stands_in_for_itself_in_another_job(mtt):
+    ini = stack(mtt, build="true &getenv(HOSTNAME) &getenv(PBS_QUEUE)\ncp source program")
+    key = "build:setenv=PATH /opt/bin:&getenv(PATH)"
+    assert built(mtt, ini, key, HOSTNAME="a", PBS_QUEUE="a") == 1
+    assert built(mtt, ini, key, "--test-run", HOSTNAME="b", PBS_QUEUE="b", PATH=mtt.env["PATH"] + ":/x") == 0
+
+
 def test_a_long_chain_of_needs_runs_in_order(mtt):
     steps = [f"[Step: s{number}]\ncommand = true\nneeds = s{number + 1}\n" for number in range(1000)]
     ran = mtt.run("".join(steps) + "[Step: s1000]\ncommand = true\n")
