@@ -4,7 +4,7 @@ import re
 import shlex
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,8 +15,9 @@ from mttpy.plan.jobs import Launch
 from mttpy.plan.launchers import command_text
 from mttpy.plan.values import own_key
 
-from .linkage import wrong_mpi
+from .linkage import wrong_mpi, wrong_mpi_of_others
 from .section import Section
+from .trial import try_launch
 from .verdict import WrongMpi
 
 _UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\#!~{}\[\]]""")
@@ -31,6 +32,8 @@ class Launched(NamedTuple):
     step: Step  # its context has the test, its exit and its log
     result: Result  # all but its verdict
     time_limit: float | None  # that the command was given
+    trial: Callable[[], Exit | None] | None = None  # calls `try_launch`; None if the command has no launcher
+    wrong_mpi: str = ""  # what is wrong with the other programs that its launcher was given
 
 
 def launch_test(section: Section, launch: Launch, placement: Placement, step: Step) -> Launched:
@@ -40,15 +43,15 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
     step = step.replace(test=test, cwd=_workdir(launch, step))
     command = _command(section, launch, job, placement, step)
     result = _described(section, launch, job, command)
-    named = section.judge.launchers.named_in(result.command)
-    if problem := wrong_mpi(section.judge.launchers.known, step, job, command, named[:1]):
+    launchers = section.judge.launchers
+    named = launchers.named_in(result.command)
+    if problem := wrong_mpi(launchers, step, job.executable, command, named):
         raise WrongMpi(problem)
-    shown = command
-    if (placement or run.workers > 1) and not section.plan.is_step:
-        command = run.project.hooks.confine(run.scope, step, job, placement, command)
+    written = shown = command
+    command = _confined(section, step, job, placement, command)
     if wrapped := step.scope.has("wrappers"):
         shown = command = step.core.wrap(step, command)
-    result = result._replace(hosts=_hosts(section, step, job, placement, command, named))
+    result = result._replace(hosts=_hosts(section, step, job, placement, command, result.command, named))
     if limits := command.env.get(LIMITS):
         shown = _limited(shown, limits)
         command = _limited(command, limits)
@@ -68,7 +71,17 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
     result = result._replace(
         exit_code=ended.code, signal=ended.signal, started=started, duration=round(ended.duration, 6)
     )
-    return Launched(step, result, command.timeout)
+    launched = Launched(step=step, result=result, time_limit=command.timeout)
+    if not named or ended.cancelled:
+        return launched
+    if step.context.install or not section.plan.is_step:
+        launched = launched._replace(wrong_mpi=wrong_mpi_of_others(launchers, step, job.executable, written))
+
+    def run_alike(command: Command) -> Exit:
+        command = step.core.wrap(step, _confined(section, step, job, placement, command))
+        return _supervise(section, job, command, step, remote)
+
+    return launched._replace(trial=partial(try_launch, launchers, step, job, written, run_alike))
 
 
 def with_labels(section: Section, result: Result, scope: Scope) -> Result:
@@ -144,15 +157,30 @@ def _described(section: Section, launch: Launch, job: Job, command: Command) -> 
     return result
 
 
+def _confined(section: Section, step: Step, job: Job, placement: Placement, command: Command) -> Command:
+    run = section.run
+    if (placement or run.workers > 1) and not section.plan.is_step:
+        return run.project.hooks.confine(run.scope, step, job, placement, command)
+    return command
+
+
 def _hosts(
-    section: Section, step: Step, job: Job, placement: Placement, command: Command, named: Sequence[str]
+    section: Section, step: Step, job: Job, placement: Placement, command: Command, text: str, named: Sequence[str]
 ) -> Mapping[str, int]:
     if section.plan.is_step and not placement:
         return {}
     allocation = step.context.allocation
     if allocation and allocation.kind == "local" and not named and not step.scope.has("wrappers"):  # spares the hook
-        return {allocation.hosts[0].name: job.np}
+        return {allocation.hosts[0].name: _local_ranks(job, text)}
     return section.run.project.hooks.hosts(step, job, placement, command, named)
+
+
+def _local_ranks(job: Job, command: str) -> int:
+    """One, unless a launcher that no plugin knows is told `np`."""
+    before_program = command.partition(job.executable or "\0")[0]
+    if str(job.np) in before_program.split() or "MTT_TEST_NP" in before_program:
+        return job.np
+    return 1
 
 
 def _limited(command: Command, limits: str) -> Command:

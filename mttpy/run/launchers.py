@@ -20,11 +20,15 @@ class Launchers:
 
     def __init__(self, known: Sequence[Launcher]) -> None:
         self.known = known
+        self.libraries = sorted({start for each in known for start in each.libraries})
         self._programs = {name for each in known for name in each.programs}
+        self._any_program = re.compile("|".join(map(re.escape, self._programs)))
         self._refusals = [text for each in known for text in each.refusals]
 
     def named_in(self, command: str) -> list[str]:
         """Their words, as written. `mpirun.openmpi` counts as `mpirun`."""
+        if not self._any_program.search(command):
+            return []
         return [word for word in _WORD.findall(command) if self._is_launcher(word.rpartition("/")[2])]
 
     def refusal(self, step: Step, result: Result) -> str:

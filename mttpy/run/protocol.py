@@ -25,12 +25,14 @@ def run_test(section: Section, launch: Launch, last_try: Result | None, placemen
     step = section.test_step(launch, try_number=len(_earlier_logs(last_try)) + 1)
 
     def launch_and_judge(step: Step) -> Judged:
-        step, result, time_limit = launch_test(section, launch, placement, step)
+        step, result, time_limit, trial, wrong_mpi = launch_test(section, launch, placement, step)
         try:
+            if wrong_mpi:
+                raise verdict.WrongMpi(wrong_mpi)
             result = with_labels(section, result, step.scope)
             result = section.judge.by_exit(step, launch, result, time_limit)
             result, subresults = section.judge.by_output(step, launch, result)
-            return Judged(section.judge.by_launcher(step, result), subresults)
+            return Judged(section.judge.by_launcher(step, launch, result, trial), subresults)
         except Exception as error:  # the result still says what was launched, and how it ended
             return Judged(verdict.by_error(result, error, step, limits))
 

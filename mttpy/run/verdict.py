@@ -8,7 +8,7 @@ goes through `by_error`.
 import contextlib
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from mttpy.api import (
@@ -31,6 +31,7 @@ from mttpy.api import (
     TimedOut,
     digest,
     human_duration,
+    one_line,
 )
 from mttpy.config.conditions import means_yes
 from mttpy.extensions.plugin import PluginError
@@ -46,6 +47,9 @@ from .limits import Limits
 from .rules import Rule
 
 SKIP_EXIT_CODE = 77
+
+# How the test's launch ends if it cannot start a stand-in either.
+Trial = Callable[[], Exit | None]
 
 
 class NotWanted(Skip):
@@ -137,11 +141,11 @@ class Judge:
         result = _summed_up(result, subresults)
         return Judged(result, subresults)
 
-    def by_launcher(self, step: Step, result: Result) -> Result:
+    def by_launcher(self, step: Step, launch: Launch, result: Result, trial: Trial | None) -> Result:
         """A test whose ranks never started is an `error`, whatever its rules made of the launcher's exit status."""
-        if result.status in ("cancelled", "error") or not self._may_be_refused(result):
+        if result.status in ("cancelled", "error"):
             return result
-        refusal = self.launchers.refusal(step, result)
+        refusal = self._refusal(step, launch, result, trial)
         if not refusal:
             return result
         if result.status == "timeout":  # it waited for resources until it was ended
@@ -157,13 +161,24 @@ class Judge:
     def analyzers(self, launch: Launch) -> Sequence[Module]:
         return _analyzer_chain(self._plan.analyzer(launch.keys), self._features)
 
-    def _may_be_refused(self, result: Result) -> bool:
-        if self._plan.is_step:
-            return result.exit_code != 0 and bool(self.launchers.named_in(result.command))
-        if result.exit_code != 0:
-            return True
-        # A script may have lost its launcher's exit status.
-        return "invocation" in result.info and bool(self.launchers.named_in(result.command))
+    def _refusal(self, step: Step, launch: Launch, result: Result, trial: Trial | None) -> str:
+        """Why the ranks did not start; empty if nothing shows it."""
+        if result.exit_code == 0:
+            # A script may have dropped its launcher's status, but the words may also be those of another command.
+            if trial and "invocation" in result.info and (refusal := self.launchers.refusal(step, result)) and trial():
+                return refusal
+            return ""
+        if self._plan.is_step and not trial:
+            return ""
+        if refusal := self.launchers.refusal(step, result):
+            return refusal
+        if not trial or result.cause == "time_limit" or self.by_expectation(launch, result).status in FAILURES:
+            return ""
+        ended = trial()
+        if ended and (ended.code, ended.signal) == (result.exit_code, result.signal):
+            said = one_line(ended.output.strip("-\n "), 200) or "no message"
+            return f"the same launch cannot start a trivial program either ({ended.describe()}): {said}"
+        return ""
 
     def _is_skipped(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
         if rule := self._rule(launch, "skipped"):

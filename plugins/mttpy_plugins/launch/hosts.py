@@ -44,7 +44,7 @@ def hosts_of(step: Step, job: Job, placement: Placement, command: Command, launc
         return share
     if launcher:
         return {}
-    return here
+    return {own: 1}
 
 
 def _words(command: Command) -> Sequence[str]:

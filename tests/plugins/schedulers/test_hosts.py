@@ -36,7 +36,7 @@ def test_every_try_has_its_real_hosts(mtt, allocate, details, np, jobs):
 
 
 def test_a_serial_test_ran_here(mtt):
-    (test,) = mtt.run("[Test run: r]\nnp = 1\nsimple_a:tests = /bin/true\n").tests
+    (test,) = mtt.run("[Test run: r]\nnp = 2\nsimple_a:tests = /bin/true\n").tests
     assert test.hosts == {os.uname().nodename: 1}
 
 

@@ -1,0 +1,86 @@
+"""A test's launch with a stand-in for its program. It shows a refusal that the launcher does not put in words."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from mttpy.api import Command, Exit, Job, Step, digest, excerpt, write_atomically
+from mttpy.plan.launchers import command_text
+
+from .launchers import Launchers, find_program
+
+_TIME_LIMIT = 60.0
+_PLAIN = r"(?:\\\n|[^\n;&|<>()`])*"
+# Lines that leave nothing behind, and then the start of one command.
+_REPEATABLE = re.compile(
+    rf"(?:[ \t]*(?:#.*|(?:export|unset|set|cd|echo|ulimit)\b{_PLAIN}|\w+=[^\s;&|<>()`]*)?\n)*{_PLAIN}"
+)
+
+
+def try_launch(
+    launchers: Launchers, step: Step, job: Job, command: Command, run: Callable[[Command], Exit]
+) -> Exit | None:
+    """How the launch ends if it cannot start the stand-in either. None if it can, or if that cannot be asked."""
+    program = find_program(f"./{job.executable}", step) or find_program(job.executable, step)
+    if program is None:  # it may be a class, or an interpreter's input
+        return None
+    launch = _before_program(command, os.path.basename(job.executable))
+    if launch is None:
+        return None
+    text = command_text(launch)
+    if not launchers.named_in(text) or " : " in text:  # the other programs of a job would wait for this one
+        return None
+    assert step.context.test
+    hosts = [share.host for share in step.context.test.placement]
+    env = sorted((name, value) for name, value in command.env.items() if not name.startswith("MTT"))
+    shape = digest(job.section, job.np, text, str(command.cwd), hosts, env)
+    stand_in = step.context.scratch / "tmp" / f"stand-in-{shape}-{os.getpid()}"
+    launch = launch._replace(log=None, stderr=None, timestamps=False, timeout=step.time_limit(_TIME_LIMIT))
+    ended = step.core.once(str(stand_in), partial(_attempt, launch, stand_in, run))
+    if ended and stand_in.name in ended.output and excerpt(program, 256).startswith("#!"):
+        return None  # the launch may name the script's interpreter, which cannot read the stand-in
+    return ended
+
+
+def _before_program(command: Command, name: str) -> Command | None:
+    """The command up to its program, so without its redirections and clean-up. None if that is in doubt."""
+    if not command.script:
+        places = [at for at, word in enumerate(command.argv) if os.path.basename(word) == name]
+        if len(places) != 1:
+            return None
+        return command._replace(argv=command.argv[: places[0]])
+    path, text = command.script
+    program = rf"""(?<!\S)["']?(?:(?:\S*/)?{re.escape(name)}|\$\{{?MTT_TEST_EXECUTABLE\}}?)["']?(?![^\s;&|<>])"""
+    found = list(re.finditer(program, text))
+    if len(found) != 1 or not _REPEATABLE.fullmatch(text, endpos=found[0].start()):
+        return None
+    return command._replace(script=(path, text[: found[0].start()]))
+
+
+def _attempt(launch: Command, stand_in: Path, run: Callable[[Command], Exit]) -> Exit | None:
+    started = stand_in.with_suffix(".started")
+    write_atomically(stand_in, f'#!/bin/sh\n"touch" "{started}"\n', 0o777)  # quoted, it is valid Python too
+    try:
+        ended = run(_ending_with(launch, str(stand_in)))
+        if not _has_failed(ended) or started.exists():
+            return None
+    finally:
+        stand_in.unlink()
+        started.unlink(missing_ok=True)
+    # A debugger wants a binary, and a host may not see the scratch.
+    if not _has_failed(run(_ending_with(launch, "/bin/true"))):
+        return None
+    return ended
+
+
+def _ending_with(launch: Command, program: str) -> Command:
+    if launch.script:
+        path, text = launch.script
+        return launch._replace(script=(path, f"{text}{program}\n"))
+    return launch._replace(argv=(*launch.argv, program))
+
+
+def _has_failed(ended: Exit) -> bool:
+    return not (ended.ok or ended.timed_out or ended.cancelled)
