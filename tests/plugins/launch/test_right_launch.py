@@ -172,9 +172,9 @@ def test_a_program_of_another_mpi_names_both(mtt, build, require, built, tested)
 
 def test_a_launch_in_a_branch_may_be_for_another_mpi(mtt, build, require):
     build("system")
-    details = f"exec = <<EOT\nif false; then mpirun {mtt.folder}/t; else mpirun -n 1 &test_executable(); fi\nEOT"
+    details = f"exec = <<EOT\nif false; then mpirun {mtt.folder}/t\nelse mpirun -n 1 &test_executable(); fi\nEOT"
     ran = mtt.run(ini(mpi_prefix("mpich", require), details, "simple_a:tests = /bin/true"))
-    assert verdicts(ran) == [("pass", "")]
+    assert verdicts(ran) == [("pass", "")], ran.out
 
 
 def test_the_launcher_of_another_mpi(mtt, build, require):
