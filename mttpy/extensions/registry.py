@@ -143,7 +143,8 @@ class Registry:
 
     def _named(self, name: str) -> list[EntryPoint]:
         word = name.strip().lower().replace("::", ".")
-        return [entry for entry in self.group(MODULES) if word in (entry.word, entry.name.lower())]
+        alike = [entry for entry in self.entries if entry.group == MODULES and word in entry.name.lower()]
+        return [entry for entry in alike if word in (entry.word, entry.name.lower())]
 
     def _words(self, hook: str) -> list[str]:
         """The modules that implement a hook. This imports them all."""

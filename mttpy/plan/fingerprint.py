@@ -133,16 +133,17 @@ def named_files_fingerprint(texts: Mapping[str, Iterable[str]], cases: Sequence[
     covered = _product_areas(context)
     if _is_below(str(context.cwd), [context.scratch, context.cache]):
         covered.append(context.cwd)
-    known = {os.path.normpath(os.path.join(context.cwd, case.executable)) for case in cases}
-    known.add(context.env.get("MTT_TEST_HOSTFILE", ""))
     paths = set(_added_libraries(context))
     for wdir, commands in texts.items():
         cwd = os.path.normpath(os.path.join(context.cwd, wdir))
         if _is_below(cwd, covered):
             cwd = ""
         paths.update(paths_read("\n".join(commands), context.env, cwd))
-    files = [path for path in sorted(paths - known) if os.path.isfile(path) and not _is_below(path, covered)]
-    return digest([quick_digest(path) for path in files])
+    files = {path for path in paths if os.path.isfile(path) and not _is_below(path, covered)}
+    if files:
+        files -= {os.path.normpath(os.path.join(context.cwd, case.executable)) for case in cases}
+    files.discard(context.env.get("MTT_TEST_HOSTFILE", ""))
+    return digest([quick_digest(path) for path in sorted(files)])
 
 
 def helper_texts(scope: Scope, document: Document, sections: Sequence[str]) -> list[str]:
@@ -192,7 +193,7 @@ def _product_areas(context: Context) -> list[Path | None]:
 
 
 def _is_below(path: str, folders: Sequence[Path | None]) -> bool:
-    return any(Path(path).is_relative_to(folder) for folder in folders if folder)
+    return f"{path}/".startswith(tuple(os.path.join(folder, "") for folder in folders if folder))
 
 
 def _is_shared(path: str, context: Context) -> bool:

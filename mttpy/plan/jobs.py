@@ -134,9 +134,9 @@ class JobPlan:
         if not program or program.startswith("-") or self.scope.has("wrappers"):
             return ""
         root = self.scope.context.cwd
-        for folder in (os.path.join(root, launch.keys.wdir), root):
+        for path in (os.path.join(launch.keys.wdir, program), program):
             with contextlib.suppress(OSError):
-                status = os.stat(os.path.join(folder, program))
+                status = os.stat(os.path.join(root, path))
                 if stat.S_ISREG(status.st_mode) and not status.st_size:  # a shell would run it, with success
                     return f"{program} is an empty file"
                 return ""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 _LOGICAL_LINE = re.compile(r"(?:.*(?:\\|\||&&)[ \t]*\n)*.*\n")
 _SEPARATOR = re.compile(r"(&&|\|\||[;|(){}]|\b(?:do|then|else|time)\s)")
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+|local\s+)?(\w+)=(?:"[^"]*"|'[^']*'|\S*)""")
+_NAME = re.compile(r"\$?[\w.-]+")
 _WORD = re.compile(r"""[^\s\\"']+""")
 _BEFORE_A_PROGRAM = re.compile(r"env|eval|exec|nice|nohup|timeout|stdbuf|-.*|\d.*|\w+=.*")
 # What names a program without starting it, and conditions, which decide for themselves.
@@ -38,7 +39,7 @@ def launch_lines(text: str, program: str, launchers: Sequence[str]) -> list[Laun
 
 def _naming(text: str, program: str, launchers: Sequence[str]) -> Iterator[LaunchLine]:
     """The commands that name the program, or a variable that holds its name."""
-    names = [re.escape(program), r"\$MTT_TEST_EXECUTABLE"]
+    names = {*_NAME.findall(program)[:1], "$MTT_TEST_EXECUTABLE"}
     lines = _LOGICAL_LINE.findall(re.sub(r"\$\{(\w+)\}", r"$\1", text))
     first_number = 1
     for place, line in enumerate(lines):
@@ -46,16 +47,17 @@ def _naming(text: str, program: str, launchers: Sequence[str]) -> Iterator[Launc
         first_number = numbers.stop
         parts = _SEPARATOR.split(line)  # commands, and what is between them
         for position in range(0, len(parts), 2):
-            naming = re.compile(rf"(?<![\w.-])(?:{'|'.join(names)})(?![\w.-])")
             command = parts[position]
             while assignment := _ASSIGNMENT.match(command):
-                if naming.search(assignment[0]):
-                    names.append(rf"\${assignment[1]}")
+                if names.intersection(_NAME.findall(assignment[0])):
+                    names.add(f"${assignment[1]}")
                 command = command[assignment.end() :]
+            if names.isdisjoint(_NAME.findall(command)):
+                continue
             words = _WORD.findall(command)
             started = next((word for word in words if not _BEFORE_A_PROGRAM.fullmatch(word)), "")
             name = os.path.basename(started)
-            if not naming.search(command) or _NO_LAUNCH.fullmatch(name):
+            if _NO_LAUNCH.fullmatch(name):
                 continue
             after = "".join(parts[position + 1 :])
             yield LaunchLine(

@@ -124,7 +124,9 @@ def _commands(section: Section, launches: Sequence[Launch]) -> dict[str, set[str
     names = [name for name in (section.node.section, section.plan.details) if name]
     texts = {"": set(helper_texts(section.plan.scope, section.run.project.document, names))}
     for launch in launches:
-        texts.setdefault(launch.keys.wdir, set()).update((launch.argv.text, *launch.variant.texts))
+        program = f" {launch.job.executable} "  # it has a fingerprint of its own, and without it most texts are alike
+        for text in (launch.argv.text, *launch.variant.texts):
+            texts.setdefault(launch.keys.wdir, set()).add(f" {text} ".replace(program, " "))
     return texts
 
 

@@ -89,7 +89,7 @@ class ProductStore:
         record = {"outcome": self.as_json(outcome), "place": str(path.resolve())}
         if origin:
             record["about"] = {**origin._asdict(), "sections": self._mask(origin.sections)}
-        write_atomically(path, json.dumps(record, indent=1))
+        write_atomically(path, json.dumps(record))
 
     def as_json(self, outcome: Outcome) -> dict[str, Any]:
         record = self._plain(outcome._replace(product=None)._asdict())
