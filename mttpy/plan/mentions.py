@@ -50,7 +50,13 @@ def paths_read(text: str, env: Mapping[str, str], cwd: str = "") -> list[str]:
     outputs = {word for groups in _OUTPUT.findall(text) for word in " ".join(groups).split()}
     words = {*_WORD.findall(text), *quoted} - outputs
     paths = _programs(words, env)
-    for folder, word in itertools.product({cwd, *_ENTERED.findall(text)}, words):
+    folders = {cwd, *_ENTERED.findall(text)}
+    if (
+        os.path.isdir(cwd) and os.access(cwd, os.R_OK) and folders == {cwd}
+    ):  # most arguments of a large suite are no files
+        names = set(os.listdir(cwd))
+        words = {word for word in words if "/" in word or "*" in word or word.removeprefix("@") in names}
+    for folder, word in itertools.product(folders, words):
         path = os.path.join(folder, re.sub(r"^-[A-Za-z](?=/)|^@", "", word))
         if "$" in path or not path.startswith("/") or path.startswith(("/dev/", "/proc/", "/sys/")):
             continue

@@ -26,6 +26,7 @@ _SCRIPT = re.compile(
 )
 
 # Bash leaves out the ERR trap exactly where a script tests the status: under `if`, `while`, `!`, `||` and `&&`.
+# A trace of `set -x` would land in the command's own redirections.
 # The `sleep` lets a `tee` pass its last lines on before the mark.
 _FUNCTIONS = rf"""
 _mttpy_note() {{
@@ -36,6 +37,7 @@ _mttpy_mark() {{
   _mttpy_note ""; date -r "${RECORD_VARIABLE}" +%s%N;
 }};
 _mttpy_run() {{
+  {{ declare -F -- "${{2-}}" >/dev/null || {{ local - || :; set +x; }}; }} 2>/dev/null;
   local _status=0 _use=${{1%+}} _deep=${{1##*[a-z]}} _began=; shift;
   declare -F -- "${{1-}}" >/dev/null && {{ "$@"; return; }};
   if [ $_use = ask ]; then _use=$(exec 2>/dev/null; set +e; u=tested; trap u=lost ERR; false; echo $u); fi;
@@ -76,6 +78,7 @@ _DECIDES = re.compile(r"\|\||\b(?:if|elif|while|until)\s(?!.*\b(?:then|do)\s)|&&
 _PIPED = re.compile(rf"(?:\\\n|;\s*\}}|[^\n;|])*\|(?!\|)(?!{_STATEMENT}(?:grep|(?:;.*)?\|\|\s*(?:true|:|echo)))")
 _TESTS_PIPE = re.compile(rf"{_STATEMENT}[;\s]+[^\n;]*PIPESTATUS")
 _CONTINUED = re.compile(r"(&&|\|\||\\|\bif)[ \t]*\n")
+_IN_BACKGROUND = re.compile(r"""(?:'[^']*'|"[^"]*"|\\\n|[<>]&|&>|[^\n;&])*+&(?!&)""")
 _PREPARES = re.compile(r"cd|pushd|.*/configure")
 _THEN_BUILDS = re.compile(rf"{_STATEMENT}&&\s*([^\s;)]+)(?! \w*clean\b)")
 
@@ -94,10 +97,17 @@ def watching_builders(text: str) -> str:
         if not assignments:
             parts += [text[done:start], f"_mttpy_run {mode} "]
             done = start
-        elif not (_VARIABLE.fullmatch(name) or name in ("cd", "command")) and _PLAIN_ASSIGNMENTS.fullmatch(assignments):
+        elif _is_a_file(text, name) and _PLAIN_ASSIGNMENTS.fullmatch(assignments):
             parts += [text[done:start], f"_mttpy_run {mode} env {assignments}"]  # in old bashes they outlive a function
             done = program.start()
     return "".join(parts) + text[done:]
+
+
+def _is_a_file(text: str, name: str) -> bool:
+    """Can `env` start it? `build_one` may be a function from a file that the script has sourced."""
+    if name == "command" or _VARIABLE.fullmatch(name) or re.search(rf"\b{re.escape(name)}\s*\(\)", text):
+        return False
+    return "/" in name or name in ("sh", "bash") or bool(BUILDER.fullmatch(name) or STARTER.fullmatch(name))
 
 
 def _quoted(match: re.Match[str]) -> str:
@@ -112,6 +122,8 @@ def _mode(text: str, start: int, name: str) -> str:
         follower = _THEN_BUILDS.match(text, start)
         if follower and BUILDER.fullmatch(follower[1]) and _use(text, start) == "lost":
             return "skipped"
+        return ""
+    if _IN_BACKGROUND.match(text, start) and not BUILDER.fullmatch(name):  # `kill $!` must reach a helper itself
         return ""
     starts_another = _VARIABLE.fullmatch(name) or STARTER.fullmatch(name)
     words = [name]

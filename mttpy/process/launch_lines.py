@@ -25,8 +25,9 @@ class LaunchLine(NamedTuple):
     numbers: range  # more than one if the line is continued
     first_word: str  # of the command
     is_certain: bool  # the command is the program, a launcher or a variable, and not just some tool that names it
-    before: str  # the rest of the line
-    after: str
+    is_fed: bool  # by a pipe
+    is_piped: bool  # into another command
+    is_chained: bool  # `&&` follows it, and no `||`
     is_tested: bool  # the script reads its status
     is_last: bool
 
@@ -64,8 +65,9 @@ def _naming(text: str, program: str, launchers: Sequence[str]) -> Iterator[Launc
                 numbers=numbers,
                 first_word=words[0].lstrip("$"),
                 is_certain=name == program or name.startswith("$") or name.partition(".")[0] in launchers,
-                before="".join(parts[:position]).strip(),
-                after=after.strip(),
+                is_fed=parts[position - 1 : position] == ["|"],
+                is_piped=after.lstrip(") ").startswith("|") and not after.lstrip(") ").startswith("||"),
+                is_chained=after.startswith("&&") and "||" not in after,
                 is_tested=bool(_TESTS_STATUS.search(after + "".join(lines[place + 1 : place + 2]))),
                 is_last=place == len(lines) - 1 and ";" not in after,
             )

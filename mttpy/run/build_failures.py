@@ -121,7 +121,10 @@ def _written(tree: Path, periods: list[tuple[str, str]]) -> Iterator[tuple[str, 
             continue
         writers = [command for period, command in periods if _is_within(status.st_mtime_ns, period)]
         for line in filter(_DIAGNOSTIC.fullmatch, text.split("\n")):
-            yield "".join(writers[:1]), line[:200]
+            if ": *** " in line:
+                yield "".join(writers[:1]), line[:200]
+            else:  # a compiler's message in a file may be that of a probe, or a copied sample
+                yield "", line[:200]
 
 
 def _is_within(time: int, period: str) -> bool:

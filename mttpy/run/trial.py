@@ -12,6 +12,7 @@ from mttpy.plan.launchers import command_text
 from .launchers import Launchers, find_program
 
 _TIME_LIMIT = 60.0
+_WRITES_FILES = re.compile(r"\s-[oe](?!nv)|\s--?(?:output|error|outfile|errfile|xml-file)")
 _PLAIN = r"(?:\\\n|[^\n;&|<>()`])*"
 # Lines that leave nothing behind, and then the start of one command.
 _REPEATABLE = re.compile(
@@ -24,13 +25,15 @@ def try_launch(
 ) -> Exit | None:
     """How the launch ends if it cannot start the stand-in either. None if it can, or if that cannot be asked."""
     program = find_program(f"./{job.executable}", step) or find_program(job.executable, step)
-    if program is None:  # it may be a class, or an interpreter's input
+    if program is None or not excerpt(program, 256).startswith(("#!", "\x7fELF")):  # a class, or a driver's input
         return None
     launch = _before_program(command, os.path.basename(job.executable))
     if launch is None:
         return None
     text = command_text(launch)
     if not launchers.named_in(text) or " : " in text:  # the other programs of a job would wait for this one
+        return None
+    if _WRITES_FILES.search(text):  # it would overwrite those of the test
         return None
     assert step.context.test
     hosts = [share.host for share in step.context.test.placement]

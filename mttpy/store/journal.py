@@ -226,6 +226,7 @@ class _Reader:
         self._format = FORMAT  # of the segment that is being read
         self._count = 0  # of its records so far
         self._shared: dict[str, str] = {}  # results repeat the same few words, which are then held once
+        self._layouts: dict[tuple[tuple[str, int], ...], Mapping[str, int]] = {}  # and so do their hosts
 
     def apply(self, record: dict[str, Any]) -> None:
         fold = self.fold
@@ -259,6 +260,8 @@ class _Reader:
         if record["status"] not in STATUSES:
             raise ValueError(f"there is no status {record['status']!r}")
         record = _with_paths(record, self._absolute)
+        if hosts := record.get("hosts"):
+            record["hosts"] = self._layouts.setdefault(tuple(hosts.items()), hosts)
         for field in ("phase", "section", "status", "node", "mpi", "name", "executable"):
             if field in record:
                 record[field] = self._shared.setdefault(record[field], record[field])

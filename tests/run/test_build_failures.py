@@ -108,6 +108,9 @@ def test_a_failure_is_found_wherever_it_stands(mtt, script):
         "rm nothing; grep -c make /dev/null; command -v make",
         "cat <<-'E'\nmake\n\tE\necho 'a\nmake' \"b\nmake $(echo \"c; make\")\" \\\nmake",
         "a=(cc make); x=1; echo ${a[1]} $((x << 1)); [[ $x && $x ]]; (( $x )); for cc in make; do echo $cc; done",
+        "build_one() { echo $CC; }; CC=mpicc build_one",
+        "set -x; sh -c 'echo text' >out 2>&1; cat out",
+        "sh -c 'sleep 0.5; echo still here' & p=$!; sleep 0.1; kill $p",
         "make() { echo mine; }; make; $NOTHING; > make; A=$(echo a b) env | grep ^A=",
     ],
 )
@@ -147,7 +150,7 @@ def test_what_did_build_runs_and_what_is_gone_is_an_error_every_night(mtt, build
         'eval "cc broken.c" || true',
         "LC_ALL=$LANG cc broken.c || true",
         "make -f probes.mk",
-        "sh -c 'cc broken.c 2>config.log; true'",
+        "sh -c 'if cc broken.c 2>probe.log; then :; fi'",
     ],
 )
 def test_a_failure_further_down_that_was_decided_on_is_harmless(mtt, line):
