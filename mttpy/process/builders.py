@@ -39,7 +39,7 @@ _mttpy_mark() {{
 _mttpy_run() {{
   {{ declare -F -- "${{2-}}" >/dev/null || {{ local - || :; set +x; }}; }} 2>/dev/null;
   local _status=0 _use=${{1%+}} _deep=${{1##*[a-z]}} _began=; shift;
-  declare -F -- "${{1-}}" >/dev/null && {{ "$@"; return; }};
+  declare -F -- "${{1-}}" >/dev/null 2>&1 && {{ "$@"; return; }};
   if [ $_use = ask ]; then _use=$(exec 2>/dev/null; set +e; u=tested; trap u=lost ERR; false; echo $u); fi;
   [[ $_deep && $_use != tested && ${{{RECORD_VARIABLE}-}} ]] && _began=$(_mttpy_mark "{START}" "$@" 2>/dev/null || :);
   "$@" || _status=$?;

@@ -109,7 +109,7 @@ def test_a_failure_is_found_wherever_it_stands(mtt, script):
         "cat <<-'E'\nmake\n\tE\necho 'a\nmake' \"b\nmake $(echo \"c; make\")\" \\\nmake",
         "a=(cc make); x=1; echo ${a[1]} $((x << 1)); [[ $x && $x ]]; (( $x )); for cc in make; do echo $cc; done",
         "build_one() { echo $CC; }; CC=mpicc build_one",
-        "set -x; sh -c 'echo text' >out 2>&1; cat out",
+        "set -x; /bin/sh -c 'echo text' >out 2>&1; cat out",
         "sh -c 'sleep 0.5; echo still here' & p=$!; sleep 0.1; kill $p",
         "make() { echo mine; }; make; $NOTHING; > make; A=$(echo a b) env | grep ^A=",
     ],
