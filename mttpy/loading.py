@@ -156,7 +156,7 @@ def _project(
     hooks = PluginHooks(registry)
     funclets = Funclets(registry)
     context = context._replace(find_allocation=lambda scope: allocate(hooks, scope.replace(dry=True)))
-    learn_written_secrets(document, supervisor.secrets)
+    learn_written_secrets(document, supervisor.secrets, context.env)
     for warning in document.warnings:
         context.warn(warning)
     evaluator = evaluator_class(document, funclets)

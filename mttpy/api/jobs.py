@@ -74,3 +74,4 @@ class Launcher(NamedTuple):
     refusals: tuple[str, ...] = ()  # parts of lines that it prints only if it did not start the ranks
     libraries: tuple[str, ...] = ()  # how the names of its MPI's libraries start; they must be those under test
     exclusive: tuple[str, ...] = ()  # the same for libraries that no other launcher with such a list can start
+    init_failures: tuple[str, ...] = ()  # parts of lines that say that its MPI could not start in a rank

@@ -36,6 +36,7 @@ class Key(NamedTuple):
     lists: bool
     paste: bool
     may_be_variable: bool
+    never_variable: bool
     strict: bool
 
 
@@ -57,6 +58,7 @@ def key(
     lists: bool = False,
     paste: bool = False,
     may_be_variable: bool = False,
+    never_variable: bool = False,
     strict: bool = False,
 ) -> Any:
     """Declare a key. The first of its name and `aliases` that the section sets is used.
@@ -64,8 +66,9 @@ def key(
     A name that is a Python keyword is written with a final underscore (`pass_`). A `secret` never shows in any output.
     For `mttpy check`, `needs` says when the key is read, if that differs from the rest of its class, and `lists` that
     its reader takes a list. With `paste`, a launcher's key has each `@name@` replaced by raw text first. A value that a
-    `may_be_variable` key cannot take is only a warning if the file reads the key as a variable. It is an error
-    for a `strict` key to read one that is absent, which would otherwise give empty text.
+    `may_be_variable` key cannot take is only a warning if the file reads the key as a variable. A
+    `never_variable` key could hide failures, so in a section that Perl MTT had it is an error to read it so. It is an
+    error for a `strict` key to read one that is absent, which would otherwise give empty text.
     """
     return Key(
         help=help,
@@ -76,6 +79,7 @@ def key(
         lists=lists,
         paste=paste,
         may_be_variable=may_be_variable,
+        never_variable=never_variable,
         strict=strict,
     )
 

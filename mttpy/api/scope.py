@@ -47,6 +47,7 @@ class Context(NamedTuple):
     say: Callable[[str], None]  # shown with -v
     dry: bool = False  # change nothing and send nothing: only read-only queries may run
     strict: bool = False  # the value being read may not read an absent key
+    deciding: bool = False  # it is a rule or a condition, so a command that is not found is an error
     force: bool = False  # --force: trust nothing that earlier runs left
     allocation: Allocation | None = None  # None until `before_mtt_start_exec` has run
     cache: Path | None = None

@@ -52,8 +52,12 @@ class Declarations:
         if self._kind == "mpi_details":
             return self._known.get(key.partition(":")[0])
         if self._kind == "test_run" and (match := re.fullmatch(r"(?:[^:]+:)??(?:mpi_details:.*|([^:]+))", key)):
-            return self._known.get(match[1] or "mpirun_args") or self._known.get(f":{match[1]}")
+            return self._known.get(match[1] or "argv") or self._known.get(f":{match[1]}")
         return None
+
+    def is_a_rule(self, key: str) -> bool:
+        """Is it read to judge a test that has ended?"""
+        return self._known[key].moment == "exit" or key == SPECS["mtt_test_analyze"].facts.key
 
     def _section_moment(self) -> Needs:
         if self._kind in ("service", "wrapper"):
@@ -92,7 +96,7 @@ class Declarations:
         keys = [key for key in self._scope.keys() if key.endswith(f":{naming.name}")]  # noqa: SIM118 (not a dict)
         for key in (naming.find(self._scope) or naming.name, *keys):
             self._add_named(spec, key)
-        if self._kind == "mpi_details":  # `exec:X` is used whatever the module
+        if self._kind == "mpi_details":  # the default module may launch a variant, whatever the `module`
             self._add(self._module(spec.facts.default, spec.name).keys, self._moment)
 
     def _add_named(self, spec: Spec, key: str) -> None:

@@ -88,8 +88,17 @@ class _Check:
         unread = Unread(self._project, checks, lambda: list(map(self._check_of, enabled)), lambda: self._catalog)
         if self._thorough:
             found += self._of_unused_values(checks)
-        found += [problem for problem in self._usage.problems if not any(_is_same(problem, each) for each in found)]
-        return _in_order([*found, *unread.keys(self._thorough), *unread.overrides(), *unread.sections(self._thorough)])
+        # Planning meets a section's mistakes again, or what follows from them.
+        broken = {problem.section for problem in found if problem.is_error}
+        found += [problem for problem in self._usage.problems if problem.section not in broken]
+        return _in_order(
+            [
+                *found,
+                *unread.keys(self._thorough, self._usage.users),
+                *unread.overrides(),
+                *unread.sections(self._thorough),
+            ]
+        )
 
     def _is_chosen(self, found: Heading) -> bool:
         if found.section in self._usage.users:
@@ -144,12 +153,6 @@ class _Check:
                 if (key, entry.origin) not in seen and entry.origin is not PREDEFINED and key not in SITE_KEYS:
                     seen.add((key, entry.origin))
                     yield from (each._replace(section=found.section) for each in section.rehearse(key, None)[1])
-
-
-def _is_same(planning: Problem, other: Problem) -> bool:
-    """Planning meets some of the mistakes that a section's own check finds, and words them a little differently."""
-    alike = planning.origin == other.origin or planning.message.endswith(other.message)
-    return other.is_error and other.section == planning.section and alike
 
 
 def _in_order(problems: Iterable[Problem]) -> list[Problem]:

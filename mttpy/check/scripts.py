@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 from mttpy.api import Command, Entry, Origin, Runner
+from mttpy.plan.keys import INI_SCRIPTS
 from mttpy.process.scripts import default_shell, is_script, prepare_script
 
 from .problem import Problem
@@ -29,7 +30,7 @@ class ScriptChecker:
         self._complaints: dict[str, tuple[int, str] | None] = {}
 
     def check(self, key: str, entry: Entry, text: str) -> Problem | None:
-        if entry.text.lstrip().startswith("&") and not key.endswith("command") and "exec" not in key.split(":"):
+        if entry.text.lstrip().startswith("&") and any(key in each.declared() for each in INI_SCRIPTS):
             return None  # a hook that is evaluated, not executed
         if not is_read_by_a_shell(key, text):
             return None

@@ -26,7 +26,6 @@ from .scripts import ScriptChecker, is_read_by_a_shell
 _SAMPLE = 50  # of a key's variants, this many are converted, and a few go to the shell
 _SCRIPT_SAMPLE = 2
 _VERDICTS = ("pass", "skipped")
-_HIDE_FAILURES = ("requires", "xfail")  # so a variable of Perl MTT with such a name must not be taken for the key
 _PROSE = re.compile("description|subject|header|footer|xfail|output|pattern|regex")
 # The keys that name other sections, and the kind that each names.
 _LINKS: dict[str, str] = {
@@ -135,7 +134,7 @@ class SectionCheck:
         if unfit and info.may_be_variable and self.scope.is_variable(info.name):
             yield warning(unfit.origin, binding.only_a_variable(info.name))
             return
-        if info.name in _HIDE_FAILURES and self.heading.kind in PHASES and self.scope.is_variable(info.name):
+        if info.never_variable and self.heading.kind in PHASES and self.scope.is_variable(info.name):
             message = f"the file reads '{info.name}' as a variable, but it is a key of mttpy; rename the variable"
             yield Problem(self.scope.origin(key), message)
         yield from self._check_stray_text(key, info, texts)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from mttpy.api import TITLES, Origin, Override, did_you_mean, heading, parse_names
+from mttpy.api import TEST_PHASES, TITLES, Origin, Override, did_you_mean, heading, parse_names
 from mttpy.config.binding import describe
 from mttpy.config.ini.document import CALL_BY_NAME
 from mttpy.config.language.library import SITE_KEYS
@@ -68,8 +68,8 @@ class Unread:
     def _real_keys(self, check: SectionCheck) -> list[str]:
         return [*(name.lstrip(":") for name in check.declarations.names), *self._features, "include_section"]
 
-    def keys(self, thorough: bool) -> Iterator[Problem]:
-        """Retired keys and likely typos; if `thorough`, every other unread key too."""
+    def keys(self, thorough: bool, users: Mapping[str, Iterable[str]]) -> Iterator[Problem]:
+        """Retired keys and likely typos; if `thorough`, every other unread key too. `users` is as in `Usage`."""
         unread: dict[tuple[str, Origin], SectionCheck] = {}
         read = set()
         for check in self._checks:
@@ -81,6 +81,17 @@ class Unread:
         for (key, origin), check in unread.items():
             if (key, origin) not in read and (message := self._about_key(check, key, thorough)):
                 yield warning(origin, message)
+                if self._could_pass_a_failure(check, key):
+                    yield from (Problem(origin, message, user) for user in users.get(check.heading.section, ()))
+
+    def _could_pass_a_failure(self, check: SectionCheck, key: str) -> bool:
+        """Is it a slip for a key that judges tests or switches a feature on, and that the section lacks?"""
+        group, colon, name = key.rpartition(":")
+        deciding = [*self._features]
+        if check.heading.kind in TEST_PHASES:
+            deciding += [each for each in check.declarations.names if check.declarations.is_a_rule(each)]
+        lacking = [each for each in deciding if not check.scope.has(group + colon + each)]
+        return check.heading.kind != "mpi_details" and bool(typo_hint(name, lacking))
 
     def _about_key(self, check: SectionCheck, key: str, thorough: bool) -> str:
         name = key.rpartition(":")[2]  # of `simple_group:np`
@@ -140,9 +151,16 @@ class Unread:
             if module in retired.MODULES:
                 yield warning(section.origin, f"{section['module'].strip()} is retired; {retired.MODULES[module]}")
             elif title := _intended_kind(section.name, section):
-                yield warning(section.origin, f"[{section.name}] is no kind of section; did you mean [{title}]?")
+                message = f"[{section.name}] is no kind of section; did you mean [{title}]?"
+                yield Problem(section.origin, message, section.name, is_error=_hides_tests(section.name))
             elif thorough and name != "lock":  # Perl's samples all have an empty one
                 yield warning(section.origin, f"nothing uses the section [{section.name}]")
+
+
+def _hides_tests(section: str) -> bool:
+    """Is it a slip for a kind that holds tests? One for any other kind is missed by the sections that name it."""
+    kind, colon, _ = section.partition(":")
+    return bool(colon and typo_hint(kind.strip(), [TITLES[phase].lower() for phase in TEST_PHASES]))
 
 
 def _intended_kind(section: str, keys: Iterable[str]) -> str:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from mttpy.api import ConfigError, MttError, Scope, find_section, parse_names
+from mttpy.api import ConfigError, MttError, Origin, Scope, find_section, parse_names
 from mttpy.config.conditions import means_yes
 from mttpy.plan.environment import edited
 from mttpy.plan.graph import Graph, Node
-from mttpy.plan.launchers import check_launcher
+from mttpy.plan.launchers import launcher_module
 from mttpy.plan.project import Project
 from mttpy.plan.scopes import details_section
 
 from .problem import Problem
-from .rehearsal import UNKNOWN
 
 
 class Usage:
@@ -26,6 +25,8 @@ class Usage:
         self.suffixes: set[tuple[str, str]] = set()  # an [MPI Details] section, and the X of an `exec:X` in use
         self.details: dict[str, str] = {}  # for each run section, its [MPI Details] if it has one
         self.problems: list[Problem] = []  # in how sections fit together
+        self._document = project.document
+        self._registry = project.registry
         self._chosen: dict[tuple[str, ...], str | None] = {}
         self._scope = project.scope.replace(dry=True)
         with contextlib.suppress(MttError):  # the check of [MTT] reports it
@@ -93,11 +94,20 @@ class Usage:
     def _check_launcher(self, scope: Scope, details: str) -> None:
         variant = scope.get("mpi_details_exec").strip().lower()
         self.suffixes.add((details, variant))
-        check_launcher(scope, details, variant and f":{variant}")
+        launcher_module(scope, details, variant and f":{variant}", self._registry)
 
     def _use(self, section: str, user: str) -> None:
         self.users.setdefault(section, {})[user] = None
 
     def _note(self, error: ConfigError, section: str) -> None:
-        if UNKNOWN not in error.message and "$(" not in error.message:  # else it is about a placeholder
+        if not self._is_known_only_in_a_run(error.origin):  # else it is about a stand-in for the value
             self.problems.append(Problem.of(error, self._scope.at(section).origin(), section))
+
+    def _is_known_only_in_a_run(self, origin: Origin | None) -> bool:
+        """Of the key that was written there."""
+        for section in self._document.values():
+            for key, entry in section.entries.items():
+                if entry.origin == origin:
+                    with contextlib.suppress(ConfigError):
+                        return self._scope.at(section.name).variants(key)[0].volatile
+        return False

@@ -10,10 +10,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mttpy.analysis.steering import STEERING
 from mttpy.api import ConfigError, Result, RunView, Scheduler, digest, plain, write_atomically
 from mttpy.extensions.plugin_hooks import PluginHooks
 from mttpy.process.secrets import MASK
+from mttpy.process.steering import STEERING
 from mttpy.store.lookup import find_result
 
 from .arguments import add_scratch

@@ -12,6 +12,7 @@ from mttpy import engine
 from mttpy.engine import Finished, Listener, Options, Stop
 from mttpy.loading import STDIN, open_project
 from mttpy.run.resume import can_resume
+from mttpy.run.run_info import caller_environment, run_info
 from mttpy.store.journal import read_run
 from mttpy.store.scratch import runs
 
@@ -46,8 +47,10 @@ def run_files(
 
 
 def _ended_before_a_kill(names: Sequence[str], options: Options) -> list[Finished]:
-    """If the same command was cut short in a later file, the runs of the files before it. Reads every file first, so
-    that a mistake in the last costs no night."""
+    """If the same command was cut short in a later file, the runs of the files before it that are unchanged.
+
+    Reads every file first, so that a mistake in the last costs no night.
+    """
     with contextlib.ExitStack() as stack:
         projects = [stack.enter_context(open_project(name, options, Listener(), dry=True)) for name in names]
         scratch = projects[0].scope.context.scratch
@@ -64,4 +67,18 @@ def _ended_before_a_kill(names: Sequence[str], options: Options) -> list[Finishe
     before.reverse()
     if [Path(run.info.ini) for run in before] != earlier_paths:
         return []
-    return [Finished(run, exit_status=int(run.verdict != "passed")) for run in before]
+    unchanged: list[Finished] = []
+    for name, run in zip(names, before, strict=False):
+        if (
+            _fingerprint(name, options._replace(inherit_installs=bool(unchanged), scratch=scratch))
+            != run.info.fingerprint
+        ):
+            break
+        unchanged.append(Finished(run, exit_status=int(run.verdict != "passed")))
+    return unchanged
+
+
+def _fingerprint(name: str, options: Options) -> str:
+    """Of the file and the caller's variables, as a run would note it now."""
+    with open_project(name, options, Listener(), dry=True) as project:
+        return run_info(project, project.settings(), caller_environment(project)).fingerprint

@@ -43,6 +43,7 @@ class KeyInfo(NamedTuple):
     lists: bool
     paste: bool
     may_be_variable: bool
+    never_variable: bool
     strict: bool
 
     @property

@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -27,12 +26,14 @@ from mttpy.api import (
 from mttpy.config.binding import describe
 from mttpy.config.ini.document import Document
 from mttpy.extensions.registry import Module, Registry
-from mttpy.process.secrets import is_secret_name
+from mttpy.process.secrets import is_secret_name, masked_urls
+from mttpy.process.steering import steering_variables
 from mttpy.store.contents import quick_digest
 
+from .called import called_texts
 from .environment import difference
 from .graph import Node
-from .mentions import job_prefixes, lasting, paths_read, settings_only, variables_read
+from .mentions import job_prefixes, lasting, on_path, paths_read, settings_only, variables_read
 from .scopes import with_environment
 from .values import names_in
 
@@ -40,11 +41,9 @@ _COMPILER_VARIABLES = ("CC", "CXX", "FC", "F77", "F90", "OMPI_CC", "OMPI_CXX", "
 _FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FCFLAGS", "FFLAGS", "LDFLAGS", "LIBS")
 _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH")
 _FLAG_VARIABLES = (*_FLAGS, *(f"OMPI_{name}" for name in _FLAGS), *_SEARCH_PATHS)
-_TUNING = ("UCX_", "FI_", "OMPI_MCA_", "PRTE_MCA_", "PMIX_MCA_", "SHMEM_", "MPIR_CVAR_", "I_MPI_")
 _COMPILERS = "cc c++ gcc g++ gfortran clang clang++ flang icc icpc icx icpx ifort ifx nvc nvcc pgcc xlc mpicc oshcc"
 _NAMED_COMPILER = re.compile(rf"\b(?:{'|'.join(_COMPILER_VARIABLES)})=[\"']?([\w./+-]+)")
 _ANY_PREFIX = Path("/prefix")
-_URL_CREDENTIAL = re.compile(r"(?<=://)(?:[^\s/:@]*:[^\s/@]*|[^\s/:@]{16,})@")
 _SHORTEST_TOKEN = 16
 
 
@@ -77,6 +76,7 @@ def build_inputs(
     keys = repr({name: value for name, value in vars(bound or Keys()).items() if name not in secret})
     hooks = [scope.replace(dry=True).get(hook) for hook in ("before_install", "after_install")]
     text = "\n".join([*map(_as_text, vars(bound or Keys()).values()), source.pre_copy, source.post_copy, *hooks])
+    called = called_texts(text, source.path, env)
     # Only what the INI adds counts, so that another login's PATH rebuilds nothing.
     edits = {
         name: value and value.replace(host_env.get(name, ""), "") for name, value in difference(env, host_env).items()
@@ -89,16 +89,18 @@ def build_inputs(
         keys,
         (source.pre_copy, source.post_copy),
         hooks,
-        [(name, host_env.get(name)) for name in sorted(variables_read([text], schedulers))],
+        [(name, host_env.get(name)) for name in sorted(variables_read([text, *called], schedulers))],
         [[scope.at(each).replace(dry=True).get(key) for key in _own_keys(document, each)] for each in wrappers if each],
         sorted(edits.items()),
         [env.get(name) for name in (*_COMPILER_VARIABLES, *_FLAG_VARIABLES)],
-        [_program_identity(name, env) for name in (*_COMPILERS.split(), *named) if name],
+        _program_identities([*_COMPILERS.split(), *named], env),
         [outcomes[parent.id].fingerprint for parent in node.parents],
     )
     covered = [source.path, source.prefix, _ANY_PREFIX, *_product_areas(context)]
     text += "".join(f"\n{name}={env[name]}" for name in _FLAG_VARIABLES if name in env)
-    paths = [path for path in paths_read(text, env) if not _is_below(path, covered) and not _is_shared(path, context)]
+    files = filter(os.path.isfile, paths_read("\n".join(called), env))
+    paths = sorted({*paths_read(text, env), *files})
+    paths = [path for path in paths if not _is_below(path, covered) and not _is_shared(path, context)]
     described = _without_credentials(repr(inputs), host_env)
     if source.path:  # the same source in another scratch rebuilds nothing
         described = described.replace(str(tree), "")
@@ -110,14 +112,13 @@ def _without_credentials(text: str, host_env: Mapping[str, str]) -> str:
     for name, value in host_env.items():
         if is_secret_name(name) and len(value) >= _SHORTEST_TOKEN and not value.startswith("/"):
             text = text.replace(value, "")
-    return _URL_CREDENTIAL.sub("", text)
+    return masked_urls(text)
 
 
 def environment_fingerprint(document: Document, env: Mapping[str, str], schedulers: Sequence[Scheduler]) -> str:
-    """Of the caller's variables that can change a verdict: those that the INI reads, and those that tune an MPI."""
+    """Of the caller's variables that can change a verdict: those that the INI reads, and those that steer an MPI."""
     texts = (text for section in document.values() for text in section.values())
-    tuning = [name for name in env if name.startswith(_TUNING)]
-    names = variables_read(texts, schedulers) | lasting(tuning, job_prefixes(schedulers))
+    names = variables_read(texts, schedulers) | lasting(steering_variables(env), job_prefixes(schedulers))
     return digest([(name, env.get(name)) for name in sorted(names)])
 
 
@@ -206,11 +207,10 @@ def _own_keys(document: Document, section: str) -> list[str]:
     return [key for key in document[section] if not key.lower().startswith(("ini_", "program_"))]
 
 
-def _program_identity(name: str, env: Mapping[str, str]) -> tuple[object, ...] | None:
-    path = shutil.which(name, path=env.get("PATH"))
-    if path is None:
-        return None
-    return name, _file_identity(path)
+def _program_identities(names: Sequence[str], env: Mapping[str, str]) -> list[tuple[str, object]]:
+    found = on_path(set(names), env)
+    found |= {name: name for name in names if "/" in name}
+    return [(name, _file_identity(path)) for name, path in sorted(found.items())]
 
 
 def _file_identity(path: str) -> tuple[int, int] | None:

@@ -188,7 +188,9 @@ class StageKeys(Keys, sections=_STAGES, needs="build"):
     skip_section: str = key("Leave the section out, unless this is empty, 0, no, false or off.", default="")
     needs: Names = key("Sections to wait for, by full name or a step's bare name.", default=())
     when: str = key("`success`, `failure`, `always`, `changed`, or a funclet that must be true too.", default="success")
-    requires: Lines = key("`reason: value` lines that must be true, or programs on PATH; else it skips.", default=())
+    requires: Lines = key(
+        "`reason: value` lines that must be true, or programs on PATH; else it skips.", default=(), never_variable=True
+    )
     matrix: Names = key("Keys that hold lists. The section runs for each combination.", default=())
     matrix_exclude: Lines = key("`axis=value ...` on each line: combinations to leave out.", default=())
     wrappers: Names = key("`[Wrapper]` sections that its commands run inside, outermost first.", default=())
@@ -248,7 +250,7 @@ class LabelKeys(Keys, sections=["mtt", "mpi_install", "test_build"]):
 
 class JobSectionKeys(Keys, sections=TEST_PHASES, needs="build"):
     specify_module: str = key("`[Test run]`: the module that lists the tests.", default="Simple", aliases=["module"])
-    mpi_details_exec: str = key("`X` launches with `exec:X`.", default="")
+    mpi_details_exec: str = key("`X` launches with the keys `KEY:X` of `[MPI Details]`, such as `exec:X`.", default="")
     shuffle_tests: Shuffle | None = key("As in `[MTT]`, or `none`.", default=None)
     run_alone: bool | None = key("With `-j`, run beside nothing. By default, if it has hooks.", default=None)
     baseline: Path | None = key("Known failures: `NAME=FAIL`, `SKIP` or `INTERMITTENT` on each line.", default=None)
@@ -270,7 +272,7 @@ class JobKeys(Keys, sections=TEST_PHASES):
     retries: int | None = key(
         "Try a failure again, alone. If it then passes it is flaky.", default=None, may_be_variable=True
     )
-    xfail: str = key("Why it is expected to fail.", default="")
+    xfail: str = key("Why it is expected to fail.", default="", never_variable=True)
     treat_timeouts_as_fail: bool = key("Give a timeout the status `fail`.", default=False)
     merge_stdout_stderr: bool = key("Keep both in one log.", default=True)
     corefile_size_limit: int | None = key("In bytes, -1 for unlimited. By default mttpy's own.", default=None)
@@ -291,9 +293,6 @@ class JobValueKeys(Keys, sections=TEST_PHASES):
     argv: str = key("The test's arguments.", default="", lists=True)
     pass_: str = key("True if the test passed. By default, exit status 0.", default="", needs="exit")
     skipped: str = key("True if it was skipped. By default, a test's exit status 77.", default="", needs="exit")
-    alloc: str = key("For `&test_alloc()`.", default="", lists=True)
-    mpi_extra_argv: str = key("For `&test_extra_mpi_argv()`.", default="", lists=True)
-    mpirun_args: str = key("For `&test_mpirun_args()`.", default="", lists=True)
 
 
 class StepKeys(Keys, sections=["step"]):

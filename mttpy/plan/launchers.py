@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from mttpy.api import Command, ConfigError, Job, Keys, Placement, Scope, Step
-from mttpy.config.binding import KeyTexts, from_texts, text_variants
-from mttpy.extensions.registry import Registry
+from mttpy.config.binding import KeyTexts, describe, from_texts, text_variants
+from mttpy.extensions.registry import Module, Registry
 from mttpy.extensions.specs import SPECS
 
 from .keys import StepKeys
@@ -63,27 +63,31 @@ def launcher_for(scope: Scope, details: str | None, suffix: str, registry: Regis
     if details is None:
         module = registry.module(_WITHOUT_DETAILS, _HOOK)
         return SectionLauncher(section=scope.section, keys=module.keys, suffix="", launch=module)
-    check_launcher(scope, details, suffix)
-    scope = scope.at(details)
-    name = scope.get("module").strip()
-    if suffix or not name:
-        name = SPECS[_HOOK].facts.default
-    module = registry.module(name, _HOOK, scope.origin("module"))
+    module = launcher_module(scope, details, suffix, registry)
     return SectionLauncher(section=details, keys=module.keys, suffix=suffix, launch=module)
 
 
-def check_launcher(scope: Scope, details: str, suffix: str) -> None:
+def launcher_module(scope: Scope, details: str, suffix: str, registry: Registry) -> Module:
+    """The section's `module`. The default one launches where none is named, or where the variant has a key of its."""
     launcher = scope.at(details)
-    if suffix and not launcher.has(f"exec{suffix}"):
-        raise ConfigError(f"mpi_details_exec: [{details}] has no 'exec{suffix}'", scope.origin("mpi_details_exec"))
-    if not suffix and not launcher.has("exec") and not launcher.has("module"):
-        raise ConfigError(f"[{details}] has no 'exec' and no 'module'", launcher.origin())
+    default = registry.module(SPECS[_HOOK].facts.default, _HOOK)
+    default_keys = [info.name + suffix for info in describe(default.keys or Keys)]
+    name = launcher.get("module").strip()
+    if any(map(launcher.has, default_keys)) and (suffix or not name):
+        return default
+    if suffix and not (name and any(key.endswith(suffix) for key in launcher.keys())):  # noqa: SIM118 (not a dict)
+        raise ConfigError(f"mpi_details_exec: [{details}] has no '{default_keys[0]}'", scope.origin("mpi_details_exec"))
+    if not name:
+        raise ConfigError(f"[{details}] has no '{default_keys[0]}' and no 'module'", launcher.origin())
+    return registry.module(name, _HOOK, launcher.origin("module"))
 
 
 def step_launcher(section: str) -> SectionLauncher:
     """A `[Step]` has no ranks to launch: its `command` is a script."""
 
     def launch(step: Step, keys: StepKeys, **_: Any) -> Command:
+        if not keys.command.strip() and step.scope.has("command"):
+            raise ConfigError("command is empty", step.scope.origin("command"))
         return step.context.runner.command(keys.command.strip(), step.workdir, step.env, script=True, strict=True)
 
     return SectionLauncher(section=section, keys=StepKeys, suffix="", launch=launch)

@@ -5,11 +5,11 @@ import glob
 import itertools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from mttpy.api import Scheduler
 
-_OF_ANY_LOGIN = ("HOSTNAME", "TMPDIR", "TMP", "TEMP", "PWD", "OLDPWD", "PATH", "SHLVL", "_")
+_OF_ANY_LOGIN = ("HOSTNAME", "TMPDIR", "TMP", "TEMP", "PWD", "OLDPWD", "PATH", "SHLVL", "SHELL", "TERM", "_")
 _READ_VARIABLE = re.compile(r"""(?:getenv\s*\(["'\s]*|\$ENV\{["'\s]*|printenv\s+|\$[{(]?[#!]?)([A-Za-z_]\w*)""")
 _EXPANSION = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=?]([^}]*))?\}")
 _ASSIGNMENT = re.compile(r"""(?:^|[\s;])(\w+)=["']?([^\s;"']+)""")
@@ -49,11 +49,10 @@ def paths_read(text: str, env: Mapping[str, str], cwd: str = "") -> list[str]:
     text = text.replace('"', "").replace("'", "")
     outputs = {word for groups in _OUTPUT.findall(text) for word in " ".join(groups).split()}
     words = {*_WORD.findall(text), *quoted} - outputs
-    paths = _programs(words, env)
+    paths = set(on_path(words, env, _SYSTEM_PROGRAMS).values())
     folders = {cwd, *_ENTERED.findall(text)}
-    if (
-        os.path.isdir(cwd) and os.access(cwd, os.R_OK) and folders == {cwd}
-    ):  # most arguments of a large suite are no files
+    # Most arguments of a large suite are no files.
+    if os.path.isdir(cwd) and os.access(cwd, os.R_OK) and folders == {cwd}:
         names = set(os.listdir(cwd))
         words = {word for word in words if "/" in word or "*" in word or word.removeprefix("@") in names}
     for folder, word in itertools.product(folders, words):
@@ -74,14 +73,15 @@ def settings_only(text: str, env: Mapping[str, str]) -> set[str]:
     return set(paths_read(text, env)).difference(paths_read(_SETTING.sub("=", _expanded(text, env)), env))
 
 
-def _programs(words: set[str], env: Mapping[str, str]) -> set[str]:
-    """Those of the words that `PATH` finds outside the system's folders."""
+def on_path(names: Collection[str], env: Mapping[str, str], but_in: Collection[str] = ()) -> dict[str, str]:
+    """Where `PATH` finds those of the names that it does. It suits many names: each folder is listed once."""
     found: dict[str, str] = {}
     for folder in env.get("PATH", "").split(":"):
-        if folder.startswith("/") and folder not in _SYSTEM_PROGRAMS:
+        if folder.startswith("/") and folder not in but_in:
             with contextlib.suppress(OSError):
-                found = {name: os.path.join(folder, name) for name in words.intersection(os.listdir(folder))} | found
-    return {path for path in found.values() if os.path.isfile(path)}
+                paths = {name: os.path.join(folder, name) for name in os.listdir(folder) if name in names}
+                found = {name: path for name, path in paths.items() if os.path.isfile(path)} | found
+    return found
 
 
 def _expanded(text: str, env: Mapping[str, str]) -> str:

@@ -7,6 +7,8 @@ import re
 import shutil
 
 FAILED_LINES_VARIABLE = "MTTPY_FAILED_LINES"
+# Names a file of lines: `lost`, `tested` or `skipped`, the status, the command; or `ran`, two times, the command.
+RECORD_VARIABLE = "MTTPY_FAILED_BUILDERS"
 
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _REPORT_FAILED_LINES = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,12 +24,12 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # A password in a URL (digits before a slash are a port), or a token standing in for the user's name.
-_URL_SECRET = re.compile(r"://[^\s/:@\[]*:([^\s/]+|(?!\d*/|[$@&])[^\s@]+)@|https?://([^\s/:@]{16,})@")
-_SETTING = re.compile(r"\d{0,3}|true|false|yes|no|on|off|none|\*+", re.IGNORECASE)  # as in USE_AUTH=no or NUM_PASS=2
+_URL_SECRET = r"://[^\s/:@\[]*:([^\s/]+|(?!\d*/|[$@&])[^\s@]+)@|https?://([^\s/:@]{16,})@"
+_SETTING = r"(?i)\d{0,3}|true|false|yes|no|on|off|none|\*+"  # as in USE_AUTH=no or NUM_PASS=2
 _SHORTEST_KEY = 16  # for a name that merely ends in _KEY
-_LONG_PIECE = re.compile(r"[A-Za-z0-9+=_-]{16,}")  # it outlives any reformatting
-_IN_JSON = re.compile(r'"(?:auth|password|token|identitytoken)"\s*:\s*"([^"]+)"')
-_QUOTED_OR_ASSIGNED = re.compile(r"""(?<!\w)'[^'\n]*'?|"[^"\n]*"?|`[^`\n]*`?|[=:]\S+|= \S+""")
+_LONG_PIECE = r"[A-Za-z0-9+=_-]{16,}"  # it outlives any reformatting
+_IN_JSON = r'"(?:auth|password|token|identitytoken)"\s*:\s*"([^"]+)"'
+_QUOTED_OR_ASSIGNED = r"""(?<!\w)'[^'\n]*'?|"[^"\n]*"?|`[^`\n]*`?|[=:]\S+|= \S+"""
 _SHORTEST_CUT = 4
 
 
@@ -44,11 +45,17 @@ def secrets_in(env: Mapping[str, str]) -> Iterator[str]:
         yield from _in_urls(value)
 
 
+def masked_urls(text: str) -> str:
+    if "://" not in text:
+        return text
+    return re.sub(_URL_SECRET, lambda match: match[0].replace(f"{match[1] or match[2]}@", f"{MASK}@"), text)
+
+
 def _in_urls(text: str) -> Iterator[str]:
     if "://" in text and "@" in text:
         from urllib.parse import unquote
 
-        for match in _URL_SECRET.finditer(text):
+        for match in re.finditer(_URL_SECRET, text):
             yield match[1] or match[2]
             yield unquote(match[1] or match[2])
 
@@ -66,20 +73,25 @@ class Secrets:
         # Regular expressions, each with a text that its every match starts with, give or take quotes.
         self.quoted: tuple[tuple[str, str], ...] = ()
         self.words: tuple[tuple[str, str], ...] = ()  # for the weak secrets
+        self._adding = threading.Lock()
 
     def __bool__(self) -> bool:
         return bool(self.values or self.words)
 
     def add(self, secret: str) -> None:
         secret = secret.strip()
-        if _SETTING.fullmatch(secret) or secret in self.values:
+        if re.fullmatch(_SETTING, secret) or secret in self.values:
             return
+        with self._adding:
+            self._add(secret)
+        for inner in re.findall(_IN_JSON, secret):
+            self.add(inner)
+
+    def _add(self, secret: str) -> None:
         if _is_weak(secret):
             self.words = tuple(dict.fromkeys([*self.words, (as_a_word(secret), secret)]))
             return
-        self.values = tuple(sorted({*self.values, secret, *_LONG_PIECE.findall(secret)}, key=len, reverse=True))
-        for inner in _IN_JSON.findall(secret):
-            self.add(inner)
+        self.values = tuple(sorted({*self.values, secret, *re.findall(_LONG_PIECE, secret)}, key=len, reverse=True))
         pieces = pieces_of(secret)
         if pieces and not re.fullmatch(r"[\w.-]+", secret, re.ASCII):
             self.quoted = (*self.quoted, (however_quoted(secret), pieces[0]))
@@ -100,7 +112,7 @@ class Secrets:
         text = self._without_values(text)
         if not self.words:
             return text
-        return _QUOTED_OR_ASSIGNED.sub(lambda value: _without_matches(value[0], self.words), text)
+        return re.sub(_QUOTED_OR_ASSIGNED, lambda value: _without_matches(value[0], self.words), text)
 
     def occur_in(self, *texts: str) -> bool:
         joined = " ".join(texts)
@@ -123,9 +135,7 @@ class Secrets:
     def _without_values(self, text: str) -> str:
         for secret in self.values:
             text = text.replace(secret, MASK)
-        text = _without_matches(text, self.quoted)
-        if "://" in text:
-            text = _URL_SECRET.sub(lambda match: match[0].replace(f"{match[1] or match[2]}@", f"{MASK}@"), text)
+        text = masked_urls(_without_matches(text, self.quoted))
         if "…" in text:  # `one_line` may have cut one short
             *cut, rest = text.split("…")
             text = "…".join([*map(self._without_cut_value, cut), rest])

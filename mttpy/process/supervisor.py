@@ -18,7 +18,6 @@ from mttpy.api import Cancelled, Command, Exit, MttError
 from mttpy.api.commands import OnTimeout
 
 from .channel import Channel
-from .script_status import keeping_failure, stopping_at_failure
 from .scripts import FAILED_LINES_VARIABLE, default_shell, is_script, prepare_script, split_words
 from .secrets import Secrets
 from .stop import Latch, Stop
@@ -62,10 +61,7 @@ class Supervisor:
         channels = self._channels
         self._channels = []
         self._idle = []
-        for channel in channels:
-            channel.hang_up()
-        for channel in channels:
-            channel.join()
+        _end(channels)
         if self._own_script_dir:
             shutil.rmtree(self._own_script_dir, ignore_errors=True)
         shutil.rmtree(self._unmasked, ignore_errors=True)
@@ -87,9 +83,7 @@ class Supervisor:
         del self._idle[1:]
         for channel in spare:
             self._channels.remove(channel)
-            channel.hang_up()
-        for channel in spare:
-            channel.join()
+        _end(spare)
 
     def as_printed(self, log: str | Path) -> Path:
         copy = os.path.join(self._unmasked, os.path.basename(log))
@@ -107,6 +101,8 @@ class Supervisor:
     def script_command(
         self, text: str, cwd: Path, env: Mapping[str, str], strict: bool, judged_by: Sequence[str]
     ) -> Command:
+        from .script_status import keeping_failure, stopping_at_failure
+
         shell = self.options.shell or self._default_shell
         interpreter, prepared = prepare_script(text, shell, report_failed_lines=FAILED_LINES_VARIABLE in env)
         if strict and not text.startswith("#!"):
@@ -190,6 +186,13 @@ class Supervisor:
 
                 self._own_script_dir = Path(tempfile.mkdtemp(prefix="mttpy-"))
         return self._own_script_dir
+
+
+def _end(channels: Sequence[Channel]) -> None:
+    for channel in channels:
+        channel.hang_up()
+    for channel in channels:
+        channel.join()
 
 
 class Supervised:

@@ -6,7 +6,7 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mttpy.api import (
@@ -32,16 +32,14 @@ from mttpy.plan.environment import difference
 from mttpy.plan.fingerprint import BuildInputs, build_inputs
 from mttpy.plan.graph import Node
 from mttpy.plan.keys import GetKeys, LabelKeys, ModuleKeys, ProgressKeys
-from mttpy.plan.recipe import recipe_of
 from mttpy.plan.scopes import with_environment
-from mttpy.process.builders import RECORD_VARIABLE
+from mttpy.process.scripts import RECORD_VARIABLE
 from mttpy.schedule.scheduler import NO_SLOTS, Task
-from mttpy.store.contents import altered_file, path_digest, write_manifest
-from mttpy.store.products import load_outcome
+from mttpy.store.contents import altered_file, path_digest, path_stamp, write_manifest
+from mttpy.store.products import FAILURES_INFO, load_outcome
 from mttpy.store.scratch import MARK, own, remove
 
 from . import verdict
-from .build_failures import FAILURES_INFO, BuilderFailures, builder_failures
 from .context import Run, outcome_of, unstarted
 from .copy_tree import copy_tree
 from .ini_scripts import run_script
@@ -63,7 +61,7 @@ class Build:
         self._is_get = node.phase.endswith("_get")
         self._keys = scope.bind(ProgressKeys)
         self._step = run.step(node, scope)
-        self._recipe = recipe_of(run.project.scope, node, run.project.registry, run.project.hooks.schedulers())
+        self._recipe = run.recipe(node)
         self._failure: Failed | None = None  # of a part of the build
         name = scope.bind(ModuleKeys).module
         self._module = run.project.registry.module(name, module_hook(node.phase) or "", scope.origin("module"))
@@ -158,35 +156,38 @@ class Build:
                     outcome = self._private_copy(outcome, outcome.product, folder, private)
         if isinstance(outcome.product, Install):
             self._link(folder, outcome.product)
+        elif not outcome.changed:
+            self._run.remove_old_output(outcome)
         return outcome
 
     def _reuse_or_build(self, folder: Path, inputs: BuildInputs) -> Outcome:
-        named = _named(inputs)
         earlier = load_outcome(folder / _DONE)
-        is_current = earlier and earlier.fingerprint == _fingerprint(inputs, named, earlier)
+        is_current = earlier and earlier.fingerprint == _fingerprint(inputs, earlier)
         if earlier and is_current and not self._run.settings.force and self._is_intact(earlier, folder):
             self._step.write(f"Nothing has changed since {folder} was built.")
             own(folder)
             return earlier
+        before = {path: path_stamp(path) for path in inputs.paths}
         outcome = self._build_in(folder)
-        outcome = outcome._replace(fingerprint=_fingerprint(inputs, self._as_left(named, _named(inputs)), outcome))
+        edited = self._edited({path: before[path] for path in _named(inputs, outcome)})
+        outcome = outcome._replace(fingerprint=_fingerprint(inputs, outcome, edited))
         if self._failure:  # the next run tries again
             reason = str(self._failure)
             return outcome._replace(status="fail", reason=reason, fingerprint=digest(outcome.fingerprint, "in part"))
         self._products.save(folder / _DONE, outcome._replace(changed=False))
         return outcome
 
-    def _as_left(self, before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
-        """The digests of the named files, with the build's own output as it left it.
+    def _edited(self, stamps: Mapping[str, str]) -> list[str]:
+        """The named files that someone changed during the build.
 
-        A file that changed meanwhile is its output if it is new, or changed last time too. Else someone edited it.
+        One that is new, or changed last time too, is the build's own output.
         """
-        changed = [path for path in before if after[path] != before[path]]
+        changed = [path for path, stamp in stamps.items() if path_stamp(path) != stamp]
         name = f"written-{self._node.id}"
-        outputs = {*self._products.recall(name), *(path for path in changed if not before[path])}
+        outputs = {*self._products.recall(name), *(path for path in changed if not stamps[path])}
         if changed:
             self._products.remember(name, sorted({*outputs, *changed}))
-        return {**before, **{path: after[path] for path in outputs.intersection(after)}}
+        return [path for path in changed if path not in outputs]
 
     def _is_intact(self, outcome: Outcome, folder: Path) -> bool:
         """Tests write into their build, and an install with a `--prefix` of its own is overwritten by others."""
@@ -220,14 +221,23 @@ class Build:
     def _watched(self, step: Step) -> Step:
         return step.replace(env={**step.env, RECORD_VARIABLE: str(self._builders_record)})
 
-    def _check_builders(self, error: Failed | None, failures: BuilderFailures) -> None:
-        """A failure of a compiler or make leaves the rest of the product usable. Any other does not."""
+    def _check_builders(self, error: Failed | None, log: Path | None = None, tree: Path | None = None) -> list[str]:
+        """A failure of a compiler or make leaves the rest of the product usable. Any other does not.
+
+        Returns all that failed, harmless or not.
+        """
+        if not error and not self._step.log.stat().st_size:  # no command ran
+            return []
+        from .build_failures import builder_failures
+
+        failures = builder_failures(self._builders_record, log, tree)
         if error and not failures.any_failed:
             raise error
         self._failure = error
         if failures.lost:
             self._failure = Failed(failures.lost[0], error.exit_code if error else None)
             self._step.notes.extend(failures.lost[1:20])
+        return failures.seen
 
     def _build_tests(self, folder: Path) -> Built:
         source = self._source()
@@ -241,11 +251,10 @@ class Build:
         built: Built = self._module(step=self._watched(step), source=source, mpi=step.context.install)
         if built.error and (isinstance(built.error, TimedOut) or not built.root.is_dir()):
             raise built.error
-        failures = builder_failures(self._builders_record, step.log, tree)
-        self._check_builders(built.error, failures)
+        failures = self._check_builders(built.error, step.log, tree)
         if built.root.is_relative_to(folder):
             write_manifest(folder, tree)
-        seen = "\n".join(failures.seen[:1000]).replace(str(folder), "")
+        seen = "\n".join(failures[:1000]).replace(str(folder), "")
         return built._replace(error=None, info={**built.info, FAILURES_INFO: seen})
 
     def _install(self, folder: Path) -> Install:
@@ -272,8 +281,7 @@ class Build:
             install: Install = self._module(step=step, source=source, prefix=prefix)
             problems.append(run_script(step.replace(install=install), document, "after_install").problem)
         step.notes.extend(filter(None, problems))
-        failures = builder_failures(self._builders_record, None)  # a large project's log shows some that it gets over
-        self._check_builders(None, failures)
+        self._check_builders(None)  # without the log, in which a large project shows failures that it gets over
         if install.prefix and install.prefix != source.prefix:
             write_manifest(folder, install.prefix, began)
         write_variable_files(folder, install)
@@ -323,14 +331,16 @@ class Build:
         return {name: str(text) for name, text in info.items() if text and name != FAILURES_INFO}
 
 
-def _named(inputs: BuildInputs) -> dict[str, str]:
-    return {path: path_digest(path, only_code=path in inputs.settings) for path in inputs.paths}
-
-
-def _fingerprint(inputs: BuildInputs, named: Mapping[str, str], outcome: Outcome) -> str:
+def _named(inputs: BuildInputs, outcome: Outcome) -> list[str]:
     """A named folder that is the product itself, such as an `installdir`, is where tests write."""
     root = str(getattr(outcome.product, "root", ""))
-    return digest(inputs.fingerprint, [content for path, content in named.items() if path != root])
+    return [path for path in inputs.paths if path != root]
+
+
+def _fingerprint(inputs: BuildInputs, outcome: Outcome, edited: Sequence[str] = ()) -> str:
+    """With files that were `edited` meanwhile, it fits no later run."""
+    contents = [path_digest(path, only_code=path in inputs.settings) for path in _named(inputs, outcome)]
+    return digest(inputs.fingerprint, [*contents, *edited])
 
 
 def _copy(step: Step, source: Source, tree: Path) -> None:

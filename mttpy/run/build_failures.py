@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.process.builders import BUILDER, END, MAKE, START, STARTER
-from mttpy.store.contents import files_in
+from mttpy.process.builders import END, MAKE, START, from_builder_on, has_untested_builder
+from mttpy.store.contents import files_in, is_makefile, is_shell_script
 from mttpy.store.scratch import MARK
 
 _BROKEN_PIPE = 141
@@ -20,11 +20,9 @@ _DIAGNOSTIC = re.compile(
 )
 _TIMESTAMP = re.compile(r"^[\d:.TZ-]+ ")
 _OF_CONFIGURE = re.compile(r"config|cmake|meson", re.IGNORECASE)  # whose logs are full of probes
-_MAKEFILE = re.compile(r"(?:GNU)?[Mm]akefile|.*\.mk")
+_IGNORES_ERRORS = re.compile(r"-[kjs]*i[kjs\d]*|--ignore-errors")
 _LOOP = re.compile(r"^\t(?!@?-)(?!.*(?:\|\||\bif\b|set -e)).*\bdo\b.*(?:make|cc|cxx|fc)\b.*\bdone\b", re.I | re.M)
 _LARGEST_LOG = 8 << 20
-
-FAILURES_INFO = "all_failures"  # in the `info` of a test build: `BuilderFailures.seen`, one to a line
 
 
 class BuilderFailures(NamedTuple):
@@ -43,9 +41,11 @@ def builder_failures(record: Path, log: Path | None, tree: Path | None = None) -
         use, status, command = line.split(" ", 2)
         if use == "ran":
             periods.append((status, command))
+            if _ignores_errors(from_builder_on(command.split())):  # its output may have gone nowhere
+                seen.append(f"`{command[:200]}`")
             continue
         seen.append(f"`{command[:200]}`: exit status {status}")
-        words = _from_builder_on(command.split())
+        words = from_builder_on(command.split())
         if use == "skipped" or (words and int(status) != _BROKEN_PIPE and not _is_harmless(words)):
             any_failed = True
             if use != "tested":
@@ -60,31 +60,41 @@ def builder_failures(record: Path, log: Path | None, tree: Path | None = None) -
 
 
 def _loses_failures(command: str, tree: Path) -> bool:
-    """A script may. A make's exit status tells all, unless a makefile compiles in a loop that tests nothing."""
-    words = _from_builder_on(command.split())
+    """A script may. A make's exit status tells all, unless it has `-i` or a makefile's loop tests nothing."""
+    words = from_builder_on(command.split())
     if not words:
         return bool(command)
-    if not MAKE.fullmatch(words[0]) or "-i" in words or _is_harmless(words):
+    if not MAKE.fullmatch(words[0]) or _is_harmless(words):
         return False
-    makefiles = [path for path in files_in(tree) if _MAKEFILE.fullmatch(os.path.basename(path))]
+    if _ignores_errors(words):
+        return True
+    makefiles = [path for path in files_in(tree) if is_makefile(path)]
     return any(_LOOP.search(_text(path).replace("\\\n", " ")) for path in makefiles)
 
 
-def _from_builder_on(words: list[str]) -> list[str]:
-    """Nothing if the command starts no compiler or make."""
-    for place, word in enumerate(words):
-        if "=" not in word and BUILDER.fullmatch(word):
-            return words[place:]
-        if not STARTER.fullmatch(words[0]):
-            break
-    return []
+def _ignores_errors(words: Sequence[str]) -> bool:
+    return bool(words and MAKE.fullmatch(words[0])) and any(map(_IGNORES_ERRORS.fullmatch, words))
 
 
-def _is_harmless(words: list[str]) -> bool:
+def _only_probes(command: str, tree: Path) -> bool:
+    """Is it a script that tests each compile of its own, or one that cannot be read?"""
+    words = command.split()
+    if from_builder_on(words):
+        return False
+    if "-c" in words[1:2]:
+        return not has_untested_builder(" ".join(words[2:]))
+    names = {os.path.basename(word) for word in words}
+    scripts = [path for path in files_in(tree) if os.path.basename(path) in names and is_shell_script(path)]
+    return not any(has_untested_builder(_text(path)) for path in scripts)
+
+
+def _is_harmless(words: Sequence[str]) -> bool:
     """Such as `make clean` before there is a makefile."""
     if words[1:] and all(map(_QUERY.fullmatch, words[1:])):
         return True
     if MAKE.fullmatch(words[0]) and {"-q", "--question"}.intersection(words):
+        return True
+    if {"--dry-run", "--check"}.intersection(words):  # of a patch
         return True
     targets = _MAKE_OPTION.sub("", " ".join(words)).split()[1:]
     return bool(targets) and all(map(_HARMLESS_TARGET.fullmatch, targets))
@@ -119,12 +129,13 @@ def _written(tree: Path, periods: list[tuple[str, str]]) -> Iterator[tuple[str, 
         text = _text(path)
         if "\0" in text or not ("error: " in text or ": *** " in text):
             continue
-        writers = [command for period, command in periods if _is_within(status.st_mtime_ns, period)]
+        writer = next((command for period, command in periods if _is_within(status.st_mtime_ns, period)), "")
+        may_be_a_probe = _only_probes(writer, tree)
         for line in filter(_DIAGNOSTIC.fullmatch, text.split("\n")):
-            if ": *** " in line:
-                yield "".join(writers[:1]), line[:200]
-            else:  # a compiler's message in a file may be that of a probe, or a copied sample
+            if may_be_a_probe and ": *** " not in line:
                 yield "", line[:200]
+            else:
+                yield writer, line[:200]
 
 
 def _is_within(time: int, period: str) -> bool:

@@ -1,33 +1,36 @@
-"""What the text of a command says of its variables and programs. What only a shell could tell keeps a `$`."""
+"""A script's commands with their variables filled in. What only a shell could tell keeps a `$`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-# `-genv` and `-env` are MPICH's way.
-_ASSIGNMENT = re.compile(r"""(?:(?<![\w-])(\w+)=|-g?env\s+(\w+)\s+)((?:"[^"\n]*"|'[^'\n]*'|[^\s;&|"'])*)""")
+from mttpy.process.shell_syntax import ShellCommand, simple_commands
+
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(:?[-+][^{}]*)?\}")
-_COMMENT = re.compile(r"(?m)^\s*#.*")
-_STATEMENT_END = re.compile(r"[\n;&|<>]")
-_BRANCH = re.compile(r"(?m)(?:^|;)\s*(?:else|elif|esac)\b")
 _PATH_LISTS = ("PATH", "LD_LIBRARY_PATH")
+_MPICH_VARIABLE = re.compile(r"(?<!\S)-g?env (\w+) (\S+)")
 
 
-def statements(text: str) -> list[str]:
-    return _STATEMENT_END.split(_COMMENT.sub("", text).replace("\\\n", " "))
+class Statement(NamedTuple):
+    command: ShellCommand
+    text: str  # its words
+    env: Mapping[str, str]  # after all assignments so far
 
 
-def has_branches(text: str) -> bool:
-    return bool(_BRANCH.search(text))
+def statements(text: str, env: Mapping[str, str]) -> Iterator[Statement]:
+    """Also those of a `sh -c`."""
+    env = {"LD_LIBRARY_PATH": "", **env}
+    for command in simple_commands(text):
+        words = " ".join(command.texts)
+        for name, value in (*command.variables(), *_MPICH_VARIABLE.findall(words)):
+            env = {**env, name: _expanded(value, env)}
+        if command.name.endswith("sh") and command.texts[1:2] == ["-c"]:
+            yield from statements(" ".join(command.texts[2:3]), env)
+        else:
+            yield Statement(command=command, text=_expanded(words, env), env=env)
 
 
-def after_assignments(text: str, env: Mapping[str, str]) -> dict[str, str]:
-    variables = {"LD_LIBRARY_PATH": "", **env}
-    for name, option_name, value in _ASSIGNMENT.findall(text):
-        variables[name or option_name] = expanded(value, variables)
-    return variables
-
-
-def expanded(text: str, variables: Mapping[str, str]) -> str:
+def _expanded(text: str, variables: Mapping[str, str]) -> str:
     def value(found: re.Match[str]) -> str:
         name = found[1] or found[2]
         if not found[3]:
@@ -36,4 +39,4 @@ def expanded(text: str, variables: Mapping[str, str]) -> str:
             return f":{variables.get(name, '')}:"
         return "$"
 
-    return re.sub("[\"']", "", _VARIABLE.sub(value, text)).replace("`", "$")
+    return _VARIABLE.sub(value, text).replace("`", "$")

@@ -2,14 +2,18 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import FAILURES, Host, Outcome, Result, Scope, Step, file_name
+from mttpy.api import FAILURES, Built, Host, Outcome, Result, Scope, Step, file_name
 from mttpy.plan.choice import Choice
 from mttpy.plan.graph import Node
 from mttpy.plan.keys import MttKeys, ProgressKeys
 from mttpy.plan.project import Project
+from mttpy.plan.recipe import recipe_of
+from mttpy.store.contents import remove_new_files
+from mttpy.store.products import Recipe
 
 from .core import RunCore
 from .limits import Limits
@@ -44,6 +48,18 @@ class Run(NamedTuple):
             deadline = time.monotonic() + keys.section_timeout
         log = self.log_path(node)
         return Step(scope=scope, log=log, core=self.core, notes=[], timestamps=keys.timestamp, deadline=deadline)
+
+    def recipe(self, node: Node) -> Recipe:
+        project = self.project
+        make = partial(recipe_of, project.scope, node, project.registry, project.hooks.schedulers())
+        return self.core.once(f"recipe of {node.id}", make)
+
+    def remove_old_output(self, build: Outcome) -> None:
+        """From a test build that is reused: a file that last night's test wrote must not speak for tonight's."""
+        if self.earlier.resumed or not isinstance(build.product, Built) or build.workdir is None:
+            return
+        if build.product.root.is_relative_to(build.workdir):
+            remove_new_files(build.workdir, build.product.root)
 
     def log_path(self, node: Node) -> Path:
         """A run section has a folder of this name, less the suffix, for its tests' logs."""

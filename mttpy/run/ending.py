@@ -57,11 +57,15 @@ def check_something_ran(run: Run, nodes: Sequence[Node]) -> None:
 
 
 def _all_skipped_themselves(run: Run, results: Sequence[Result]) -> bool:
-    """Steps that set up or clean up test nothing, and a command with sub-results counts as those."""
+    """A command with sub-results counts as those. A plain step counts only if there is no other kind of test.
+
+    One that sets up or cleans up never does.
+    """
     helpers = run.choice.needed | run.earlier.undone_steps
     parents = {result.parent for result in results}
     tests = [each for each in results if each.phase in TEST_PHASES and each.id not in parents]
     tests = [each for each in tests if each.phase == "test_run" or each.parent or each.node not in helpers]
+    tests = [each for each in tests if each.phase == "test_run" or each.parent] or tests
     if any(each.cause == "already_run" or (each.started and each.status != "skip") for each in tests):
         return False
     return any(each.cause == "not_applicable" and each.id != each.node for each in tests)

@@ -1,5 +1,6 @@
 """Making a test's command, and running it to its end."""
 
+import os
 import re
 import shlex
 import signal
@@ -15,9 +16,8 @@ from mttpy.plan.jobs import Launch
 from mttpy.plan.launchers import command_text
 from mttpy.plan.values import own_key
 
-from .linkage import wrong_mpi, wrong_mpi_of_others
+from .launchers import find_program
 from .section import Section
-from .trial import try_launch
 from .verdict import WrongMpi
 
 _UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\#!~{}\[\]]""")
@@ -45,8 +45,11 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
     result = _described(section, launch, job, command)
     launchers = section.judge.launchers
     named = launchers.named_in(result.command)
-    if problem := wrong_mpi(launchers, step, job.executable, command, named):
-        raise WrongMpi(problem)
+    if named or (step.context.install and step.context.install.prefix):
+        from .linkage import wrong_mpi
+
+        if problem := wrong_mpi(launchers, step, job.executable, command, named):
+            raise WrongMpi(problem)
     written = shown = command
     command = _confined(section, step, job, placement, command)
     if wrapped := step.scope.has("wrappers"):
@@ -58,9 +61,10 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
     if wrapped or limits or command.script:
         result = result._replace(info={"invocation": _invocation(shown, command)})
 
-    remote = _reaches_other_hosts(section, result.command)
+    allocation = step.context.allocation
+    remote = bool(named and allocation and allocation.kind != "local")
     if remote:
-        run.limits.pace(step.context.allocation)
+        run.limits.pace(allocation)
     run.recorder.started(result, section.keys.show_output)
     started = time.time()
     ended = _supervise(section, job, command, step, remote)
@@ -74,6 +78,9 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
     launched = Launched(step=step, result=result, time_limit=command.timeout)
     if not named or ended.cancelled:
         return launched
+    from .linkage import wrong_mpi_of_others
+    from .trial import try_launch
+
     if step.context.install or not section.plan.is_step:
         launched = launched._replace(wrong_mpi=wrong_mpi_of_others(launchers, step, job.executable, written))
 
@@ -103,10 +110,12 @@ def _workdir(launch: Launch, step: Step) -> Path:
 
 
 def _job_as_of_now(section: Section, launch: Launch, step: Step) -> Job:
-    """With a program whose name is safe in a command, and arguments that know of the test's services."""
+    """With a name for the program that a command cannot misread, and arguments that know of the test's services."""
     job = launch.job
     if _UNSAFE_IN_COMMANDS.search(job.executable) and (step.workdir / job.executable).is_file():
         job = job._replace(executable=_plain_link(section, step.workdir / job.executable, job))
+    elif "/" not in job.executable and _is_shadowed(job.executable, step):
+        job = job._replace(executable=f"./{job.executable}")
     may_differ = job is not launch.job or section.features or launch.argv.volatile
     if not may_differ or "argv" in launch.case.settings:
         return job
@@ -115,6 +124,11 @@ def _job_as_of_now(section: Section, launch: Launch, step: Step) -> Job:
     if len(found) != 1:  # its lists have changed, so it runs as it was planned
         return job
     return job._replace(argv=found[0].text.strip())
+
+
+def _is_shadowed(name: str, step: Step) -> bool:
+    """A shell or launcher that is given `test` starts /usr/bin/test, not the suite's."""
+    return os.path.isfile(os.path.join(step.workdir, name)) and find_program(name, step) is not None
 
 
 def _plain_link(section: Section, program: Path, job: Job) -> str:
@@ -200,13 +214,6 @@ def _invocation(shown: Command, command: Command) -> str:
         script = shlex.quote(str(command.script[0]))
         words = ['"$script"' if word == script else word for word in words]
     return " ".join(words)
-
-
-def _reaches_other_hosts(section: Section, command: str) -> bool:
-    allocation = section.step.context.allocation
-    if allocation is None or allocation.kind == "local":
-        return False
-    return any(re.search(rf"\b{re.escape(name)}\b", command) for name in section.launcher_programs)
 
 
 def _supervise(section: Section, job: Job, command: Command, step: Step, remote: bool) -> Exit:

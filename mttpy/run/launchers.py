@@ -41,15 +41,27 @@ class Launchers:
                 found = find_program(word, step)
                 if found is None or found.parent.name == ABSENT:
                     return f"there is no {word}"
-        for log in filter(None, (result.log, result.files.get("stderr"))):
-            output = excerpt(step.context.runner.as_printed(log), _LOG_LIMIT)
-            if places := [output.index(text) for text in self._refusals if text in output]:
-                start = output.rfind("\n", 0, min(places)) + 1
-                return one_line(output[start:].partition("\n")[0], 200)
-        return ""
+        return _line_with(self._refusals, step, result)
+
+    def init_failure(self, step: Step, result: Result) -> str:
+        """The line in which the MPI says that it could not start, if any."""
+        return _line_with([text for each in self.known for text in each.init_failures], step, result)
 
     def _is_launcher(self, name: str) -> bool:
         return name in self._programs or name.partition(".")[0] in self._programs
+
+
+def _line_with(texts: Sequence[str], step: Step, result: Result) -> str:
+    for log in filter(None, (result.log, result.files.get("stderr"))):
+        output = excerpt(step.context.runner.as_printed(log), _LOG_LIMIT)
+        if places := [output.index(text) for text in texts if text in output]:
+            start = output.rfind("\n", 0, min(places)) + 1
+            return one_line(output[start:].partition("\n")[0], 200)
+    return ""
+
+
+def find_test_program(name: str, step: Step) -> Path | None:
+    return find_program(f"./{name}", step) or find_program(name, step)
 
 
 def find_program(word: str, step: Step) -> Path | None:

@@ -23,7 +23,7 @@ def check_needs_and_when(scope: Scope, written: Section, node: Node, outcomes: M
         raise Blocked(f"not run: {node.skip}")
     when = "success"
     if written.get("when", "").strip():
-        when = scope.get("when").strip().lower()
+        when = scope.replace(deciding=True).get("when").strip().lower()
     for parent in node.inputs.values():
         _require_pass(parent, outcomes[parent.id])
     if when not in ("always", "failure"):

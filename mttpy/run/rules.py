@@ -33,6 +33,7 @@ class Rule:
         return self._answers[ending]
 
     def _evaluate(self, scope: Scope, ended: Exit) -> bool:
+        scope = scope.replace(deciding=True)
         if not means_yes(scope.get(self.key)):
             return False
         if ended.signal is None:

@@ -13,20 +13,28 @@ from pathlib import Path
 
 from mttpy import __version__
 from mttpy.analysis.lineage import first_path
-from mttpy.analysis.steering import steering_variables
 from mttpy.api import Allocation, RunInfo, Scope, Section, digest
 from mttpy.config.ini.document import CALL_BY_NAME, PREDEFINED, REFERENCE
+from mttpy.plan.fingerprint import environment_fingerprint
 from mttpy.plan.keys import MttKeys
 from mttpy.plan.overridden import overridden
 from mttpy.plan.project import Project
 from mttpy.process.secrets import MASK, Secrets, is_secret_name
+from mttpy.process.steering import steering_variables
 
 # Keys that hold only the names of sections, modules or other keys.
 _NAMING = "needs|services|wrappers|matrix|include_section|mpi_(get|install|details)|test_(get|build)|(.*_)?module"
 
 
+def caller_environment(project: Project) -> str:
+    """A digest of the caller's variables. The parts of a split run belong together, whatever their nodes add."""
+    if project.options.sharding.is_split:
+        return ""
+    return environment_fingerprint(project.document, project.scope.context.host_env, project.hooks.schedulers())
+
+
 def run_info(project: Project, settings: MttKeys, environment: str) -> RunInfo:
-    """`environment` is the digest of the caller's variables."""
+    """`environment` is from `caller_environment`."""
     options = project.options
     context = project.scope.context
     seed = settings.seed

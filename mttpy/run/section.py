@@ -42,7 +42,6 @@ class Section:
             *self.scripts.fixtures(),
             *(partial(_around, each) for each in self.features),
         ]
-        self.launcher_programs = [name for each in project.hooks.launchers() for name in each.programs]
         self.why_impossible: Callable[[Need], str] = functools.cache(partial(why_impossible, hosts=run.hosts))
 
     def test_step(self, launch: Launch, try_number: int) -> Step:

@@ -11,7 +11,6 @@ from mttpy.api import ConfigError, Failed, MttError, Result, Scope, Stage, Step,
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import layered
-from mttpy.plan.fingerprint import environment_fingerprint
 from mttpy.plan.graph import Node
 from mttpy.plan.keys import MttKeys
 from mttpy.plan.project import Project
@@ -32,7 +31,7 @@ from .listener import Listener
 from .old_reports import OldReports
 from .recorder import Recorder
 from .reporting import Reporters
-from .run_info import run_info, with_hosts
+from .run_info import caller_environment, run_info, with_hosts
 from .scratch_lock import private_folder
 from .shards import Shards
 from .stage import run_stage
@@ -49,11 +48,7 @@ def run_session(
     options = project.options
     scratch = project.scope.context.scratch
     ini = project.document.path
-    environment = ""  # the parts of a split run belong together, whatever their nodes add to it
-    if not options.sharding.is_split:
-        environment = environment_fingerprint(
-            project.document, project.scope.context.host_env, project.hooks.schedulers()
-        )
+    environment = caller_environment(project)
     info = run_info(project, settings, environment)
     if options.reporters and options.sharding.opens_run:
         OldReports(scratch, ini).set_aside()

@@ -11,7 +11,6 @@ from mttpy.api import TEST_PHASES, Cancelled, Failed, MttError, Outcome, Stage, 
 from mttpy.plan.ancestry import Ancestry
 from mttpy.plan.graph import Node, written_condition
 from mttpy.plan.keys import ProgressKeys
-from mttpy.plan.recipe import recipe_of
 from mttpy.plan.scopes import node_scope
 from mttpy.schedule import scheduler
 from mttpy.store.contents import altered_file
@@ -50,6 +49,8 @@ def _take_up(run: Run, node: Node, known: Outcome, outcomes: Mapping[str, Outcom
     if known.product and known.workdir and not node.phase.endswith("_get") and (path := altered_file(known.workdir)):
         raise MttError(f"it is left out, but {path} has changed since it was built; build it again")
     check_still_fits(node, _as_usable(known), outcomes)
+    if node.section not in run.project.selection.borrowed:  # which goes on from where another file's run ended
+        run.remove_old_output(known)
     if known.status == "fail":
         _record_error(run, node, Failed(f"it failed in part in an earlier run: {known.reason}"))
     return known
@@ -111,7 +112,7 @@ def _origin(run: Run, node: Node) -> ProductOrigin:
     for section in sections:
         if details := find_section(list(document), "mpi_details", document[section].get("mpi_details", "")):
             texts[details] = dict(document[details])
-    recipe = recipe_of(run.project.scope, node, run.project.registry, run.project.hooks.schedulers())
+    recipe = run.recipe(node)
     return ProductOrigin(phase=node.phase, name=node.name, sections=texts, ini=str(document.path), recipe=recipe)
 
 

@@ -15,10 +15,10 @@ from mttpy.plan.jobs import Launch
 from mttpy.process.secrets import MASK
 from mttpy.schedule import scheduler
 from mttpy.schedule.scheduler import NO_SLOTS, Task
+from mttpy.store.products import FAILURES_INFO
 from mttpy.store.scratch import remove
 
 from . import verdict
-from .build_failures import FAILURES_INFO
 from .limits import SectionLimits
 from .outcome import is_tolerated, output_fingerprint, section_outcome
 from .protocol import run_test
@@ -135,9 +135,7 @@ def _sorted(section: Section, launches: Sequence[Launch], fingerprint: str, outc
     tests = _Sorted(done=[], to_run=[], to_retry={})
     for launch in launches:
         kept = run.recorder.results.get(launch.job.id)
-        if kept and any(
-            MASK in value for value in kept.variables.values()
-        ):  # it captured a secret, which is not stored
+        if kept and MASK in "".join(kept.variables.values()):  # it captured a secret, which is not stored
             kept = None
         if kept and section.will_retry(launch, kept):
             tests.to_run.append(launch)

@@ -8,23 +8,20 @@ from pathlib import Path
 
 from mttpy.api import Command, Exit, Job, Step, digest, excerpt, write_atomically
 from mttpy.plan.launchers import command_text
+from mttpy.process.shell_syntax import ShellCommand, simple_commands, unquoted
 
-from .launchers import Launchers, find_program
+from .launchers import Launchers, find_test_program
 
 _TIME_LIMIT = 60.0
 _WRITES_FILES = re.compile(r"\s-[oe](?!nv)|\s--?(?:output|error|outfile|errfile|xml-file)")
-_PLAIN = r"(?:\\\n|[^\n;&|<>()`])*"
-# Lines that leave nothing behind, and then the start of one command.
-_REPEATABLE = re.compile(
-    rf"(?:[ \t]*(?:#.*|(?:export|unset|set|cd|echo|ulimit)\b{_PLAIN}|\w+=[^\s;&|<>()`]*)?\n)*{_PLAIN}"
-)
+_LEAVE_NOTHING = ("", "export", "unset", "set", "cd", "echo", "ulimit")
 
 
 def try_launch(
     launchers: Launchers, step: Step, job: Job, command: Command, run: Callable[[Command], Exit]
 ) -> Exit | None:
     """How the launch ends if it cannot start the stand-in either. None if it can, or if that cannot be asked."""
-    program = find_program(f"./{job.executable}", step) or find_program(job.executable, step)
+    program = find_test_program(job.executable, step)
     if program is None or not excerpt(program, 256).startswith(("#!", "\x7fELF")):  # a class, or a driver's input
         return None
     launch = _before_program(command, os.path.basename(job.executable))
@@ -55,11 +52,25 @@ def _before_program(command: Command, name: str) -> Command | None:
             return None
         return command._replace(argv=command.argv[: places[0]])
     path, text = command.script
-    program = rf"""(?<!\S)["']?(?:(?:\S*/)?{re.escape(name)}|\$\{{?MTT_TEST_EXECUTABLE\}}?)["']?(?![^\s;&|<>])"""
-    found = list(re.finditer(program, text))
-    if len(found) != 1 or not _REPEATABLE.fullmatch(text, endpos=found[0].start()):
+    names = (name, "$MTT_TEST_EXECUTABLE", "${MTT_TEST_EXECUTABLE}")
+    commands = simple_commands(text)
+    found = [(each, word) for each in commands for word in each.words if os.path.basename(unquoted(word[0])) in names]
+    if len(found) != 1:
         return None
-    return command._replace(script=(path, text[: found[0].start()]))
+    launch, program = found[0]
+    before = commands[: commands.index(launch)]
+    if (
+        launch.parent
+        or not all(map(_is_repeatable, before))
+        or re.search("[<>`(]", text[launch.start : program.start()])
+    ):
+        return None
+    return command._replace(script=(path, text[: program.start()]))
+
+
+def _is_repeatable(command: ShellCommand) -> bool:
+    is_plain = command.parent is None and command.operator in ("\n", ";", "&&") and not command.is_redirected
+    return is_plain and command.name in _LEAVE_NOTHING
 
 
 def _attempt(launch: Command, stand_in: Path, run: Callable[[Command], Exit]) -> Exit | None:

@@ -172,6 +172,8 @@ class Judge:
             return ""
         if refusal := self.launchers.refusal(step, result):
             return refusal
+        if result.status in ("pass", "skip") and (failure := self.launchers.init_failure(step, result)):
+            return failure  # a test that must fail has not failed for its own reason
         if not trial or result.cause == "time_limit" or self.by_expectation(launch, result).status in FAILURES:
             return ""
         ended = trial()

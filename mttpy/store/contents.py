@@ -10,15 +10,14 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from mttpy.api import digest, write_atomically
+from mttpy.api import digest, excerpt, write_atomically
 
 _BOOKKEEPING = (".git", ".hg", ".svn", "__pycache__")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _MANIFEST = "files.json"
-_LOG = re.compile(r".*[./](?:log|err)")
-_CODE = re.compile(
-    r".*(?:\.(?:[ch](?:c|h|pp|xx)?|cuh?|f(?:77|90|95|03|08|or)?|inc|mod|[aos]|so[.\d]*|la|pc|cmake|mk|in|a[cm]|sh|p[lym]"
-    r"|patch|diff)|/(?:gnu)?make[^/]*|/cmakelists.txt|/(?:bin|include)/.*)",
-    re.IGNORECASE,
+_CODE = (
+    r"(?i).*(?:\.(?:[ch](?:c|h|pp|xx)?|cuh?|f(?:77|90|95|03|08|or)?|inc|mod|[aos]|so[.\d]*|la|pc|cmake|mk|in|a[cm]|sh|p[lym]"
+    r"|patch|diff)|/(?:gnu)?make[^/]*|/cmakelists.txt|/(?:bin|include)/.*)"
 )
 _MOST_FILES = 2000
 _MOST_BYTES = 1 << 20
@@ -68,13 +67,25 @@ def path_digest(path: str, only_code: bool = False) -> str:
     """Of a file, or of a folder that is not as large as `/usr`, without its logs."""
     if not os.path.isdir(path):
         return file_digest(path)
-    files = list(itertools.islice(files_in(path), _MOST_FILES + 1))
-    if len(files) > _MOST_FILES:
-        return "large"
-    files = [each for each in files if not _is_log(each)]
+    files = _of_small_folder(path)
     if only_code:
-        files = [each for each in files if _CODE.fullmatch(each, len(os.path.dirname(path)))]
+        files = [each for each in files if re.fullmatch(_CODE, each.removeprefix(os.path.dirname(path)))]
     return digest([(each, quick_digest(each)) for each in files])
+
+
+def path_stamp(path: str) -> str:
+    """It changes when any of the files behind `path_digest` is written, and reads none. Empty if there is nothing."""
+    if not os.path.exists(path):
+        return ""
+    files = _of_small_folder(path) if os.path.isdir(path) else [os.path.realpath(path)]
+    return digest([(each, _marks(each)[:2]) for each in files])
+
+
+def _of_small_folder(folder: str) -> list[str]:
+    files = list(itertools.islice(files_in(folder), _MOST_FILES + 1))
+    if len(files) > _MOST_FILES:
+        return []
+    return [each for each in files if not _is_log(each)]
 
 
 def write_manifest(folder: Path, root: Path, since: int = 0) -> None:
@@ -97,9 +108,30 @@ def altered_file(folder: Path) -> str:
     return ""
 
 
+def remove_new_files(folder: Path, root: Path) -> None:
+    """Those below `root` that were written since the folder's manifest, and are not in it."""
+    with contextlib.suppress(FileNotFoundError):  # it made no files of its own
+        built = os.stat(folder / _MANIFEST).st_mtime_ns
+        known = json.loads((folder / _MANIFEST).read_text())
+        for path in files_in(root):
+            if path not in known and not (_is_log(path) and os.lstat(path).st_mtime_ns <= built):
+                with contextlib.suppress(PermissionError):
+                    os.unlink(path)
+
+
+def is_makefile(path: str) -> bool:
+    return os.path.basename(path) in MAKEFILES or path.endswith(".mk")
+
+
+def is_shell_script(path: str) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    return path.endswith(".sh") or bool(re.match(r"#!.*\b(?:ba|da|k|z)?sh\b", excerpt(path, 256)))
+
+
 def _is_log(path: str) -> bool:
     """Tests add to those, and nothing is built from them."""
-    return bool(_LOG.fullmatch(path)) and not os.access(path, os.X_OK)
+    return path.endswith((".log", "/log", ".err", "/err")) and not os.access(path, os.X_OK)
 
 
 def _marks(path: str) -> list[int]:

@@ -156,10 +156,6 @@ class History:
             if run and (before is None or run.info.id < before):
                 yield run
 
-    def past(self, test_id: str, ini_name: str | None = None) -> Sequence[Past]:
-        """The test's results in the last runs of any set-up, oldest first."""
-        return [past for run in self.runs(ini_name) if (past := run.past(test_id))]
-
 
 class Latest(Mapping[str, Past]):
     """Each test's last result from a run in which it did run."""

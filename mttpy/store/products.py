@@ -13,6 +13,7 @@ from mttpy.api import Built, Install, Outcome, Source, write_atomically
 from .scratch import PRODUCT_RECORDS, own
 
 _PRODUCTS: Mapping[str, Any] = {"Source": Source, "Install": Install, "Built": Built}
+FAILURES_INFO = "all_failures"  # in the `info` of a test build: all that failed in it, harmless or not, one to a line
 _PATH_FIELDS = ("path", "prefix", "root", "workdir")
 
 

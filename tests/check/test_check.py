@@ -86,7 +86,7 @@ def problems(tmp_path):
         ("nodes = a,b", "21E nodes = 'a,b': expected a whole number"),
         ("requires = verbs\nargv = @requires@", "21E the file reads 'requires' as a variable, but it is a key"),
         ("[Test run: s]\ntest_build = bb\nsimple_a:tests = x", r"22E .*no section \[Test build: bb\]"),
-        ("[Test runs: s]", r"21W .*did you mean \[Test run: s\]"),
+        ("[Test runs: s]", r"21E .*did you mean \[Test run: s\]"),
         ("[Step: s]\ncommand = <<E\nif true; then\n  echo &scratch_root()\ndone\nE", "25E command: shell syntax error"),
         ("[Step: s]\ncommand = true\nneeds = s", "23E these sections need each other"),
         ("[Test get: u]\nmodule = Download", "21E .*needs the key 'download_url'"),

@@ -15,6 +15,7 @@ def project(mtt, build, broken="syntax error", module="Shell\nshell_build_comman
     mtt.write("src/good.c", "int main() { return 0; }\n")
     mtt.write("src/broken.c", f"{broken}\n")
     mtt.write("src/Makefile", MAKEFILE)
+    mtt.write("src/all.sh", "mkdir -p bin\nfor t in broken good; do cc $t.c -o bin/$t 2>$t.messages; done\n")
     if "loop.mk" in build:
         mtt.write("src/loop.mk", "all:\n\tfor t in broken good; do $(MAKE) $$t; done\n")
     return f"""
@@ -35,7 +36,7 @@ simple_a:tests = &find_executables("bin")
 
 def run_script(mtt, text):
     """What it prints, and the failures that count. Its compiler and make always fail."""
-    for name in ("cc", "make", "mpicc"):
+    for name in ("cc", "make", "mpicc", "patch"):
         mtt.write(f"bin/{name}", "#!/bin/sh\nexit 2\n")
     shell, prepared = prepare_script(text, default_shell(), report_failed_lines=True)
     record = mtt.folder / "record"
@@ -80,6 +81,8 @@ def run_script(mtt, text):
         "LC_ALL=$LANG cc a.c | cat",
         "command cc a.c | cat",
         "IFS=:; make all",
+        "patch -p1 < /dev/null",
+        "{ make; echo made; } | tee log",
     ],
 )
 def test_a_failure_is_found_wherever_it_stands(mtt, script):
@@ -95,6 +98,7 @@ def test_a_failure_is_found_wherever_it_stands(mtt, script):
         "have() { cc probe.c; }; have || echo no",
         "(cd . && make) || true",
         "cc probe.c && HAVE=1",
+        "patch --dry-run < /dev/null",
         "cc probe.c 2>&1 | tee log || true",
         "if cc probe.c 2>&1 | grep -q error; then echo no; fi",
         "set -o pipefail; if cc probe.c | cat; then echo yes; fi",
@@ -128,6 +132,9 @@ def test_probes_and_harmless_lines_are_left_alone(mtt, script):
         ("sh -c 'make -k' >log 2>&1\ntrue", "Shell\nshell_build_command"),
         ("sh -c 'make -k 2>errors; true'", "Shell\nshell_build_command"),
         ("sh -c 'make -k' 2>&1 | tee /dev/null || exit 1", "Shell\nshell_build_command"),
+        ("make -i", "Shell\nshell_build_command"),
+        ("make -i >log 2>&1", "Shell\nshell_build_command"),
+        ("sh all.sh", "Shell\nshell_build_command"),
         ("make -f loop.mk", "Shell\nshell_build_command"),
         ("-k", "Autotools\nmake_all_arguments"),
     ],
@@ -159,7 +166,7 @@ def test_a_failure_further_down_that_was_decided_on_is_harmless(mtt, line):
     assert (ran.status, statuses(ran.tests)) == (0, {"good": "pass"})
 
 
-@pytest.mark.parametrize("build", ["make -k || true", "make -i >log 2>&1"])
+@pytest.mark.parametrize("build", ["make -k || true", "make -i >/dev/null 2>&1"])
 def test_a_test_that_is_gone_after_a_tolerated_failure_is_an_error(mtt, build):
     assert mtt.run(project(mtt, build, "int main() { return 0; }")).status == 0
     for _ in range(2):
@@ -184,3 +191,11 @@ def test_a_harmless_failure_is_noted_by_its_own_words(mtt):
 def test_a_shell_get_is_strict(mtt):
     ran = mtt.run("[Test get: g]\nmodule = Shell\nshell_get_command = false | cat; touch file\n")
     assert ran.result("g").status == "fail"
+
+
+def test_a_rejected_patch_in_a_copy_hook_fails_the_build(mtt):
+    mtt.write("src/fix", "--- good.c\n+++ good.c\n@@ -1 +1 @@\n-other\n+new\n")
+    ini = project(mtt, "make good").replace(
+        "= src\n", "= src\ncopytree_post_copy = <<E\npatch -f -p0 < fix\necho patched\nE\n"
+    )
+    assert mtt.run(ini).result("b").reason == "`patch -f -p0`: exit status 1"

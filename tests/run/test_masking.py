@@ -2,9 +2,13 @@
 
 import json
 import shlex
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+
+from mttpy.process.secrets import Secrets
 
 REPORTS = "[Reporter: h]\nmodule = HTMLReport\n[Reporter: j]\nmodule = JUnit\n[Reporter: s]\nmodule = JSON\n"
 
@@ -111,3 +115,25 @@ def test_a_secret_that_turns_up_during_the_run_is_masked(mtt, lines):
 
 def test_a_count_is_no_secret(mtt):
     assert Path(mtt.run("[Step: s]\ncommand = NUM_PASS=2; echo 2 ranks\n").result("s").log).read_text() == "2 ranks\n"
+
+
+@pytest.mark.parametrize("line", [". {}/tokens.sh", "source ~/tokens.sh", "API_TOKEN=$(cat ~/token)"])
+def test_a_secret_that_a_script_reads_for_itself_is_masked(mtt, line):
+    mtt.write("tokens.sh", "export API_TOKEN=hunter2hunter2\n")
+    mtt.write("token", "hunter2hunter2\n")
+    ini = f"[Step: s]\ncommand = <<X\nset -x\n{line.format(mtt.folder)}\necho got $API_TOKEN\nX\n"
+    shown = stored_and_shown(mtt.run(ini, env={"HOME": str(mtt.folder)}))
+    assert "got ***" in shown and "hunter2" not in shown
+
+
+def test_secrets_that_threads_add_at_once_are_all_kept():
+    secrets = Secrets()
+    wanted = [f"secret-number-{number}" for number in range(2000)]
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(secrets.add, wanted))
+    finally:
+        sys.setswitchinterval(interval)
+    assert set(secrets.values) == set(wanted)

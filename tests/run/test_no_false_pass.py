@@ -155,3 +155,43 @@ def test_an_old_build_is_not_credited_to_a_new_source(mtt):
 
 def test_a_mistyped_install_name_does_not_drop_a_section(mtt):
     assert mtt.run(stack(mtt, run="mpi_install = mip")).status == 2
+
+
+@pytest.mark.parametrize("launcher", ["", "env"])
+def test_a_program_named_like_one_of_the_system_is_the_suites(mtt, launcher):
+    ran = mtt.run(suite(mtt, true="exit 1") + f"[MPI Details: d]\nexec = {launcher} &test_executable()\n")
+    assert statuses(ran.tests) == {"true": "fail"}
+
+
+def test_a_step_whose_command_comes_to_nothing_is_an_error(mtt):
+    result = mtt.run("[Step: s]\ncommand = @undefined@\n").result("s")
+    assert (result.status, result.reason.endswith("test.ini:2: command is empty")) == ("error", True)
+
+
+@pytest.mark.parametrize("rule", ['when = &shell("./no-such")', 'pass = &eq(&shell("./no-such"), "")'])
+def test_a_rule_whose_command_is_missing_is_an_error(mtt, rule):
+    ran = mtt.run(suite(mtt, run=rule, t="true"))
+    assert (ran.status, [each.status for each in ran.tests]) == (1, ["error"])
+    assert "`./no-such` cannot be started" in ran.tests[0].reason
+
+
+def test_a_passing_step_does_not_hide_that_every_test_skipped(mtt):
+    ran = mtt.run(suite(mtt, t="exit 77") + "[Step: s]\ncommand = true\n")
+    assert (ran.status, ran.result("nothing ran").reason) == (1, "every test skipped itself")
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("pas = 0", 2),
+        ("forbiden_output = BAD", 2),
+        ("analyse_module = TAP", 2),
+        ("simple_all:pas = 0", 2),
+        ("[Test rnu: more]", 2),
+        ("pass = 1\npass2 = 0", 0),
+        ("timout = 5", 0),
+    ],
+)
+def test_a_slip_that_would_leave_something_unchecked_stops_the_run(mtt, line, status):
+    ran = mtt.run(suite(mtt, run=line, t="true"))
+    assert (ran.status, "did you mean" in ran.err) == (status, True)

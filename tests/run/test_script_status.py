@@ -52,6 +52,16 @@ def test_so_does_a_service(mtt, key):
         'false\nif [ $? = 0 ]; then exit; fi\nLAUNCH | tee out\necho "status $?" cleaned',
         "sh LAUNCH | tee out\necho cleaned",
         "./$MTT_TEST_EXECUTABLE &test_argv()\necho cleaned",
+        "LAUNCH &\nwait\necho cleaned",
+        "LAUNCH &\nsleep 0.1\necho cleaned",
+        "echo cleaned\nLAUNCH > out &",
+        "LAUNCH &\npid=$!\nwait $pid\necho cleaned",
+        "for i in 1 2; do LAUNCH | tee out & done; wait; echo cleaned",
+        "LAUNCH 2>&1 | grep -v noise",
+        "LAUNCH | grep -Ev noise | tee out\necho cleaned",
+        'out=$(LAUNCH)\necho "$out" cleaned',
+        "LAUNCH\nrc=$?\necho cleaned $rc",
+        "cat <<E\nLAUNCH || true\nE\nLAUNCH; echo cleaned",
     ],
 )
 def test_exec_is_judged_by_its_launch(mtt, script):
@@ -86,3 +96,16 @@ def test_the_trace_of_an_exec_script_shows_only_its_own_lines(mtt):
     )
     assert ran.result("false").status == "fail"
     assert Path(ran.result("false").log).read_text().replace("+", "").split() == ["false", ":", "done"]
+
+
+@pytest.mark.parametrize("ending", ["kill $!", "true"])
+def test_a_server_in_the_background_need_not_end_by_itself(mtt, ending):
+    mtt.write("program", "#!/bin/sh\nsleep $1\n")
+    script = f"./program 60 &\n./program 0\n{ending}"
+    ran = mtt.run(f"[MPI Details: d]\nexec = <<X\n{script}\nX\n[Test run: r]\nnp = 1\nsimple_a:tests = program\n")
+    assert ran.result("program").status == "pass"
+
+
+def test_a_grep_for_a_word_of_success_still_decides(mtt):
+    details = "[MPI Details: d]\nexec = &test_executable() | grep -v noise | grep PASSED\n"
+    assert mtt.run(f"{details}[Test run: r]\nnp = 1\nsimple_a:tests = true\n").result("true").status == "fail"

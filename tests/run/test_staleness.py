@@ -209,3 +209,55 @@ def test_what_tests_write_in_an_installdir_changes_no_input(mtt):
     ini += f"[Test build: b]\ntest_get = g\nmodule = Noop\ninstalldir = {mtt.folder}/ready\n"
     ini += "[Test run: r]\ntest_build = b\nnp = 1\nsimple_a:tests = t\n"
     assert [mtt.run(ini).result("b").reason for _ in range(3)] == ["", "reused", "reused"]
+
+
+@pytest.mark.parametrize("line", ["make", "./outer.sh", "make -C sub"])
+def test_a_build_follows_what_its_scripts_and_makefiles_read(mtt, line):
+    ini = stack(mtt, build=f"{line}\ncp source program")
+    mtt.write(
+        "suite/Makefile" if line == "make" else "suite/sub/Makefile", f"all:\n\techo $(WANT); cat {mtt.folder}/data\n"
+    )
+    mtt.write("suite/outer.sh", "#!/bin/sh\nmake -C sub\n")
+    counts = []
+    for want, data in ("a1", "a1", "b1", "b2"):
+        mtt.write("data", data)
+        counts.append(built(mtt, ini, WANT=want, UNREAD=str(len(counts))))
+    assert counts == [1, 0, 1, 1]
+
+
+@pytest.mark.parametrize("arguments", [[], ["--test-run"], ["--cache", "cache"]])
+@pytest.mark.parametrize("name", ["verdict", "verdict.log"])
+def test_a_file_of_last_nights_test_does_not_speak_for_tonights(mtt, arguments, name):
+    ini = stack(mtt, run=f'pass = &shell("grep OK {name}")')
+    mtt.write("suite/source", f"#!/bin/sh\nenv | grep -q ^BROKEN= || echo OK > {name}\n")
+    assert built(mtt, ini, *[each for each in arguments if each != "--test-run"]) == 1
+    assert statuses(mtt.run(ini, *arguments, env={"BROKEN": "1"}).tests) == {"program": "fail"}
+    assert take_lines(mtt.folder / "made") == []
+
+
+def killed_in_its_last_test(mtt, *arguments):
+    process = mtt.start(*arguments, env={"HANG": "1"})
+    wait_for((mtt.folder / "hanging").exists)
+    process.kill()
+    mtt.wait(process)
+
+
+HANGS = 'test -z "$HANG" || { touch hanging; sleep 60; }'
+
+
+@pytest.mark.parametrize(("env", "runs"), [({}, 1), ({"ASAN_OPTIONS": "x=1"}, 2), ({"LD_PRELOAD": "libm.so.6"}, 2)])
+def test_a_resume_follows_the_variables_that_steer(mtt, env, runs):
+    ini = suite(mtt, first="echo ran >> made", last=HANGS)
+    killed_in_its_last_test(mtt, ini)
+    assert mtt.run(ini, env=env).status == 0
+    assert len(take_lines(mtt.folder / "made")) == runs
+
+
+@pytest.mark.parametrize(("edit", "runs"), [("", 1), ("argv = other", 2)])
+def test_a_resume_in_a_later_file_follows_the_earlier_ones(mtt, edit, runs):
+    first = mtt.write("a.ini", suite(mtt, first="echo ran >> made"))
+    second = mtt.write("b.ini", suite(mtt, last=HANGS))
+    killed_in_its_last_test(mtt, first, "-f", second)
+    first.write_text(first.read_text() + edit)
+    assert mtt.run(first, "-f", second).status == 0
+    assert len(take_lines(mtt.folder / "made")) == runs

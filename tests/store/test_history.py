@@ -12,11 +12,15 @@ def run(run_id, ini="/site/nightly.ini", **statuses):
     return run_of([result(name, status) for name, status in statuses.items()], run_id, ini=ini)
 
 
+def pasts(history, test_id, ini=None):
+    return [past for each in history.runs(ini) if (past := each.past(test_id))]
+
+
 def test_a_test_is_remembered_with_its_figures(tmp_path):
     metrics = (Metric("latency", 1.5, "us", 8, "lower"),)
     History(tmp_path).add(run_of([result("a", duration=2.25, metrics=(*metrics, Metric("read", 1, "", time=3)))], "1"))
-    assert History(tmp_path).past("a") == [("1", 1735689600.0, "pass", 2.25, metrics)]
-    assert History(tmp_path).past("unknown") == []
+    assert pasts(History(tmp_path), "a") == [("1", 1735689600.0, "pass", 2.25, metrics)]
+    assert pasts(History(tmp_path), "unknown") == []
     assert [each.measured for each in History(tmp_path).runs()] == [1]
 
 
@@ -24,7 +28,7 @@ def test_a_resumed_run_replaces_its_record_and_is_not_its_own_past(tmp_path):
     history = History(tmp_path)
     history.add(run("1", a="cancelled"))
     history.add(run("1", a="pass"))
-    assert [past.status for past in history.past("a")] == ["pass"]
+    assert [past.status for past in pasts(history, "a")] == ["pass"]
     assert RunReport(run("1", a="pass"), history).news is None
 
 
@@ -32,7 +36,7 @@ def test_concurrent_jobs_and_inis_share_a_folder(tmp_path):
     runs = [run(f"{n:03}", f"/x/{'ab'[n % 2]}.ini", t=("pass", "fail")[n % 2]) for n in range(100)]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda each: History(tmp_path).add(each), runs))
-    assert [past.status for past in History(tmp_path).past("t", "b.ini")] == ["fail"] * DEPTH
+    assert [past.status for past in pasts(History(tmp_path), "t", "b.ini")] == ["fail"] * DEPTH
     assert len(History(tmp_path).runs(limit=1000)) == 100
 
 
@@ -52,7 +56,7 @@ def test_a_damaged_or_later_summary_is_passed_over(tmp_path, damage):
         History(tmp_path).add(each)
     path = tmp_path / "nightly" / "2.jsonl"
     path.write_text(damage(path.read_text()))
-    assert [past.run for past in History(tmp_path).past("a")] == ["1"]
+    assert [past.run for past in pasts(History(tmp_path), "a")] == ["1"]
 
 
 def test_the_news(tmp_path):

@@ -52,7 +52,7 @@ def test_the_results_of_a_run(runs):
 
 def test_the_figures(runs):
     metrics = (Metric("latency", 1.5, "us", 8, "lower"),)
-    assert History(FOLDER).past(LATENCY) == [
+    assert [past for run in runs if (past := run.past(LATENCY))] == [
         Past(FIRST, 1798905206.0827184, "pass", 0.001, metrics),
         Past(SECOND, 1798905207.2130113, "pass", 0.001, metrics),
     ]

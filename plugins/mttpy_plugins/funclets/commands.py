@@ -11,6 +11,7 @@ from mttpy.api import Command, ConfigError, Evaluation, Scope, Value, as_text, f
 from .programs import find_program, query, run
 from .queries import stable_program
 
+_CANNOT_START = (126, 127)
 # Reads the code and the outside texts from stdin. What the code itself prints is not its value, so it is dropped.
 _PERL = r"""
 open(my $answer, ">&", STDOUT); open(STDOUT, ">", "/dev/null");
@@ -25,6 +26,7 @@ _PERL_LITERAL = r"""(?s)\$\W|#.*?(?=\n|\Z)|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""
 def shell(evaluation: Evaluation, *command: str) -> str:
     """A shell command's stdout, less one final newline. Its exit status and stderr are ignored.
 
+    In `pass`, `skipped`, `when` and an analyzer's rule, one that cannot be started is an error.
     A command that is known to be a stable query runs once. Any other runs each time, and never in `mttpy plan`.
     """
     return shell_output(evaluation, "".join(command)).removesuffix("\n")
@@ -38,7 +40,10 @@ def shell_output(evaluation: Evaluation, command: str) -> str:
     if context.dry:
         return f"$({command})"
     script = context.runner.command(command, context.cwd, context.env, script=True)
-    return run(evaluation.scope, script._replace(stderr=Path(os.devnull)), command).output
+    ended = run(evaluation.scope, script._replace(stderr=Path(os.devnull)), command)
+    if ended.code in _CANNOT_START and (context.deciding or context.strict):
+        raise ConfigError(f"`{command[:200]}` cannot be started (exit status {ended.code}); `|| true` would allow that")
+    return ended.output
 
 
 @funclet(outside=True, volatile=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from mttpy.api import Evaluation, Exit, Funclet, Scope, Value, funclet, tail
+from mttpy.api import TEST_PHASES, Evaluation, Exit, Funclet, Keys, Scope, Value, funclet, key, tail
 
 from .text import perl_regex
 
@@ -17,6 +17,12 @@ _PHASES = {
     "test_build": "Test Build",
     "test_run": "Test Run",
 }
+
+
+class ArgumentKeys(Keys, sections=TEST_PHASES, needs="job"):
+    alloc: str = key("For `&test_alloc()`.", default="", lists=True)
+    mpi_extra_argv: str = key("For `&test_extra_mpi_argv()`.", default="", lists=True)
+    mpirun_args: str = key("For `&test_mpirun_args()`.", default="", lists=True)
 
 
 @funclet(outside=True)

@@ -26,9 +26,23 @@ OPENSHMEM = Launcher(
     libraries=("liboshmem.so", "libsma.so"),
 )
 OPEN_MPI = Launcher(
-    name="Open MPI", programs=("orterun", "prterun"), refusals=refusals.OPEN_MPI, exclusive=("libopen-pal.so",)
+    name="Open MPI",
+    programs=("orterun", "prterun"),
+    refusals=refusals.OPEN_MPI,
+    exclusive=("libopen-pal.so",),
+    init_failures=(
+        "It looks like MPI_INIT failed",
+        "It looks like SHMEM_INIT failed",
+        "It looks like MPI runtime init failed",
+    ),
 )
-HYDRA = Launcher(name="MPICH", programs=("mpiexec.hydra",), refusals=refusals.HYDRA, exclusive=("libmpich.so",))
+HYDRA = Launcher(
+    name="MPICH",
+    programs=("mpiexec.hydra",),
+    refusals=refusals.HYDRA,
+    exclusive=("libmpich.so",),
+    init_failures=("MPII_Init_thread(", "MPIR_Init_thread("),
+)
 SRUN = Launcher(
     name="srun",
     programs=("srun",),

@@ -1,7 +1,9 @@
 import hashlib
 import os
 import signal
+import socketserver
 import tarfile
+import threading
 import time
 
 import pytest
@@ -281,3 +283,21 @@ def test_the_version_file_skips_a_snapshot_only_after_a_whole_run(mtt, site):
     assert (mtt.folder / "tested").read_text() == "main-1\n"
     assert "main-1 has been tested already" in mtt.run(ini, "pause=0").result("test").reason
     assert mtt.run(ini, "pause=0", "--force").result("test").status == "pass"
+
+
+def test_an_ftp_password_may_hold_any_character(fetch):
+    heard = []
+
+    class Refusing(socketserver.StreamRequestHandler):
+        def handle(self):
+            for answer in (b"220 hello\r\n", b"331 password\r\n"):
+                self.wfile.write(answer)
+                heard.append(self.rfile.readline().strip())
+            self.wfile.write(b"530 no\r\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        url = f"ftp://me:p%40ss%2Fword@127.0.0.1:{server.server_address[1]}/s.tgz"
+        with pytest.raises(Failed, match="530"):
+            fetch(download, f"download_url = {url}\ndownload_retries = 0")
+    assert heard == [b"USER me", b"PASS p@ss/word"]
