@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shutil
 import stat
 import threading
+from _blake2 import blake2b  # it is hashlib's, which would also load OpenSSL: 2 ms and 3 MB
 from pathlib import Path
 
 
@@ -35,7 +35,7 @@ def file_name(text: str) -> str:
 
 def digest(*parts: object) -> str:
     """Twelve hexadecimal digits that stand for the parts' `repr`."""
-    return hashlib.blake2b(ascii(parts).encode(), digest_size=6).hexdigest()
+    return blake2b(ascii(parts).encode(), digest_size=6).hexdigest()
 
 
 def remove_tree(path: Path) -> None:

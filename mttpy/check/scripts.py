@@ -15,7 +15,7 @@ from .problem import Problem
 from .rehearsal import UNKNOWN
 
 # Without any of these a script is only a list of simple commands.
-_SYNTAX = re.compile(r"[\"'`(){};&|<>]|\b(if|then|el(se|if)|fi|for|while|until|do|done|case|esac|function)\b|\[\[")
+_SYNTAX = r"[\"'`(){};&|<>]|\b(if|then|el(se|if)|fi|for|while|until|do|done|case|esac|function)\b|\[\["
 
 
 def is_read_by_a_shell(key: str, text: str) -> bool:
@@ -49,7 +49,7 @@ class ScriptChecker:
         return self._complaints[text]
 
     def _ask(self, text: str) -> tuple[int, str] | None:
-        if not _SYNTAX.search(text):
+        if not re.search(_SYNTAX, text):
             return None
         interpreter, script = prepare_script(text.strip(), self._shell, report_failed_lines=False)
         argv = _syntax_checker(interpreter)

@@ -3,33 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import gc
-import importlib
 import os
 import re
 import signal
 import sys
 from collections.abc import Mapping, Sequence
-from typing import NoReturn
 
 from mttpy.api import ConfigError, MttError, Subcommand, did_you_mean
 from mttpy.extensions.plugin_hooks import PluginHooks
 from mttpy.extensions.registry import Registry
 
 from .terminal import Terminal
-
-
-def console() -> NoReturn:
-    """The `mttpy` program."""
-    gc.set_threshold(1_000_000)  # start-up and planning make many objects and almost no garbage
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:  # closed by the caller; a pipe of ours must not take its number
-            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
-    if "_ARGCOMPLETE" in os.environ:
-        importlib.import_module("mttpy.cli.completion").complete()
-    status = main(sys.argv[1:])
-    gc.freeze()  # spares the last collection
-    sys.exit(status)
 
 
 def main(argv: Sequence[str]) -> int:

@@ -40,11 +40,8 @@ def discover() -> list[EntryPoint]:
         folder = folder or "."
         if not os.path.isdir(folder):
             continue
-        for name in sorted(os.listdir(folder)):
-            stem, suffix = os.path.splitext(name)
-            if suffix not in (".dist-info", ".egg-info"):
-                continue
-            distribution, _, version = stem.partition("-")
+        for name in sorted(name for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info"))):
+            distribution, _, version = name.rpartition(".")[0].partition("-")
             distribution = distribution.lower().replace("_", "-")
             if not found.get(distribution):
                 path = os.path.join(folder, name, "entry_points.txt")

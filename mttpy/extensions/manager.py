@@ -21,6 +21,9 @@ from mttpy.api import MttError, Scope, did_you_mean, hooks
 from .plugin import Implementation, Misdeclared, Plugin, PluginError
 from .specs import SPECS
 
+_PROPERTIES = (property, functools.cached_property)
+_FUNCTIONS = (FunctionType, MethodType)
+
 OnError = Callable[[Implementation, MttError], None]
 
 
@@ -58,7 +61,8 @@ class Call:
     def run(self, implementation: Implementation, arguments: Sequence[Any], optional: dict[str, Any]) -> Any:
         """Call its function with what pluggy passed, but with keys of its own and the answer that is passed on."""
         passes_on = implementation.spec.facts.passes_on
-        if not passes_on and implementation.keys is None:
+        has_its_keys = implementation.keys is None or implementation.keys in map(type, arguments)
+        if has_its_keys and not passes_on:
             return implementation.function(*arguments, **optional)
         values = dict(zip(implementation.required, arguments, strict=False), **optional)
         if self.scope and implementation.keys and not isinstance(values.get("keys"), implementation.keys):
@@ -85,10 +89,11 @@ class Manager(pluggy.PluginManager):
         self._current: ContextVar[Call] = ContextVar("the call under way in this thread")
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        """Only a function can be marked. pluggy's own look at every name adds 3 ms to a run."""
-        if name.startswith("__") or isinstance(getattr(type(plugin), name, None), property | functools.cached_property):
+        """Only a marked function is handed on. pluggy's own look at every name adds 3 ms to a run."""
+        if name.startswith("__") or isinstance(getattr(type(plugin), name, None), _PROPERTIES):
             return None
-        if not isinstance(getattr(plugin, name, None), FunctionType | MethodType):
+        found = getattr(plugin, name, None)
+        if not isinstance(found, _FUNCTIONS) or not hasattr(found, f"{self.project_name}_impl"):
             return None
         return super().parse_hookimpl_opts(plugin, name)
 

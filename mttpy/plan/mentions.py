@@ -1,6 +1,5 @@
 """The variables and files that commands read, as far as their text shows it."""
 
-import contextlib
 import glob
 import itertools
 import os
@@ -17,6 +16,7 @@ _WORD = re.compile(r"[^\s;&|()<>=,:`]+")
 _SETTING = re.compile(r"""=["'\\]*/[^\s;&|()<>]*""")
 _ENTERED = re.compile(r"(?:\bcd|\bpushd|\s-C|--?wdir|--chdir)[ =]+(/[^\s;&|()<>]+)")
 _SYSTEM_PROGRAMS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
+_WORTH_A_LISTING = 500  # names to look for
 _QUOTED_PATH = re.compile(r"""["'](/[^"'\n]* [^"'\n]*)["']""")
 _OUTPUT = re.compile(
     r"(?:>[>|]?\s*|\s-o\s+|(?i:\bprefix|install_prefix|destdir)[= ])([^\s;&|()<>]+)"
@@ -44,7 +44,7 @@ def paths_read(text: str, env: Mapping[str, str], cwd: str = "") -> list[str]:
 
     Relative ones count in `cwd`, and in the folders that it enters.
     """
-    text = _expanded(text, env)
+    text = _expanded(text, env).replace("\0", " ")
     quoted = _QUOTED_PATH.findall(text)
     text = text.replace('"', "").replace("'", "")
     outputs = {word for groups in _OUTPUT.findall(text) for word in " ".join(groups).split()}
@@ -74,13 +74,15 @@ def settings_only(text: str, env: Mapping[str, str]) -> set[str]:
 
 
 def on_path(names: Collection[str], env: Mapping[str, str], but_in: Collection[str] = ()) -> dict[str, str]:
-    """Where `PATH` finds those of the names that it does. It suits many names: each folder is listed once."""
+    """Where `PATH` finds those of the names that it does."""
     found: dict[str, str] = {}
     for folder in env.get("PATH", "").split(":"):
-        if folder.startswith("/") and folder not in but_in:
-            with contextlib.suppress(OSError):
-                paths = {name: os.path.join(folder, name) for name in os.listdir(folder) if name in names}
-                found = {name: path for name, path in paths.items() if os.path.isfile(path)} | found
+        if folder.startswith("/") and folder not in but_in and os.access(folder, os.R_OK) and os.path.isdir(folder):
+            candidates = names if len(names) < _WORTH_A_LISTING else filter(names.__contains__, os.listdir(folder))
+            for name in candidates:
+                path = f"{folder}/{name}"
+                if name not in found and "/" not in name and os.access(path, os.X_OK) and os.path.isfile(path):
+                    found[name] = path
     return found
 
 

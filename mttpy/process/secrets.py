@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import threading
@@ -33,6 +34,7 @@ _QUOTED_OR_ASSIGNED = r"""(?<!\w)'[^'\n]*'?|"[^"\n]*"?|`[^`\n]*`?|[=:]\S+|= \S+"
 _SHORTEST_CUT = 4
 
 
+@functools.cache
 def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 

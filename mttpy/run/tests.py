@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from collections import defaultdict
 from collections.abc import Generator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from mttpy.api import Case, ConfigError, MttError, Outcome, Placement, Result, Skip, Stage, digest, human_duration
 from mttpy.plan.baseline import read_baseline
 from mttpy.plan.environment import difference
-from mttpy.plan.fingerprint import helper_texts, named_files_fingerprint, programs_fingerprint
+from mttpy.plan.fingerprint import helper_texts, named_files_fingerprint, programs_fingerprint, section_texts
 from mttpy.plan.jobs import Launch
 from mttpy.process.secrets import MASK
 from mttpy.schedule import scheduler
@@ -120,13 +121,22 @@ def _stage_record(
 
 
 def _commands(section: Section, launches: Sequence[Launch]) -> dict[str, set[str]]:
-    """By `wdir`."""
+    """By `wdir`. Most differ only in how they combine the same words, so one that has no new word is left out."""
     names = [name for name in (section.node.section, section.plan.details) if name]
     texts = {"": set(helper_texts(section.plan.scope, section.run.project.document, names))}
+    if section.plan.launcher.keys and not all(
+        launch.variant.texts for launch in launches
+    ):  # long ones are not kept with the plan
+        texts[""].update(section_texts(section.plan.scope, section.run.project.document, section.plan.launcher.section))
+    seen: dict[str, set[str]] = defaultdict(set)
     for launch in launches:
-        program = f" {launch.job.executable} "  # it has a fingerprint of its own, and without it most texts are alike
+        known = seen[launch.keys.wdir]
+        known.add(launch.job.executable)  # it has a fingerprint of its own
         for text in (launch.argv.text, *launch.variant.texts):
-            texts.setdefault(launch.keys.wdir, set()).add(f" {text} ".replace(program, " "))
+            words = text.split()
+            if not known.issuperset(words):
+                known.update(words)
+                texts.setdefault(launch.keys.wdir, set()).add(text)
     return texts
 
 
@@ -135,7 +145,9 @@ def _sorted(section: Section, launches: Sequence[Launch], fingerprint: str, outc
     tests = _Sorted(done=[], to_run=[], to_retry={})
     for launch in launches:
         kept = run.recorder.results.get(launch.job.id)
-        if kept and MASK in "".join(kept.variables.values()):  # it captured a secret, which is not stored
+        if (
+            kept and kept.variables and MASK in "".join(kept.variables.values())
+        ):  # it captured a secret, which is not stored
             kept = None
         if kept and section.will_retry(launch, kept):
             tests.to_run.append(launch)

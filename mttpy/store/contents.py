@@ -1,7 +1,6 @@
 """Digests of files and folders, and lists of a product's files."""
 
 import contextlib
-import hashlib
 import itertools
 import json
 import os
@@ -37,6 +36,8 @@ def files_in(folder: str | Path) -> Iterator[str]:
 
 def file_digest(path: str) -> str:
     """Of its content and execute bit; empty if it cannot be read. Only regular files are opened."""
+    import hashlib
+
     try:
         if not os.path.isfile(path):
             return os.readlink(path)

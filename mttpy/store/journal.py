@@ -22,6 +22,7 @@ FORMAT = 2
 _RESERVE = 1 << 20
 _DEFAULTS = tuple(Result._field_defaults.get(field, ...) for field in Result._fields)
 _NESTED = ("metrics", "windows", "tries")
+_SEQUENCES = frozenset(("attempts", "notes", "metrics", "windows", "tries"))
 _RECORD_START = re.compile(r'\{"event":')
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=dict).encode
 
@@ -265,15 +266,13 @@ class _Reader:
         for field in ("phase", "section", "status", "node", "mpi", "name", "executable"):
             if field in record:
                 record[field] = self._shared.setdefault(record[field], record[field])
+        if _SEQUENCES.isdisjoint(record):  # as for most results
+            return Result(**record)
         for field in ("attempts", "notes"):
-            if field in record:
-                record[field] = tuple(record[field])
-        if "metrics" in record:
-            record["metrics"] = _metrics(record)
-        if "windows" in record:
-            record["windows"] = tuple(Window(**window) for window in record["windows"])
-        if "tries" in record:
-            record["tries"] = tuple(Try(**{**each, "metrics": _metrics(each)}) for each in record["tries"])
+            record[field] = tuple(record.get(field, ()))
+        record["metrics"] = _metrics(record)
+        record["windows"] = tuple(Window(**window) for window in record.get("windows", ()))
+        record["tries"] = tuple(Try(**{**each, "metrics": _metrics(each)}) for each in record.get("tries", ()))
         return Result(**record)
 
     def _absolute(self, path: str) -> str:
@@ -315,7 +314,7 @@ def _finite_metrics(metrics: tuple[Metric, ...]) -> tuple[Metric, ...]:
 
 
 def _metrics(record: Mapping[str, Any]) -> tuple[Metric, ...]:
-    return tuple(Metric(**metric) for metric in record["metrics"])
+    return tuple(Metric(**metric) for metric in record.get("metrics", ()))
 
 
 def _info(record: Mapping[str, Any]) -> RunInfo:

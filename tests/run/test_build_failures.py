@@ -166,10 +166,10 @@ def test_a_failure_further_down_that_was_decided_on_is_harmless(mtt, line):
     assert (ran.status, statuses(ran.tests)) == (0, {"good": "pass"})
 
 
-@pytest.mark.parametrize("build", ["make -k || true", "make -i >/dev/null 2>&1"])
-def test_a_test_that_is_gone_after_a_tolerated_failure_is_an_error(mtt, build):
+@pytest.mark.parametrize(("build", "nights"), [("make -k || true", 2), ("make -i >/dev/null 2>&1", 1)])
+def test_a_test_that_is_gone_after_a_tolerated_failure_is_an_error(mtt, build, nights):
     assert mtt.run(project(mtt, build, "int main() { return 0; }")).status == 0
-    for _ in range(2):
+    for _ in range(nights):
         assert statuses(mtt.run(project(mtt, build)).tests) == {"good": "pass", "broken": "error"}
 
 

@@ -261,3 +261,13 @@ def test_a_resume_in_a_later_file_follows_the_earlier_ones(mtt, edit, runs):
     first.write_text(first.read_text() + edit)
     assert mtt.run(first, "-f", second).status == 0
     assert len(take_lines(mtt.folder / "made")) == runs
+
+
+def test_a_resume_follows_the_files_that_a_long_command_names(mtt):
+    details = f"[MPI Details: d]\nexec = <<X\n# {'long ' * 100}\n. {mtt.folder}/settings\n./&test_executable()\nX\n"
+    ini = suite(mtt, first="echo ran >> made", last=HANGS) + details
+    mtt.write("settings", "A=1")
+    killed_in_its_last_test(mtt, ini)
+    mtt.write("settings", "A=2")
+    assert mtt.run(ini).status == 0
+    assert len(take_lines(mtt.folder / "made")) == 2
