@@ -81,7 +81,7 @@ def on_path(names: Collection[str], env: Mapping[str, str], but_in: Collection[s
             candidates = names if len(names) < _WORTH_A_LISTING else filter(names.__contains__, os.listdir(folder))
             for name in candidates:
                 path = f"{folder}/{name}"
-                if name not in found and "/" not in name and os.access(path, os.X_OK) and os.path.isfile(path):
+                if name not in found and "/" not in name and os.access(path, os.F_OK) and os.path.isfile(path):
                     found[name] = path
     return found
 

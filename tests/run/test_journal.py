@@ -81,7 +81,7 @@ def test_json_holds_only_finite_numbers(mtt):
         ("needs = ready\n[Step: ready]\ncommand = true\n[Step: tidy]\nwhen = always\ncommand = true", "exit 77", 1),
         ("[Step: gpu]\nrequires = no-such-program\ncommand = true", "exit 77", 1),
         ("analyze_module = TAP", "echo 1..1; echo 'ok 1 # SKIP no GPU'", 1),
-        ("[Step: lint]\ncommand = true", "exit 77", 0),
+        ("[Step: lint]\ncommand = true", "exit 77", 1),
         ("", "true", 0),
     ],
 )
