@@ -6,7 +6,7 @@ import sys
 
 
 def console() -> int:
-    gc.set_threshold(1_000_000)  # imports and planning make many objects and almost no garbage
+    gc.set_threshold(100_000)  # imports and planning make many objects and almost no garbage
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller; a pipe of ours must not take its number
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -76,7 +76,7 @@ def settings_only(text: str, env: Mapping[str, str]) -> set[str]:
 def on_path(names: Collection[str], env: Mapping[str, str], but_in: Collection[str] = ()) -> dict[str, str]:
     """Where `PATH` finds those of the names that it does."""
     found: dict[str, str] = {}
-    for folder in env.get("PATH", "").split(":"):
+    for folder in dict.fromkeys(env.get("PATH", "").split(":")):
         if folder.startswith("/") and folder not in but_in and os.access(folder, os.R_OK) and os.path.isdir(folder):
             candidates = names if len(names) < _WORTH_A_LISTING else filter(names.__contains__, os.listdir(folder))
             for name in candidates:

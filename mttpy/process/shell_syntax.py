@@ -6,8 +6,9 @@ Debian's scripts, and reads `a && b >log | c` as `(a && b) | c`.
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _TOKEN = re.compile(
@@ -52,8 +53,8 @@ class ShellCommand:
     def start(self) -> int:
         return (self.assignments or self.words)[0].start()
 
-    @property
-    def texts(self) -> list[str]:
+    @functools.cached_property
+    def texts(self) -> Sequence[str]:
         """Its words without their quotes."""
         return [unquoted(word[0]) for word in self.words]
 
@@ -142,7 +143,8 @@ def unquoted(word: str) -> str:
     return word.replace('"', "").replace("'", "")
 
 
-def simple_commands(text: str) -> list[ShellCommand]:
+@functools.lru_cache(maxsize=16)  # each launch's script is read for its status, and twice for its linkage
+def simple_commands(text: str) -> Sequence[ShellCommand]:
     """In the order of the text, also those in `$(...)`. The head of a `for` or `case` counts as one."""
     found: list[ShellCommand] = []
     _Reader(text, found, None).read(0, len(text))

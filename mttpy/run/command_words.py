@@ -24,7 +24,7 @@ def statements(text: str, env: Mapping[str, str]) -> Iterator[Statement]:
         words = " ".join(command.texts)
         for name, value in (*command.variables(), *_MPICH_VARIABLE.findall(words)):
             env = {**env, name: _expanded(value, env)}
-        if command.name.endswith("sh") and command.texts[1:2] == ["-c"]:
+        if command.name.endswith("sh") and "-c" in command.texts[1:2]:
             yield from statements(" ".join(command.texts[2:3]), env)
         else:
             yield Statement(command=command, text=_expanded(words, env), env=env)

@@ -2,12 +2,12 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from mttpy.api import Command, Launcher, Step
-from mttpy.plan.launchers import command_text
 from mttpy.process.launch_lines import may_start_a_program
 from mttpy.store.contents import is_shell_script
 
@@ -26,7 +26,7 @@ def wrong_mpi(launchers: Launchers, step: Step, program: str, command: Command, 
     """What is wrong with the test's own program, or nothing. `named` has the launchers in the command."""
     if not program or not (named or _may_use_mpi(launchers, step, program)):
         return ""
-    text = command_text(command)
+    text = _shell_text(command)
     found = list(statements(text, command.env))
     if not found or ("LD_LIBRARY_PATH=" in text and _has_branches(found)):  # it may choose between MPIs
         return ""
@@ -36,7 +36,7 @@ def wrong_mpi(launchers: Launchers, step: Step, program: str, command: Command, 
 
 def wrong_mpi_of_others(launchers: Launchers, step: Step, program: str, command: Command) -> str:
     """The same for all else that a launcher was given. Ask afterwards, since a script may build what it launches."""
-    found = list(statements(command_text(command), command.env))
+    found = list(statements(_shell_text(command), command.env))
     if _has_branches(found):  # it may have a launch for each MPI
         return ""
     for statement in found:
@@ -48,6 +48,12 @@ def wrong_mpi_of_others(launchers: Launchers, step: Step, program: str, command:
             if problem := _checked(launchers, step, word, statement.env, named):
                 return problem
     return ""
+
+
+def _shell_text(command: Command) -> str:
+    if command.script:
+        return command.script[1]
+    return shlex.join(command.argv)
 
 
 def _has_branches(found: Sequence[Statement]) -> bool:

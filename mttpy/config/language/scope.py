@@ -18,6 +18,7 @@ from .template import is_final
 K = TypeVar("K", bound=Keys)
 
 _NO_CHOICES: Sequence[Choices] = ((),)
+_CONTEXT_FIELDS = {field: place for place, field in enumerate(Context._fields)}
 
 
 class Evaluator(Library):
@@ -119,7 +120,10 @@ class IniScope:
         return self.evaluator.scope(section, self.context)
 
     def replace(self, **changes: Any) -> IniScope:
-        return IniScope(self.evaluator, self.raw, self.context._replace(**changes))
+        values = list(self.context)  # twice as fast as `_replace`, and each test needs six
+        for field, value in changes.items():
+            values[_CONTEXT_FIELDS[field]] = value
+        return IniScope(self.evaluator, self.raw, Context._make(values))
 
 
 def _single(text: str) -> Expansion:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -56,15 +57,23 @@ def _walk(scope: Scope, paths: Iterable[str]) -> Iterator[str]:
         top = os.path.join(scope.context.cwd, path)
         if os.path.isfile(top) and not os.path.islink(top):
             yield path if "/" in path else f"./{path}"
-        found = []
-        for folder, subfolders, names in os.walk(top):
-            subfolders[:] = [name for name in subfolders if not any(word in name for word in _SKIPPED_FOLDERS)]
-            files = (os.path.join(folder, name) for name in names)
-            found += [file for file in files if os.path.isfile(file) and not os.path.islink(file)]
-            check_count(len(found))
-        for file in sorted(found):
-            below = file.removeprefix(top).lstrip("/")
+        for below in sorted(_files_below(top)):
             yield f"{path.rstrip('/')}/{below}"
+
+
+def _files_below(top: str) -> list[str]:
+    """`os.walk` would not say which are plain files, and asking costs two system calls for each."""
+    found = []
+    folders = [""]
+    for folder in folders:
+        with contextlib.suppress(OSError), os.scandir(os.path.join(top, folder)) as entries:
+            for entry in entries:
+                if entry.is_file(follow_symlinks=False):
+                    found.append(folder + entry.name)
+                elif entry.is_dir(follow_symlinks=False) and not any(word in entry.name for word in _SKIPPED_FOLDERS):
+                    folders.append(f"{folder}{entry.name}/")
+        check_count(len(found))
+    return found
 
 
 def _executables(scope: Scope, paths: Iterable[str]) -> list[str]:
