@@ -22,6 +22,7 @@ class Command(NamedTuple):
     timestamps: bool = False  # put the UTC time before each line of the log
     cpus: tuple[int, ...] = ()  # the local CPUs it may use; by default all
     core_limit: int | None = None  # bytes; -1 for as much as allowed
+    as_written: str = ""  # the script's text without what mttpy put in to see its commands fail
 
 
 class Exit(NamedTuple):
@@ -89,7 +90,7 @@ class Runner(Protocol):
         judged_by: Sequence[str] = (),
     ) -> Command:
         """MTT's reading of a command string: a script if `script` is set, if it starts with `#!`, or if it holds a
-        newline, `>` or `|`; otherwise words, which only double quotes group.
+        newline, `>`, `|`, `&&` or `; `; otherwise words, which only double quotes group.
 
         A `strict` script fails at its first failing command, in a pipe too, unless it has a `#!` line. One that is
         `judged_by` a program, and the launchers that may start it, fails if that launch does, and runs to its end.

@@ -66,7 +66,7 @@ def script(run: RunView, result: Result, schedulers: Sequence[Scheduler]) -> str
             'script=$(mktemp "$PWD/.repro.XXXXXX" 2>/dev/null || mktemp) || exit',
             "trap 'rm -f \"$script\"' EXIT",
         ]
-        lines += [f"cat >\"$script\" <<'{end}'", result.command, end]
+        lines += [f"cat >\"$script\" <<'{end}'", result.info.get("script", result.command), end]
     return "\n".join([*lines, invocation, ""])
 
 

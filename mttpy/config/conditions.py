@@ -11,6 +11,7 @@ from .language.template import VARIABLE, scan
 
 # Perl MTT read only the leading number of a value, so real files have one `)` too many, or a comment, after it.
 _TRAILER = re.compile(r"(?<=[^\s)])\s*+(\)++|\)*+\s*+[#;].*+)\s*+\Z", re.DOTALL)
+_NO = ("0", "no", "false", "off")
 _CALL = "\0"  # stands for one, so that a trailer after it is found
 
 
@@ -19,8 +20,14 @@ def without_trailer(text: str) -> str:
 
 
 def means_yes(answer: str) -> bool:
-    """Any text is true but these. Stray spaces, one `)` too many or a comment do not make a false answer true."""
-    return without_trailer(answer).strip().lower() not in ("", "0", "no", "false", "off")
+    """Any text is true but these. Stray spaces, one `)` too many or a comment do not make a false answer true.
+
+    A key that is given twice has two answers, and both must be true.
+    """
+    answers = without_trailer(answer).lower().split()
+    if set(answers) <= {*_NO, "1"}:
+        return set(answers) == {"1"}
+    return True
 
 
 def stray_text(section: Section, key: str) -> str:

@@ -1,4 +1,4 @@
-"""The scripts and makefiles that a build runs. What they read counts as read by the build."""
+"""The scripts and makefiles that a build or test runs. What they read counts as read by it."""
 
 import os
 import re
@@ -9,8 +9,10 @@ from mttpy.store.contents import MAKEFILES, is_makefile, is_shell_script
 
 from .mentions import paths_read
 
-_LARGEST = 1 << 16  # a larger one is generated, as `configure` is, and names every variable that there is
+LARGEST_SCRIPT = 1 << 16  # a larger one is generated, as `configure` is, and names every variable that there is
 _MOST_FILES = 100
+_OF_A_FOLDER = (*MAKEFILES, "CMakeLists.txt")
+_INCLUDED = r"(?m)^\s*(?:[-s]?include|source|\.)[ \t]+(\S+)"
 
 
 def called_texts(text: str, source: Path | None, env: Mapping[str, str]) -> list[str]:
@@ -19,7 +21,7 @@ def called_texts(text: str, source: Path | None, env: Mapping[str, str]) -> list
     texts: dict[str, str] = {}
     while pending and len(texts) < _MOST_FILES:
         path = pending.pop()
-        if path not in texts and os.path.getsize(path) <= _LARGEST:
+        if path not in texts and os.path.getsize(path) <= LARGEST_SCRIPT:
             texts[path] = re.sub(r"(?m)^\s*#.*", "", Path(path).read_text(errors="replace"))
             pending += _named_in(texts[path], Path(path).parent, env)
     return list(texts.values())
@@ -30,6 +32,8 @@ def _named_in(text: str, folder: Path | None, env: Mapping[str, str]) -> list[st
     paths = paths_read(text, env, str(folder or ""))
     if folder:
         paths.append(str(folder))
-    paths += [os.path.join(path, name) for path in paths if os.path.isdir(path) for name in MAKEFILES]
+    paths += [os.path.join(path, name) for path in paths if os.path.isdir(path) for name in _OF_A_FOLDER]
+    included = tuple(f"/{os.path.basename(name)}" for name in re.findall(_INCLUDED, text))
     readable = [path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)]
-    return [path for path in readable if is_makefile(path) or is_shell_script(path)]
+    endings = (*included, "/CMakeLists.txt", ".cmake")
+    return [path for path in readable if path.endswith(endings) or is_makefile(path) or is_shell_script(path)]

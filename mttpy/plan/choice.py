@@ -21,6 +21,7 @@ class Choice:
         self._settings = settings
         self._ids = ids
         self.narrowed: set[str] = set()  # the stages of which it has left out tests
+        self.unasked: set[str] = set()  # the steps that run only to serve others, since -k does not match them
         # Tells this selection from others; empty if it is the whole INI.
         self.identity = ""
         if options.is_partial or options.only_new or settings.sample != "all":
@@ -42,6 +43,8 @@ class Choice:
                 launches = [launch for launch in launches if launch.job.id in self._ids]
             if matches := self._matches:
                 launches = [launch for launch in launches if matches(launch.job, node.mpi)]
+        elif self._matches and not any(self._matches(launch.job, node.mpi) for launch in launches):
+            self.unasked.add(node.id)
         if self._settings.sample == "pairwise" and self._ids is None:
             launches = sampled(launches)
         if len(launches) < offered:

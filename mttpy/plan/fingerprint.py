@@ -20,6 +20,7 @@ from mttpy.api import (
     Scope,
     Source,
     digest,
+    excerpt,
     find_section,
     parse_names,
 )
@@ -28,9 +29,9 @@ from mttpy.config.ini.document import Document
 from mttpy.extensions.registry import Module, Registry
 from mttpy.process.secrets import is_secret_name, masked_urls
 from mttpy.process.steering import steering_variables
-from mttpy.store.contents import quick_digest
+from mttpy.store.contents import is_shell_script, quick_digest
 
-from .called import called_texts
+from .called import LARGEST_SCRIPT, called_texts
 from .environment import difference
 from .graph import Node
 from .mentions import job_prefixes, lasting, on_path, paths_read, settings_only, variables_read
@@ -43,8 +44,10 @@ _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"
 _FLAG_VARIABLES = (*_FLAGS, *(f"OMPI_{name}" for name in _FLAGS), *_SEARCH_PATHS)
 _COMPILERS = "cc c++ gcc g++ gfortran clang clang++ flang icc icpc icx icpx ifort ifx nvc nvcc pgcc xlc mpicc oshcc"
 _NAMED_COMPILER = re.compile(rf"\b(?:{'|'.join(_COMPILER_VARIABLES)})=[\"']?([\w./+-]+)")
+_SEARCHED_FOLDER = r"(?<![\w-])-(?:[IL]|isystem) ?(/\S+)"
 _ANY_PREFIX = Path("/prefix")
 _SHORTEST_TOKEN = 16
+_MOST_SCRIPTS = 100
 
 
 class BuildInputs(NamedTuple):
@@ -99,7 +102,8 @@ def build_inputs(
     covered = [source.path, source.prefix, _ANY_PREFIX, *_product_areas(context)]
     text += "".join(f"\n{name}={env[name]}" for name in _FLAG_VARIABLES if name in env)
     files = filter(os.path.isfile, paths_read("\n".join(called), env))
-    paths = sorted({*paths_read(text, env), *files})
+    searched = " ".join(re.findall(_SEARCHED_FOLDER, "\n".join(called)))
+    paths = sorted({*paths_read(f"{text}\n{searched}", env), *files})
     paths = [path for path in paths if not _is_below(path, covered) and not _is_shared(path, context)]
     described = _without_credentials(repr(inputs), host_env)
     if source.path:  # the same source in another scratch rebuilds nothing
@@ -129,22 +133,42 @@ def programs_fingerprint(cases: Sequence[Case], context: Context) -> str:
     return digest([_file_identity(os.path.join(context.cwd, case.executable)) for case in cases if case.executable])
 
 
-def named_files_fingerprint(texts: Mapping[str, Iterable[str]], cases: Sequence[Case], context: Context) -> str:
-    """Of the files that commands name; `texts` has them by `wdir`. Not of a hostfile: a resume may have other hosts."""
+def inputs_fingerprint(
+    texts: Mapping[str, Iterable[str]], cases: Sequence[Case], context: Context, schedulers: Sequence[Scheduler]
+) -> str:
+    """Of the files that commands name, and of what the scripts among them read. `texts` has the commands by `wdir`.
+
+    Not of a hostfile: a resume may have other hosts.
+    """
     covered = _product_areas(context)
     if _is_below(str(context.cwd), [context.scratch, context.cache]):
         covered.append(context.cwd)
     paths = set(_added_libraries(context))
+    scripts = _test_scripts(cases, context.cwd)
+    called = []
     for wdir, commands in texts.items():
         cwd = os.path.normpath(os.path.join(context.cwd, wdir))
         if _is_below(cwd, covered):
             cwd = ""
-        paths.update(paths_read("\n".join(commands), context.env, cwd))
+        text = "\n".join([*commands, *scripts])
+        called += called_texts(text, None, context.env)
+        paths.update(paths_read("\n".join([text, *called]), context.env, cwd))
     files = {path for path in paths if os.path.isfile(path) and not _is_below(path, covered)}
     if files:
         files -= {os.path.normpath(os.path.join(context.cwd, case.executable)) for case in cases}
     files.discard(context.env.get("MTT_TEST_HOSTFILE", ""))
-    return digest([quick_digest(path) for path in sorted(files)])
+    variables = [(name, context.host_env.get(name)) for name in sorted(variables_read([*scripts, *called], schedulers))]
+    return digest(
+        [quick_digest(path) for path in sorted(files)], called, _without_credentials(repr(variables), context.host_env)
+    )
+
+
+def _test_scripts(cases: Sequence[Case], folder: Path) -> list[str]:
+    """A large suite is not opened: its programs have a fingerprint of their own."""
+    if len(cases) > _MOST_SCRIPTS:
+        return []
+    paths = {os.path.join(folder, case.executable) for case in cases}
+    return [excerpt(path, LARGEST_SCRIPT) for path in sorted(paths) if is_shell_script(path)]
 
 
 def helper_texts(scope: Scope, document: Document, sections: Sequence[str]) -> list[str]:

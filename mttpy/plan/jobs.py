@@ -72,7 +72,7 @@ class JobPlan:
         self.keys = scope.bind(JobSectionKeys)
         self.suffix = self.keys.mpi_details_exec and f":{self.keys.mpi_details_exec.lower()}"
         if self.is_step:
-            self.launcher = step_launcher(node.section)
+            self.launcher = step_launcher(node.section, project.hooks.launchers())
         else:
             self.launcher = launcher_for(scope, self.details, self.suffix, project.registry)
         self._node = node

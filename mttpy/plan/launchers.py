@@ -3,10 +3,10 @@
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from mttpy.api import Command, ConfigError, Job, Keys, Placement, Scope, Step
+from mttpy.api import Command, ConfigError, Job, Keys, Launcher, Placement, Scope, Step
 from mttpy.config.binding import KeyTexts, describe, from_texts, text_variants
 from mttpy.extensions.registry import Module, Registry
 from mttpy.extensions.specs import SPECS
@@ -82,13 +82,17 @@ def launcher_module(scope: Scope, details: str, suffix: str, registry: Registry)
     return registry.module(name, _HOOK, launcher.origin("module"))
 
 
-def step_launcher(section: str) -> SectionLauncher:
+def step_launcher(section: str, launchers: Sequence[Launcher]) -> SectionLauncher:
     """A `[Step]` has no ranks to launch: its `command` is a script."""
 
     def launch(step: Step, keys: StepKeys, **_: Any) -> Command:
         if not keys.command.strip() and step.scope.has("command"):
             raise ConfigError("command is empty", step.scope.origin("command"))
-        return step.context.runner.command(keys.command.strip(), step.workdir, step.env, script=True, strict=True)
+        judged_by = ["", *(name for each in launchers for name in each.programs)]
+        runner = step.context.runner
+        return runner.command(
+            keys.command.strip(), step.workdir, step.env, script=True, strict=True, judged_by=judged_by
+        )
 
     return SectionLauncher(section=section, keys=StepKeys, suffix="", launch=launch)
 
@@ -107,7 +111,7 @@ def startable(program: str, workdir: os.PathLike[str], root: os.PathLike[str]) -
 def command_text(command: Command) -> str:
     """The command line, or a script's whole text."""
     if command.script:
-        return command.script[1].removesuffix("\n")
+        return (command.as_written or command.script[1]).removesuffix("\n")
     text = " ".join(command.argv)
     if _PLAIN_WORDS.fullmatch(text) and text.count(" ") == len(command.argv) - 1:
         return text  # as `shlex.join` would give it, which is a tenth of the time of a large plan

@@ -9,7 +9,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from mttpy.api import Scheduler
 
 _OF_ANY_LOGIN = ("HOSTNAME", "TMPDIR", "TMP", "TEMP", "PWD", "OLDPWD", "PATH", "SHLVL", "SHELL", "TERM", "_")
-_READ_VARIABLE = re.compile(r"""(?:getenv\s*\(["'\s]*|\$ENV\{["'\s]*|printenv\s+|\$[{(]?[#!]?)([A-Za-z_]\w*)""")
+_READ_VARIABLE = re.compile(
+    r"""(?:getenv\s*\(["'\s]*|\$ENV\{["'\s]*|printenv\s+|\bifn?def\s+|\$[{(]?[#!]?)([A-Za-z_]\w*)"""
+)
 _EXPANSION = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=?]([^}]*))?\}")
 _ASSIGNMENT = re.compile(r"""(?:^|[\s;])(\w+)=["']?([^\s;"']+)""")
 _WORD = re.compile(r"[^\s;&|()<>=,:`]+")

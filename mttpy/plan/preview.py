@@ -87,7 +87,12 @@ class Previewer:
         """Call it for each node in the graph's order."""
         after = tuple(parent.id for parent in node.parents)
         stage = PlannedStage(
-            id=node.id, phase=node.phase, section=node.section, params=node.params, mpi=node.mpi, after=after
+            id=node.id,
+            phase=node.phase,
+            section=node.section,
+            params=self._secrets.mask(node.params),
+            mpi=node.mpi,
+            after=after,
         )
         self._outcomes[node.id] = self._outcome(node)
         self._ancestry.add(node, self._outcomes)

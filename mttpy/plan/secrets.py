@@ -17,6 +17,7 @@ from .project import Project
 
 # `NAME=value` in any text, and the `NAME value` lines of setenv.
 _ASSIGNMENT = r"""\b(\w+)=(?:"([^"\n]*)"|'([^'\n]*)'|([^\s;&"']+))"""
+_FOR_HTTP = r"""(?:Authorization: *\w+ +|TOKEN: *|curl\b.* (?:-u|--user) +["']?[^\s:]+:)([^\s"']+)"""
 _READS_A_FILE = r"""(?:(?<![^\s;])(?:source|\.)|\b(\w+)="?(?:\$\(|`)(?:cat|<))[ \t]+([^\s;&|)`]+)"""
 _LARGEST_FILE = 1 << 16
 _SETENV_LINE = re.compile(r"^\s*(\w+)[ \t]+(.+)$", re.MULTILINE)
@@ -38,6 +39,10 @@ def learn_written_secrets(document: Document, secrets: Secrets, env: Mapping[str
 
 def _assigned(text: str, secrets: Secrets) -> list[tuple[str, str]]:
     secrets.add_urls(text)
+    if ":" in text:
+        for credential in re.findall(_FOR_HTTP, text):
+            if not _COMPUTED.search(credential):
+                secrets.add(credential)
     if "=" not in text:
         return []
     return [(name, "".join(values)) for name, *values in re.findall(_ASSIGNMENT, text)]

@@ -1,19 +1,22 @@
 """Makes a bash script record each compiler, `make` or `patch` that fails, and changes no exit status.
 
 A trap would miss those in pipes, `&&` lists and the background, so such commands get a function put before them.
-It also marks where the output of a make or script starts and ends, unless its status is tested.
+It also marks where the output of a make or script starts and ends, unless `|| true` excuses it.
 """
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 
 from .scripts import RECORD_VARIABLE
+from .shell_status import is_excused, is_tested, sets_a_flag
 from .shell_syntax import ShellCommand, simple_commands
 
 START = "[start]"
 END = "[end]"
+FORGIVEN = "[failed, as the script allows]"
 _BUILDER = re.compile(
     r"(?:.*/)?(?:\w[\w.]*-)*(?:g?make|cmake|ninja|ld|g?cc|CC|[cg]\+\+|g?f(?:77|90|95|ortran)|ftn|(?:amd|arm)?[cf]lang"
     r"(?:\+\+)?|icp?[cx]|ifort|ifx|(?:nv|pg|xl|hip)(?:cc?|C|c\+\+|f|f77|f90|fortran)(?:_r)?"
@@ -23,10 +26,10 @@ _APPLIES_A_PATCH = re.compile(r"(?:\S*/)?(?:patch|git (?:-C \S+ )?(?:apply|am))(
 _STARTER = re.compile(r"(?:.*/)?(?:command|env|nice|nohup|timeout|stdbuf|taskset|xargs|ccache|libtool|sudo|srun)")
 MAKE = re.compile(r"(?:.*/)?g?make|\$\{?MAKE\b.*")
 _SCRIPT = re.compile(
-    r"(?:.*/)?(?:(?:ba|da|k|z|t?c)?sh|perl|python[\d.]*|.*\.(?:sh|pl|py)|[\w-]*(?:build|compile)[\w-]*)|\.\.?/.*"
+    r"(?:.*/)?(?:(?:ba|da|k|z|t?c)?sh|perl|python[\d.]*|.*\.(?:sh|pl|py)|[\w-]*(?:build|compile)[\w-]*|find)|\.\.?/.*"
 )
 
-# Bash leaves out the ERR trap exactly where a script tests the status: under `if`, `while`, `!`, `||` and `&&`.
+# A test of a script's status allows for the errors in it only if the script did fail.
 # A trace of `set -x` would land in the command's own redirections.
 # The `sleep` lets a `tee` pass its last lines on before the mark.
 _FUNCTIONS = rf"""
@@ -41,12 +44,12 @@ _mttpy_run() {{
   {{ declare -F -- "${{2-}}" >/dev/null || {{ local - || :; set +x; }}; }} 2>/dev/null;
   local _status=0 _use=${{1%+}} _deep=${{1##*[a-z]}} _began=; shift;
   declare -F -- "${{1-}}" >/dev/null 2>&1 && {{ "$@"; return; }};
-  if [ $_use = ask ]; then _use=$(exec 2>/dev/null; set +e; u=tested; trap u=lost ERR; false; echo $u); fi;
-  [[ $_deep && $_use != tested && ${{{RECORD_VARIABLE}-}} ]] && _began=$(_mttpy_mark "{START}" "$@" 2>/dev/null || :);
+  [[ $_deep && $_use != excused && ${{{RECORD_VARIABLE}-}} ]] && _began=$(_mttpy_mark "{START}" "$@" 2>/dev/null || :);
   "$@" || _status=$?;
   if [[ $_began ]]; then
     [[ -p /dev/stderr && ! /dev/stderr -ef /proc/$$/fd/2 ]] && sleep 0.1;
-    _mttpy_note ran "$_began-$(_mttpy_mark "{END}" 2>/dev/null)" "$@";
+    if [[ $_use = tested && $_status != 0 ]]; then _mttpy_mark "{FORGIVEN}" &>/dev/null;
+    else _mttpy_note ran "$_began-$(_mttpy_mark "{END}" 2>/dev/null)" "$@"; fi;
   fi;
   [ $_status = 0 ] && return;
   _mttpy_last="$*"; _mttpy_note "$_use" "$_status" "$@"; return $_status;
@@ -66,7 +69,7 @@ def watching_builders(text: str) -> str:
     parts = []
     done = 0
     for command in simple_commands(text):
-        mode = _mode(command, text)
+        mode = _mode(command)
         if not mode:
             continue
         program = command.words[0].start()
@@ -83,6 +86,8 @@ def watching_builders(text: str) -> str:
 
 def from_builder_on(words: Sequence[str]) -> Sequence[str]:
     """Nothing if the command starts no builder."""
+    if "command" in words[:1] and {"-v", "-V"}.intersection(words[1:2]):
+        return []
     for place, word in enumerate(words):
         if "=" not in word and (_BUILDER.fullmatch(word) or _APPLIES_A_PATCH.match(" ".join(words[place:]))):
             return words[place:]
@@ -91,13 +96,10 @@ def from_builder_on(words: Sequence[str]) -> Sequence[str]:
     return []
 
 
-def has_untested_builder(text: str) -> bool:
-    """Could the script go on after a compiler has failed, without having asked whether it did?"""
-    for command in simple_commands(text):
-        is_builder = from_builder_on(command.texts) or _VARIABLE.fullmatch(command.name)
-        if is_builder and not (command.is_in_condition or command.has_fallback or command.status_reader()):
-            return True
-    return False
+def compiles_untested(text: str, source: str = "") -> list[bool]:
+    """For each compile in the script, or each of `source`: could the script go on without asking whether it failed?"""
+    commands = [each for each in simple_commands(text) if from_builder_on(each.texts) or _VARIABLE.fullmatch(each.name)]
+    return [_use(each) == "lost" for each in commands if not source or source in map(os.path.basename, each.texts)]
 
 
 def _is_a_file(text: str, name: str) -> bool:
@@ -113,13 +115,13 @@ def _quoted(match: re.Match[str]) -> str:
     return match[0]
 
 
-def _mode(command: ShellCommand, script: str) -> str:
+def _mode(command: ShellCommand) -> str:
     """The function's first argument, which ends in `+` if compilers may run further down. Nothing for `rm` or `cp`."""
     name = command.name
-    if not name or command.is_inside("$("):  # such as `$(mpicc --showme)`
+    if not name or (command.is_inside("$(") and not _makes_something(command)):
         return ""
     if _PREPARES.fullmatch(name):
-        if _guards_a_builder(command) and _use(command, script) == "lost":
+        if _guards_a_builder(command) and _use(command) == "lost":
             return "skipped"
         return ""
     is_builder = bool(from_builder_on(command.texts))
@@ -128,10 +130,20 @@ def _mode(command: ShellCommand, script: str) -> str:
     starts_another = _VARIABLE.fullmatch(name) or _STARTER.fullmatch(name)
     programs = command.texts[:4] if starts_another else [name]
     if any(MAKE.fullmatch(word) or _SCRIPT.fullmatch(word) for word in programs):
-        return _use(command, script) + "+"
+        return _use(command) + "+"
     if starts_another or is_builder:
-        return _use(command, script)
+        return _use(command)
     return ""
+
+
+def _makes_something(command: ShellCommand) -> bool:
+    """Not `$(mpicc --showme)`, `$(cc -E x.h)` or `$(make print-flags)`."""
+    words = from_builder_on(command.texts)
+    if not words:
+        return False
+    if MAKE.fullmatch(words[0]):
+        return "1" in command.files  # `2>&1`: it is the log that is wanted
+    return "-o" in words or "-c" in words
 
 
 def _guards_a_builder(command: ShellCommand) -> bool:
@@ -141,30 +153,10 @@ def _guards_a_builder(command: ShellCommand) -> bool:
     return False
 
 
-def _use(command: ShellCommand, script: str) -> str:
-    """What becomes of the command's status, in the cases in which bash's own answer would be wrong."""
-    reader = command.status_reader()
-    if "PIPESTATUS" in reader:
+def _use(command: ShellCommand) -> str:
+    """What becomes of the command's status."""
+    if is_excused(command):
+        return "excused"
+    if is_tested(command) or (command.is_chained and sets_a_flag(command)):
         return "tested"
-    if _is_lost_in_a_pipe(command) and "pipefail" not in script[: command.start]:
-        return "lost"
-    if reader:
-        return "tested"
-    if any(each.is_chained for each in command.outwards()) and not _is_a_probe(command):
-        return "lost"
-    return "ask"
-
-
-def _is_lost_in_a_pipe(command: ShellCommand) -> bool:
-    """A test sees only a pipe's last command. A `grep` there is meant to decide, and `|| true` allows any failure."""
-    pipe = command.rest_of_pipe()
-    if not pipe or any(each.name.endswith("grep") for each in pipe):
-        return False
-    last = pipe[-1]
-    return not (last.operator == "||" and last.next and last.next.name in ("true", ":", "echo"))
-
-
-def _is_a_probe(command: ShellCommand) -> bool:
-    """Of a command before `&&`."""
-    only_notes = any(each.name == "export" or (each.assignments and not each.words) for each in command.rest_of_list())
-    return command.is_in_condition or command.has_fallback or only_notes
+    return "lost"

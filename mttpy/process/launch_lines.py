@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from .shell_syntax import ShellCommand
 
 _NAME = re.compile(r"\$?[\w.-]+")
+_PARAMETER = re.compile(r"\$\{?[@*1-9]\}?")
 _BEFORE_A_PROGRAM = re.compile(r"env|eval|exec|nice|nohup|timeout|stdbuf|-.*|\d.*|\w+=.*")
 # What names a program without starting it.
 _NO_LAUNCH = re.compile(
@@ -18,14 +19,33 @@ _NO_LAUNCH = re.compile(
 
 
 def launches(commands: Sequence[ShellCommand], program: str, launchers: Sequence[str]) -> list[ShellCommand]:
-    """Those that start the program, a launcher or a variable. Else any that names it may be the site's own launcher."""
+    """Those that start the program, a launcher or a variable. Else any that names it may be the site's own launcher.
+
+    For a function that is given the program, those in it.
+    """
     naming = [each for each in _naming(commands, program) if may_start_a_program(each)]
+    functions = {part.defines for each in commands for part in each.outwards() if part.defines}
+    called = {each.name for each in naming} & functions
+    naming = [each for each in naming if each.name not in functions]
+    for command in commands:
+        is_called = any(part.defines in called for part in command.outwards())
+        if is_called and _PARAMETER.search(command.text) and may_start_a_program(command):
+            naming.append(command)
     certain = []
     for command in naming:
         name = os.path.basename(started_by(command))
-        if name == program or name.startswith("$") or name.partition(".")[0] in launchers:
+        if name == program or name.startswith("$") or is_launcher(command, launchers):
             certain.append(command)
-    return certain or naming
+    return certain or naming or [each for each in commands if is_launcher(each, launchers)]
+
+
+def is_launcher(command: ShellCommand, launchers: Sequence[str]) -> bool:
+    return os.path.basename(started_by(command)).partition(".")[0] in launchers
+
+
+def runs_its_arguments(command: ShellCommand) -> bool:
+    """As in `run() { echo "+ $*"; "$@"; }`."""
+    return _PARAMETER.fullmatch(started_by(command)) is not None
 
 
 def may_start_a_program(command: ShellCommand) -> bool:
@@ -40,11 +60,12 @@ def started_by(command: ShellCommand) -> str:
 
 
 def _naming(commands: Sequence[ShellCommand], program: str) -> Iterator[ShellCommand]:
-    """The commands that name the program, or a variable that holds its name."""
+    """The commands that name the program, a copy of it, or a variable or file that holds its name."""
     names = {*_NAME.findall(program)[:1], "$MTT_TEST_EXECUTABLE"}
 
     def names_it(word: str) -> bool:
-        return not names.isdisjoint(_NAME.findall(word.replace("${", "$")))
+        found = _NAME.findall(word.replace("${", "$"))
+        return any(name in names for name in found if name.strip("."))
 
     for command in commands:
         for name, value in command.variables():
@@ -52,3 +73,7 @@ def _naming(commands: Sequence[ShellCommand], program: str) -> Iterator[ShellCom
                 names.add(f"${name}")
         if any(map(names_it, command.texts)):
             yield command
+            if command.name in ("cp", "ln"):
+                names.update(_NAME.findall(command.texts[-1])[-1:])
+            elif command.name in ("echo", "printf"):
+                names.update(name for file in command.files[:1] for name in _NAME.findall(file)[-1:])

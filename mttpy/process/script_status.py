@@ -1,127 +1,157 @@
-"""Shell options under which a failure inside a script becomes its exit status. The script's text stays as written."""
+"""Makes a failure inside a script its exit status, where the shell's own options would not.
+
+Such a command becomes `{ COMMAND || _mttpy_failed; }`, which works in pipes, subshells, functions and the background.
+Lines keep their numbers.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from .launch_lines import launches
+from .builders import from_builder_on
+from .launch_lines import is_launcher, launches, runs_its_arguments
+from .shell_status import is_a_filter, is_tested, sets_a_flag
 from .shell_syntax import ShellCommand, simple_commands
 
 _WITH_PIPEFAIL = ("bash", "ksh", "zsh")
-# Bash traps. A failure is kept in a file, which outlives a subshell. In a pipe, $BASH_COMMAND is only the last command.
-_ON_ERROR = """_mttpy_status=$? _mttpy_parts=${{#PIPESTATUS[@]}}; case $LINENO:$_mttpy_parts:$BASH_COMMAND in
-{launches}) echo $_mttpy_status >"$0.failed";; esac"""
-# A failure before `&&` is no error to bash, but it is the status that the next command finds. The last try counts.
-# Only on a trap's first line is $LINENO the script's.
-_BEFORE_COMMAND = """_mttpy_status=$? _mttpy_line=$LINENO
-case $_mttpy_launched in chained) echo $_mttpy_status >"$0.chained";; job) _mttpy_jobs+=" ${{!-}}";; esac
-case $_mttpy_line:1:$BASH_COMMAND in
-{chained}) _mttpy_launched=chained;; {jobs}) _mttpy_launched=job;; *) _mttpy_launched=;; esac"""
-# It notes the status of each launch in the background, which a bare `wait` would forget.
-_WAIT = """wait() { { local - _job _status=0; set +x; } 2>/dev/null
-if [[ $* = *[-%]* ]]; then builtin wait "$@"; return; fi
-for _job in ${*:-$_mttpy_jobs}; do _status=0; builtin wait $_job 2>/dev/null || _status=$?
-if [[ "$_mttpy_jobs " = *" $_job "* && $_status != 0 && $_status != 127 ]]; then echo $_status >"$0.failed"; fi; done
-if test $# = 0; then builtin wait; else return $_status; fi; }; """
-# `grep -v` has not failed when it drops every line.
-_FILTER = """grep() { command grep "$@" || { test $? = 1 && [[ " $* " =~ \\ -[a-zA-Z]*v && -p /dev/stdin ]]; }; }; """
-_SOURCE = """_mttpy_launched= _mttpy_jobs= _mttpy_first=0; {before}. "$0"
-{{ _mttpy_last=$?; set +x; trap - ERR DEBUG; }} 2>/dev/null; {after}
-for _mttpy_file in "$0.chained" "$0.failed"; do
-if test -e "$_mttpy_file"; then read _mttpy_first <"$_mttpy_file"; rm "$_mttpy_file"; fi; done
-exit $((_mttpy_last ? _mttpy_last : _mttpy_first))"""
+_BOURNE_SHELLS = (*_WITH_PIPEFAIL, "sh", "dash")
+_ONLY_SAY = ("echo", "printf")
+_PREPARE = re.compile(r"cd|pushd|mkdir|cp|.*/configure")
+_END_A_LOOP = ("break", "return", "exit")
+# The first failure is kept in a file, which outlives a subshell.
+_AROUND_THE_SCRIPT = """_mttpy_record=$0.failed _mttpy_jobs=
+_mttpy_failed() { set -- "${1-$?}"; test -e "$_mttpy_record" || echo $1 >"$_mttpy_record"; return $1; }
+_mttpy_failed_if() { set -- $? "$@"; case " $3 " in *[" "/]"$2 "*) _mttpy_failed $1;; *) return $1;; esac; }
+_mttpy_forget() { rm -f "$_mttpy_record"; }
+_mttpy_exit() { set -- "${1-$?}"
+if test -e "$_mttpy_record"; then test $1 != 0 || set -- $(cat "$_mttpy_record"); _mttpy_forget; fi; exit $1; }
+. "$0"
+{ _mttpy_status=$?; set +ex; } 2>/dev/null; ${_mttpy_jobs:+wait $_mttpy_jobs} 2>/dev/null
+_mttpy_exit $_mttpy_status"""
+
+Script = tuple[tuple[str, ...], str]  # the interpreter with its options, and the text
+Insertion = tuple[int, str]
 
 
-def stopping_at_failure(interpreter: tuple[str, ...]) -> tuple[str, ...]:
-    if _is_one_of(interpreter, _WITH_PIPEFAIL):
-        return (*interpreter, "-e", "-o", "pipefail")
-    return (*interpreter, "-e")
+def stopping_at_failure(interpreter: tuple[str, ...], text: str, launchers: Sequence[str]) -> Script:
+    """`-e` overlooks a command before `&&`, and one that a bare `wait` waits for."""
+    options = ("-e", "-o", "pipefail") if _is_one_of(interpreter, _WITH_PIPEFAIL) else ("-e",)
+    interpreter = (*interpreter, *options)
+    if "&" not in text or not _is_one_of(interpreter, _BOURNE_SHELLS):
+        return interpreter, text
+    commands = simple_commands(text)
+    work = [each for each in commands if is_launcher(each, launchers) or from_builder_on(each.texts)]
+    watched = [each for each in _with_preparations(work) if each.is_chained and not sets_a_flag(each)]
+    if any(each.texts == ["wait"] for each in commands):
+        watched += [each for each in commands if each.operator == "&" and each.words]
+    watched = [each for each in dict.fromkeys(watched) if _is_lost(each, only_show=())]
+    return _watching(interpreter, text, [edit for each in watched for edit in _marked(each)])
 
 
-def keeping_failure(interpreter: tuple[str, ...], text: str, judged_by: Sequence[str]) -> tuple[str, ...]:
+def keeping_failure(interpreter: tuple[str, ...], text: str, program: str, launchers: Sequence[str]) -> Script:
     """No `tee` or clean-up hides that the launch failed. A script that tests its status decides for itself."""
     is_one_command = text.count("\n") == 1 and not any(operator in text for operator in ";|&")
-    if is_one_command or not _is_one_of(interpreter, _WITH_PIPEFAIL):
-        return interpreter
-    commands = simple_commands(text)
-    found = launches(commands, judged_by[0], judged_by[1:])
-    if not found or any(each.rest_of_pipe() for each in found):
+    if is_one_command or not _is_one_of(interpreter, _BOURNE_SHELLS):
+        return interpreter, text
+    found = launches(simple_commands(text), program, launchers)
+    hides_its_pipes = not found or any(each.name == "eval" for each in found)
+    if hides_its_pipes and _is_one_of(interpreter, _WITH_PIPEFAIL):
         interpreter = (*interpreter, "-o", "pipefail")
-    if not _is_one_of(interpreter, ("bash",)):
-        return interpreter
-    if code := _watching_code(text, commands, found):
-        return (*interpreter, "-c", code)
-    return interpreter
+    lost = [each for each in _with_preparations(found) if _is_lost(each, _ONLY_SAY)]
+    readers = dict.fromkeys(reader for each in lost for reader in each.rest_of_pipe() if reader.words)
+    edits = [edit for each in dict.fromkeys(lost) for edit in _marked(each, program)]
+    for reader in readers:
+        if is_a_filter(reader):  # it has not failed when it drops every line
+            edits += _enclosed(reader, "test $? = 1")
+        elif reader not in lost and _is_lost(reader, _ONLY_SAY):
+            edits += _marked(reader)
+    if all(each.job for each in found):  # else they may be servers for a launch in the foreground
+        jobs = dict.fromkeys(each.job for each in lost)
+        edits += [(job.operator_end, ' _mttpy_jobs="$_mttpy_jobs $!";') for job in jobs if job]
+    return _watching(interpreter, text, edits)
 
 
-def _watching_code(text: str, commands: Sequence[ShellCommand], found: Sequence[ShellCommand]) -> str:
-    """Empty if the script's own status tells all."""
-    untested = [each for each in found if not each.is_in_condition and not each.status_reader()]
-    watched = [each for each in untested if not each.is_in_background and not _is_last(each)]
-    chained = [each for each in watched if each.is_chained]
-    jobs = []
-    if not any(map(_looks_after_jobs, commands)):
-        jobs = [each for each in untested if each.is_in_background]
-    before = ""
-    after = ""
-    if any(_is_a_filter(each) for launch in found for each in launch.rest_of_pipe()):
-        before += _FILTER
-    if jobs:
-        before += _WAIT
-    if jobs and jobs == found:  # else they may be servers for a launch in the foreground
-        after = "${_mttpy_jobs:+wait $_mttpy_jobs} || :"
-    if watched:
-        before += "set -E; " + _trap(_ON_ERROR.format(launches=_patterns(text, watched)), "ERR")
-    if chained or jobs:
-        code = _BEFORE_COMMAND.format(chained=_patterns(text, chained), jobs=_patterns(text, jobs))
-        before += "set -T; " + _trap(code, "DEBUG")
-    if not before:
-        return ""
-    return _SOURCE.format(before=before, after=after)
+def _watching(interpreter: tuple[str, ...], text: str, edits: Sequence[Insertion]) -> Script:
+    if not edits:
+        return interpreter, text
+    exits = [(each.words[0].start(), "_mttpy_") for each in simple_commands(text) if _hands_on_a_status(each)]
+    parts = []
+    done = 0
+    for place, inserted in sorted([*edits, *exits], key=lambda edit: edit[0]):
+        parts += [text[done:place], inserted]
+        done = place
+    return (*interpreter, "-c", _AROUND_THE_SCRIPT), "".join(parts) + text[done:]
 
 
-def _looks_after_jobs(command: ShellCommand) -> bool:
-    """Does it end a command in the background, or decide by the status of one?"""
-    if command.name == "wait":
-        return command.is_in_condition or command.has_fallback or bool(command.status_reader())
-    return command.name in ("kill", "pkill", "killall") and any(
-        each.is_in_background for each in command.script[: command.end]
-    )
+def _marked(command: ShellCommand, program: str = "") -> list[Insertion]:
+    if runs_its_arguments(command):  # it may also be given harmless commands
+        return _enclosed(command, _quietly(f'_mttpy_failed_if {shlex.quote(program)} "$*"'))
+    if command.is_chained and any(each.name in _END_A_LOOP for each in command.rest_of_list()):  # the last try counts
+        return _enclosed(command, _quietly("_mttpy_failed"), first="{ _mttpy_forget; } 2>/dev/null; ")
+    return _enclosed(command, _quietly("_mttpy_failed"))
+
+
+def _quietly(call: str) -> str:
+    """It stays out of the trace of `set -x`."""
+    return f"{{ {call}; }} 2>/dev/null"
+
+
+def _enclosed(command: ShellCommand, on_failure: str, first: str = "") -> list[Insertion]:
+    start, end = command.span
+    return [(start, f"{{ {first}"), (end, f" || {on_failure}; }}")]
+
+
+def _with_preparations(commands: Sequence[ShellCommand]) -> Iterator[ShellCommand]:
+    """With the `cd` of `cd gone && make`."""
+    for command in commands:
+        yield command
+        earlier = command.previous
+        while earlier and earlier.operator == "&&":
+            if _PREPARE.fullmatch(earlier.name):
+                yield earlier
+            earlier = earlier.previous
+
+
+def _is_lost(command: ShellCommand, only_show: Sequence[str]) -> bool:
+    return not (_is_last(command) or is_tested(command, only_show) or _is_looked_after(command))
 
 
 def _is_last(command: ShellCommand) -> bool:
     """Is its failure the script's?"""
-    end = max(each.end for each in (command, *command.rest_of_list()))
-    return command.parent is None and end == len(command.script)
+    rest = [command, *command.rest_of_list()]
+    if command.parent or command.job or any(each.operator != "&&" for each in rest[:-1]):
+        return False
+    return rest[-1].end == len(command.script)
 
 
-def _is_a_filter(command: ShellCommand) -> bool:
-    return command.name == "grep" and any(re.fullmatch(r"-\w*v\w*", word) for word in command.texts)
+def _is_looked_after(command: ShellCommand) -> bool:
+    """Is it in the background, and does the script end it, or decide by its status?"""
+    job = command.job
+    if job is None:
+        return False
+    later = command.script[job.end :]
+    kept_in = [name for each in later[:1] for name, value in each.variables() if value == "$!"]
+    others = {name for each in command.script for name, value in each.variables() if value == "$!"} - set(kept_in)
+    for each in command.script:
+        if each.name == "trap" and "kill" in each.text and others.isdisjoint(re.findall(r"\w+", each.text)):
+            return True
+    for each in later:
+        if each.name == "wait" and is_tested(each):
+            return True
+        targets = {word.strip("${}") for word in each.texts[1:] if not word.startswith("-")}
+        if each.name in ("kill", "pkill", "killall") and not targets <= others:
+            return True
+    return False
 
 
-def _patterns(text: str, commands: Sequence[ShellCommand]) -> str:
-    """For `case`, on a line's number, how many commands its pipe has, and the command."""
-    patterns = []
-    for command in commands:
-        whole = [each for each in command.outwards() if each.words]  # with the command that has it in `$(...)`
-        last_words = [each.words[-1] for each in (*whole, *command.rest_of_pipe()) if each.words]
-        first_line = text.count("\n", 0, command.start) + 1
-        last_line = text.count("\n", 0, max(word.end() for word in last_words)) + 1
-        first_word = command.name.partition(" ")[0].strip("${}")
-        for number in range(first_line, last_line + 1):
-            patterns.append(f"{number}:1:*{shlex.quote(first_word)}*")
-            if command.rest_of_pipe() or command.is_fed:
-                patterns.append(f"{number}:[2-9]*")
-    return "|".join(patterns) or "none"
-
-
-def _trap(code: str, event: str) -> str:
-    """It stays out of the trace of `set -x`."""
-    quiet = f"{{ {code}; }} 2>/dev/null"
-    return f"trap {shlex.quote(quiet)} {event}; "
+def _hands_on_a_status(command: ShellCommand) -> bool:
+    """`exit 0` is the script's own decision, but `exit $?` may be that of a `tee`."""
+    if command.text != "exit" and not command.text.startswith(("exit $", 'exit "$')):
+        return False
+    return not (command.is_inside("(", "$(") or command.rest_of_pipe() or command.job)
 
 
 def _is_one_of(interpreter: tuple[str, ...], shells: tuple[str, ...]) -> bool:

@@ -7,7 +7,8 @@ import re
 import shutil
 
 FAILED_LINES_VARIABLE = "MTTPY_FAILED_LINES"
-# Names a file of lines: `lost`, `tested` or `skipped`, the status, the command; or `ran`, two times, the command.
+# Names a file of lines: `lost`, `tested`, `excused` or `skipped`, the status, and the command;
+# or `ran`, two times, and the command.
 RECORD_VARIABLE = "MTTPY_FAILED_BUILDERS"
 
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
@@ -21,7 +22,11 @@ _REPORT_FAILED_LINES = (
 
 
 def is_script(text: str) -> bool:
-    return "\n" in text or ">" in text or "|" in text or text.startswith("#!")
+    if "\n" in text or ">" in text or "|" in text or text.startswith("#!"):
+        return True
+    if "&&" not in text and "; " not in text:
+        return False
+    return any(word == "&&" or word.endswith(";") for word in _WORD.findall(text)[:-1])
 
 
 def split_words(text: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Reads a shell script as far as mttpy needs: its commands, and what becomes of each one's exit status.
+"""Reads a shell script as far as mttpy needs: its commands, and how they are joined.
 
 It never fails on wrong syntax, which the shell reports. tree-sitter-bash would not do: it rejects one in eight of
 Debian's scripts, and reads `a && b >log | c` as `(a && b) | c`.
@@ -10,21 +10,21 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 
-_PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+_NO_PARENTHESIS = r"""\\.|"[^"()\n]*"|'[^'\n]*'|[^()]"""
+_PARENTHESES = rf"\((?:{_NO_PARENTHESIS}|\((?:{_NO_PARENTHESIS}|\([^()]*\))*+\))*+\)"
+_BACKQUOTED = r"`(?:[^`\\]|\\[\s\S])*+`"
 _TOKEN = re.compile(
     rf"""(?P<blank>[ \t]+|\\\n|\#.*)
     |<<-?[ \t]*(?P<document>[^\s<;&|()>]+)
     |(?P<redirection>\d*(?:<<<|&>>?|[<>]&|>[>|]?|<)(?!\())
     |(?P<word>\[\[\s[\s\S]*?\s\]\]|(?=\(\(){_PARENTHESES}
-        |(?:[$=@?*+<>]{_PARENTHESES}|\$\{{[^}}]*\}}|\$'(?:\\.|[^'\\])*'|'[^']*'|`[^`]*`|\\[\s\S]
-        |"(?:\${_PARENTHESES}|\\[\s\S]|[^"\\])*+"|[^\s;&|()<>])+)
+        |(?:[$=@?*+<>]{_PARENTHESES}|\$\{{[^}}]*\}}|\$'(?:\\.|[^'\\])*'|'[^']*'|{_BACKQUOTED}|\\[\s\S]
+        |"(?:\${_PARENTHESES}|{_BACKQUOTED}|\\[\s\S]|[^"\\])*+"|[^\s;&|()<>])+)
     |(?P<operator>;;&?|;&|&&|\|\||\|&|[\s\S])""",
     re.VERBOSE,
 )
-_SUBSTITUTION = rf"'[^']*'|\$(?!\(\()({_PARENTHESES})|(`[^`]*`)"
+_SUBSTITUTION = rf"\\.|'[^']*'|\$(?!\(\()({_PARENTHESES})|({_BACKQUOTED})"
 _ASSIGNMENT = re.compile(r"(\w+)\+?=")
-_STATUS = r"\$\{?(?:\?|PIPESTATUS)"
-_DECIDING = ("test", "[", "[[", "((", "case", "exit", "return")
 _PIPES = ("|", "|&")
 _LISTS = (*_PIPES, "&&", "||")
 
@@ -45,7 +45,10 @@ class ShellCommand:
         self.script: list[ShellCommand] = []  # all its simple commands
         self.end = 0  # the place in that list of the first one after it
         self.is_condition = False  # of `if`, `while`, `until` or `!`
-        self.is_redirected = False
+        self.files: list[str] = []  # what it is redirected to or from
+        self.span = (0, 0)  # of a simple command in the text, with its redirections
+        self.operator_end = 0  # in the text
+        self.defines = ""  # the name of a function
         if previous:
             previous.next = self
 
@@ -81,56 +84,41 @@ class ShellCommand:
     def is_inside(self, *keywords: str) -> bool:
         return any(each.keyword in keywords for each in self.outwards())
 
+    def readers(self) -> list[ShellCommand]:
+        """What `|` joins to it."""
+        return list(self._joined_by(_PIPES))
+
     def rest_of_pipe(self) -> list[ShellCommand]:
         """The commands that its output goes through."""
-        return [reader for each in self.outwards() for reader in each._joined_by(_PIPES)]
+        return [reader for each in self.outwards() for reader in each.readers()]
 
     def rest_of_list(self) -> list[ShellCommand]:
         """What `|`, `&&` and `||` join to it."""
         return list(self._joined_by(_LISTS))
 
-    @property
-    def is_fed(self) -> bool:
-        return any(each.previous and each.previous.operator in _PIPES for each in self.outwards())
+    def parts(self) -> list[ShellCommand]:
+        """The simple commands in it."""
+        return [each for each in self.script[: self.end] if self in each.outwards()]
 
     @property
     def is_chained(self) -> bool:
         """`&&` follows its pipe."""
-        return [self, *self._joined_by(_PIPES)][-1].operator == "&&"
-
-    @property
-    def has_fallback(self) -> bool:
-        """`||` follows it, or a compound command around it."""
-        return any(part.operator == "||" for each in self.outwards() for part in (each, *each.rest_of_list()))
-
-    @property
-    def is_in_condition(self) -> bool:
-        return any(each.is_condition for each in self.outwards())
+        return [self, *self.readers()][-1].operator == "&&"
 
     @property
     def is_in_background(self) -> bool:
-        return any([each, *each.rest_of_list()][-1].operator == "&" for each in self.outwards())
+        return self.job is not None
 
-    def status_reader(self) -> str:
-        """The text of the next command, if that decides by `$?` or `PIPESTATUS`, or keeps it for one that does."""
-        end = max(each.end for each in (self, *self.rest_of_pipe(), *self.rest_of_list()))
-        if end >= len(self.script) or not re.search(_STATUS, self.script[end].text):
-            return ""
-        reader = self.script[end]
-        kept_in = set(_ASSIGNMENT.findall(reader.text))
-        decisions = " ".join(each.text for each in self.script[end:] if each.decides)
-        if reader.decides or kept_in.intersection(re.findall(r"\w+", decisions)):
-            return reader.text
-        return ""
+    @property
+    def job(self) -> ShellCommand | None:
+        """The command whose `&` puts this one in the background."""
+        ends = ([each, *each.rest_of_list()][-1] for each in self.outwards())
+        return next((each for each in ends if each.operator == "&"), None)
 
     @property
     def text(self) -> str:
         """As written, but for its redirections and spacing."""
         return " ".join(word[0] for word in (*self.assignments, *self.words))
-
-    @property
-    def decides(self) -> bool:
-        return self.name in _DECIDING or self.name.startswith(("[[", "(("))
 
     def _joined_by(self, operators: tuple[str, ...]) -> Iterator[ShellCommand]:
         command = self
@@ -161,20 +149,26 @@ class _Reader:
         self._expected = "command"  # or `pattern`, `function name`, `function body` or `file`
         self._in_condition = False
         self._negated = False
+        self._function = ""  # whose body is expected
+        self._redirected_from: int | None = None  # where a redirection before the command's first word starts
 
     def read(self, start: int, end: int) -> None:
         for token in _tokens(self._text, start, end):
             if self._expected == "pattern":
                 self._take_pattern(token[0])
+            elif token["document"]:
+                self._take_redirection(token)
             elif token["redirection"]:
                 self._expected = "file"
-                self._note_redirection()
+                self._take_redirection(token)
             elif token["operator"]:
-                self._take_operator(token[0])
+                self._take_operator(token)
             elif self._expected == "file":
                 self._expected = "command"
+                self._take_redirection(token)
             elif self._expected == "function name":
                 self._expected = "function body"
+                self._function = token[0]
             elif self._open or not self._take_keyword(token[0]):
                 self._take_word(token)
 
@@ -185,16 +179,27 @@ class _Reader:
         if word == "esac":
             self._leave()
 
-    def _note_redirection(self) -> None:
-        if self._last and not self._last.operator:
-            self._last.is_redirected = True
+    def _take_redirection(self, token: Word) -> None:
+        """Its operator, or its file."""
+        command = self._last
+        if command and not command.operator:
+            command.span = (command.span[0], token.end())
+            if token["word"]:
+                command.files.append(unquoted(token[0]))
+        elif self._redirected_from is None:
+            self._redirected_from = token.start()
 
-    def _take_operator(self, operator: str) -> None:
+    def _take_operator(self, token: Word) -> None:
+        operator = token[0]
         command = self._open
+        if operator == "\n" and command and command.name == "case":  # its `in` is on the next line
+            return
         self._open = None
+        self._redirected_from = None
         if operator == "(" and command and len(command.words) == 1:  # `name() {`
             self._found.remove(command)
             self._last = command.previous
+            self._function = command.name
             self._expected = "function body"
         elif self._expected == "function body":
             return
@@ -204,6 +209,7 @@ class _Reader:
             self._leave()
         elif self._last and not self._last.operator:
             self._last.operator = operator
+            self._last.operator_end = token.end()
         if operator in (";;", ";&", ";;&"):
             self._expected = "pattern"
 
@@ -211,7 +217,7 @@ class _Reader:
         """False if it is none."""
         if word == "{" and self._expected == "function body":
             self._expected = "command"
-            self._enter("function")
+            self._enter("function").defines = self._function
         elif word in ("{", "if", "while", "until", "for", "select", "case"):
             self._enter(word)
             self._in_condition = word in ("if", "while", "until")
@@ -236,7 +242,11 @@ class _Reader:
         if self._open is None:
             self._open = self._begin()
             self._found.append(self._open)
+            self._open.span = word.span()
+            if self._redirected_from is not None:
+                self._open.span = (self._redirected_from, word.end())
         command = self._open
+        command.span = (command.span[0], word.end())
         if not command.words and _ASSIGNMENT.match(word[0]):
             command.assignments.append(word)
         else:
@@ -261,10 +271,11 @@ class _Reader:
         self._negated = False
         return command
 
-    def _enter(self, keyword: str) -> None:
+    def _enter(self, keyword: str) -> ShellCommand:
         self._parent = self._begin(keyword)
         self._last = None
         self._in_condition = False
+        return self._parent
 
     def _leave(self) -> None:
         if self._parent:
@@ -281,7 +292,7 @@ def _tokens(text: str, position: int, end: int) -> Iterator[Word]:
         position = token.end()
         if token["document"]:
             terminators.append(unquoted(token["document"]).replace("\\", ""))
-        elif not token["blank"]:
+        if not token["blank"]:
             yield token
         while terminators and token[0] == "\n":
             last_line = re.compile(rf"^\t*{re.escape(terminators.pop(0))}\n|\Z", re.MULTILINE).search(text, position)

@@ -105,12 +105,14 @@ class Supervisor:
 
         shell = self.options.shell or self._default_shell
         interpreter, prepared = prepare_script(text, shell, report_failed_lines=FAILED_LINES_VARIABLE in env)
+        program, *launchers = judged_by or [""]
+        watched = prepared
         if strict and not text.startswith("#!"):
-            interpreter = stopping_at_failure(interpreter)
-        if judged_by:
-            interpreter = keeping_failure(interpreter, prepared, judged_by)
+            interpreter, watched = stopping_at_failure(interpreter, prepared, launchers)
+        elif program:
+            interpreter, watched = keeping_failure(interpreter, prepared, program, launchers)
         path = self._script_dir() / f"script-{next(self._numbers)}"
-        return Command((*interpreter, str(path)), cwd, env, script=(path, prepared))
+        return Command((*interpreter, str(path)), cwd, env, script=(path, watched), as_written=prepared)
 
     def launch(self, command: Command, background: bool) -> Channel:
         if not command.argv:

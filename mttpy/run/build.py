@@ -254,7 +254,7 @@ class Build:
         failures = self._check_builders(built.error, step.log, tree)
         if built.root.is_relative_to(folder):
             write_manifest(folder, tree)
-        seen = "\n".join(failures[:1000]).replace(str(folder), "")
+        seen = self._run.project.supervisor.secrets.redact("\n".join(failures[:1000]).replace(str(folder), ""))
         return built._replace(error=None, info={**built.info, FAILURES_INFO: seen})
 
     def _install(self, folder: Path) -> Install:

@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.process.builders import END, MAKE, START, from_builder_on, has_untested_builder
+from mttpy.api import one_line
+from mttpy.process.builders import END, FORGIVEN, MAKE, START, compiles_untested, from_builder_on
 from mttpy.store.contents import files_in, is_makefile, is_shell_script
 from mttpy.store.scratch import MARK
 
@@ -15,13 +17,24 @@ _HARMLESS_TARGET = re.compile(r"[\w-]*clean[\w-]*|clobber|uninstall")
 _QUERY = re.compile(r"--version|-[vV]|-dumpversion|--help|--?show.*")
 _MAKE_OPTION = re.compile(r" (?:-[Cf] \S+|-j ?\d*|-\S+|\w+=\S*)")
 _DIAGNOSTIC = re.compile(
-    r"g?make(?:\[\d+\])?: \*\*\* (?!.*clean[]'])(?:\[.*\] Error \d+|No rule to make target .*)"
-    r"|(?:\S+:\d+:\d+|collect2): (?:fatal )?error: .*"
+    r"""g?make(?:\[\d+\])?:\ \*\*\*\ (?!.*clean[]'])(?:\[.*\]\ Error\ \d+|No\ rule\ to\ make\ target\ .*)
+    | (?:\S+:\d+:\d+|\S+\(\d+\)|collect2|cc1\w*|f951):\ (?:[fF]atal\ |catastrophic\ )?[eE]rror(?:\ \#\d+)?:\ .*
+    | "\S+",\ line\ \d+:\ (?:catastrophic\ )?error:\ .* | NV\S+-[SF]-\d+-.*  # NVIDIA's""",
+    re.VERBOSE,
 )
+# Such as `cc: error: unrecognized option` and `build.sh: 3: ifort: not found`.
+_OF_A_PROGRAM = re.compile(r"([^\s:]+): (?:fatal )?error: .*|\S+: (?:line )?\d+: (\S+): (?:command )?not found")
+_GFORTRAN_PLACE = re.compile(r"\S+:\d+:\d+:")  # alone on a line, above the source and the message
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _TIMESTAMP = re.compile(r"^[\d:.TZ-]+ ")
 _OF_CONFIGURE = re.compile(r"config|cmake|meson", re.IGNORECASE)  # whose logs are full of probes
 _IGNORES_ERRORS = re.compile(r"-[kjs]*i[kjs\d]*|--ignore-errors")
-_LOOP = re.compile(r"^\t(?!@?-)(?!.*(?:\|\||\bif\b|set -e)).*\bdo\b.*(?:make|cc|cxx|fc)\b.*\bdone\b", re.I | re.M)
+_COMPILE = r".*\b(?:make|g?cc|cxx|g\+\+|fc|f77|f90|gfortran|mpi\w+|compile)\b"
+_ALLOWS_A_FAILURE = re.compile(
+    rf"(?:^\t@?-|\$\(shell|!=|(?:\bif|!) +(?![\[ ]|test)){_COMPILE}|^{_COMPILE}.*\|\| *(?!exit)|^\.IGNORE", re.I | re.M
+)
+_LOOP = re.compile(r"^\t(?!@?-)(?!.*(?:\|\||\bif\b|set -e|clean)).*\bdo\b.*(?:make|cc|cxx|fc)\b.*\bdone\b", re.I | re.M)
+_LONGEST = 200
 _LARGEST_LOG = 8 << 20
 
 
@@ -42,25 +55,30 @@ def builder_failures(record: Path, log: Path | None, tree: Path | None = None) -
         if use == "ran":
             periods.append((status, command))
             if _ignores_errors(from_builder_on(command.split())):  # its output may have gone nowhere
-                seen.append(f"`{command[:200]}`")
+                seen.append(f"`{one_line(command, _LONGEST)}`")
             continue
-        seen.append(f"`{command[:200]}`: exit status {status}")
+        seen.append(f"`{one_line(command, _LONGEST)}`: exit status {status}")
         words = from_builder_on(command.split())
         if use == "skipped" or (words and int(status) != _BROKEN_PIPE and not _is_harmless(words)):
             any_failed = True
-            if use != "tested":
+            if use in ("lost", "skipped"):
                 lost.append(seen[-1])
     if log and tree:
         messages = [*_printed(log), *_written(tree, periods)]
         any_failed = any_failed or bool(messages)
         seen += [message for _, message in messages]
         careless = {command for command in dict(messages) if _loses_failures(command, tree)}
-        lost = lost or [message for command, message in messages if command in careless][:1]
+        unexcused = (
+            message
+            for command, message in messages
+            if command in careless and not _is_of_a_probe(message, command, tree)
+        )
+        lost = lost or list(islice(unexcused, 1))
     return BuilderFailures(lost=lost, any_failed=any_failed, seen=seen)
 
 
 def _loses_failures(command: str, tree: Path) -> bool:
-    """A script may. A make's exit status tells all, unless it has `-i` or a makefile's loop tests nothing."""
+    """A script may. So may a make, unless its makefiles allow for failures on purpose."""
     words = from_builder_on(command.split())
     if not words:
         return bool(command)
@@ -68,8 +86,8 @@ def _loses_failures(command: str, tree: Path) -> bool:
         return False
     if _ignores_errors(words):
         return True
-    makefiles = [path for path in files_in(tree) if is_makefile(path)]
-    return any(_LOOP.search(_text(path).replace("\\\n", " ")) for path in makefiles)
+    makefiles = [_text(path).replace("\\\n", " ") for path in files_in(tree) if is_makefile(path)]
+    return any(map(_LOOP.search, makefiles)) or not any(map(_ALLOWS_A_FAILURE.search, makefiles))
 
 
 def _ignores_errors(words: Sequence[str]) -> bool:
@@ -78,14 +96,26 @@ def _ignores_errors(words: Sequence[str]) -> bool:
 
 def _only_probes(command: str, tree: Path) -> bool:
     """Is it a script that tests each compile of its own, or one that cannot be read?"""
-    words = command.split()
-    if from_builder_on(words):
+    if from_builder_on(command.split()):
         return False
+    return not any(any(compiles_untested(text)) for text in _scripts(command, tree))
+
+
+def _is_of_a_probe(message: str, command: str, tree: Path) -> bool:
+    """Does the script test each compile of the file, or each call of the program, that the message is about?"""
+    subject = os.path.basename(re.split(r'[:(",]', message.lstrip('"'))[0])
+    if missing := _OF_A_PROGRAM.fullmatch(message):
+        subject = missing[1] or missing[2]
+    untested = [each for text in _scripts(command, tree) for each in compiles_untested(text, subject)]
+    return bool(untested) and not any(untested)
+
+
+def _scripts(command: str, tree: Path) -> list[str]:
+    words = command.split()
     if "-c" in words[1:2]:
-        return not has_untested_builder(" ".join(words[2:]))
+        return [" ".join(words[2:])]
     names = {os.path.basename(word) for word in words}
-    scripts = [path for path in files_in(tree) if os.path.basename(path) in names and is_shell_script(path)]
-    return not any(has_untested_builder(_text(path)) for path in scripts)
+    return [_text(path) for path in files_in(tree) if os.path.basename(path) in names and is_shell_script(path)]
 
 
 def _is_harmless(words: Sequence[str]) -> bool:
@@ -105,17 +135,21 @@ def _printed(log: Path) -> list[tuple[str, str]]:
     by_try: dict[str, list[tuple[str, str]]] = {}
     found = by_try[""] = []
     command = ""
-    for stamped in _lines(log):
-        line = _TIMESTAMP.sub("", stamped)
+    began = 0  # where the command's messages start
+    for line in _as_one_line_messages(_lines(log)):
         if line.startswith("$ "):
             found = by_try[line] = []
             command = line[2:] if line.startswith("$ make ") else ""
         elif START in line:
             command = line.partition(START)[2].strip()
+            began = len(found)
+        elif line.endswith(FORGIVEN):
+            found[began:] = [("", message) for _, message in found[began:]]
+            command = ""
         elif line.endswith(END) or line.startswith("> "):  # the second is a script's own text
             command = ""
-        elif _DIAGNOSTIC.fullmatch(line):
-            found.append((command, line[:200]))
+        elif _is_an_error(line):
+            found.append((command, one_line(line, _LONGEST)))
     return [each for messages in by_try.values() for each in messages]
 
 
@@ -127,15 +161,35 @@ def _written(tree: Path, periods: list[tuple[str, str]]) -> Iterator[tuple[str, 
         if status.st_mtime_ns < began or status.st_mode & 0o111 or _OF_CONFIGURE.search(os.path.relpath(path, tree)):
             continue
         text = _text(path)
-        if "\0" in text or not ("error: " in text or ": *** " in text):
+        if "\0" in text or not ("rror" in text or ": *** " in text):
             continue
         writer = next((command for period, command in periods if _is_within(status.st_mtime_ns, period)), "")
         may_be_a_probe = _only_probes(writer, tree)
-        for line in filter(_DIAGNOSTIC.fullmatch, text.split("\n")):
+        for line in filter(_is_an_error, _as_one_line_messages(text.split("\n"))):
             if may_be_a_probe and ": *** " not in line:
-                yield "", line[:200]
+                yield "", one_line(line, _LONGEST)
             else:
-                yield writer, line[:200]
+                yield writer, one_line(line, _LONGEST)
+
+
+def _as_one_line_messages(lines: Sequence[str]) -> Iterator[str]:
+    """Without colours and times, and with gfortran's place before its message."""
+    place = ""
+    for printed in lines:
+        line = _TIMESTAMP.sub("", _COLOUR.sub("", printed))
+        if _GFORTRAN_PLACE.fullmatch(line):
+            place = line
+        elif place and line.startswith(("Error: ", "Fatal Error: ", "Warning: ")):
+            line = f"{place} {line}"
+            place = ""
+        yield line
+
+
+def _is_an_error(line: str) -> bool:
+    if _DIAGNOSTIC.fullmatch(line):
+        return True
+    said = _OF_A_PROGRAM.fullmatch(line)
+    return bool(said and from_builder_on([said[1] or said[2]]))
 
 
 def _is_within(time: int, period: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mttpy.api import MttError, Outcome, digest, write_atomically
 from mttpy.plan.environment import edited
-from mttpy.plan.fingerprint import helper_texts, named_files_fingerprint, section_texts
+from mttpy.plan.fingerprint import helper_texts, inputs_fingerprint, section_texts
 from mttpy.plan.graph import Node
 from mttpy.store.scratch import PRODUCT_RECORDS, own
 
@@ -65,7 +65,7 @@ class Changes:
             wdir = scope.get("wdir")
             scope = scope.replace(env=edited(scope))
         texts = [*section_texts(scope, document, node.section), *helper_texts(scope, document, [node.section])]
-        return named_files_fingerprint({wdir: texts}, [], scope.context)
+        return inputs_fingerprint({wdir: texts}, [], scope.context, self._run.project.hooks.schedulers())
 
     def _path(self, node_id: str) -> Path:
         return self._folder / digest(str(self._run.project.document.path), node_id)

@@ -46,7 +46,7 @@ def check_something_ran(run: Run, nodes: Sequence[Node]) -> None:
     wanted = PHASES
     if options.select or any(node.phase in TEST_PHASES for node in nodes):
         wanted = TEST_PHASES
-    if any(result.started and result.phase in wanted for result in results):
+    if any(each.started and each.phase in wanted and each.node not in run.choice.unasked for each in results):
         return
     if reason := _why_none_had_to(run, results):
         run.recorder.notice(f"no test ran: {reason}")

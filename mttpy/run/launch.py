@@ -59,7 +59,7 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
         shown = _limited(shown, limits)
         command = _limited(command, limits)
     if wrapped or limits or command.script:
-        result = result._replace(info={"invocation": _invocation(shown, command)})
+        result = result._replace(info=_for_repro(shown, command))
 
     allocation = step.context.allocation
     remote = bool(named and allocation and allocation.kind != "local")
@@ -205,6 +205,13 @@ def _local_ranks(job: Job, command: str) -> int:
 
 def _limited(command: Command, limits: str) -> Command:
     return command._replace(argv=("prlimit", *limits.split(), "--", *command.argv))
+
+
+def _for_repro(shown: Command, command: Command) -> dict[str, str]:
+    info = {"invocation": _invocation(shown, command)}
+    if command.script and command.as_written and command.script[1] != command.as_written:
+        info["script"] = command.script[1].removesuffix("\n")
+    return info
 
 
 def _invocation(shown: Command, command: Command) -> str:

@@ -37,7 +37,7 @@ class Launchers:
         if result.exit_code == _NOT_EXECUTABLE and program.is_file() and not os.access(program, os.X_OK):
             return f"{result.executable} is not executable"
         if result.exit_code == _NOT_FOUND:
-            for word in self.named_in(result.command)[:1]:
+            for word in self.named_in(result.command)[:1] or _tools(result):
                 found = find_program(word, step)
                 if found is None or found.parent.name == ABSENT:
                     return f"there is no {word}"
@@ -49,6 +49,16 @@ class Launchers:
 
     def _is_launcher(self, name: str) -> bool:
         return name in self._programs or name.partition(".")[0] in self._programs
+
+
+def _tools(result: Result) -> list[str]:
+    """What a script starts the test through, such as `valgrind`."""
+    from mttpy.process.launch_lines import launches, started_by
+    from mttpy.process.shell_syntax import simple_commands
+
+    program = os.path.basename(result.executable)
+    started = map(started_by, launches(simple_commands(result.command), program, ()))
+    return [word for word in started if program and "$" not in word and os.path.basename(word) != program]
 
 
 def _line_with(texts: Sequence[str], step: Step, result: Result) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -42,7 +42,7 @@ def wrong_mpi_of_others(launchers: Launchers, step: Step, program: str, command:
     for statement in found:
         if not (named := launchers.named_in(statement.text)):
             continue
-        for word in statement.text.partition(named[0])[2].split():
+        for word in _as_paths(statement.text.partition(named[0])[2].split(), found, statement):
             if word.startswith("-") or os.path.basename(word) == os.path.basename(program):
                 continue
             if problem := _checked(launchers, step, word, statement.env, named):
@@ -50,9 +50,20 @@ def wrong_mpi_of_others(launchers: Launchers, step: Step, program: str, command:
     return ""
 
 
+def _as_paths(words: list[str], found: Sequence[Statement], launch: Statement) -> list[str]:
+    """With the items of the loops that the launch is in, and from the folder that the script has entered."""
+    folder = ""
+    for each in found[: found.index(launch)]:
+        if each.command.name == "cd":
+            folder = os.path.join(folder, each.text.removeprefix("cd").strip())
+        elif each.command.name == "for" and "$" in words and each.command.parent in [*launch.command.outwards()]:
+            words = [*words, *each.text.split()[3:]]
+    return [os.path.join(folder, word) if "/" in word else word for word in words]
+
+
 def _shell_text(command: Command) -> str:
     if command.script:
-        return command.script[1]
+        return command.as_written or command.script[1]
     return shlex.join(command.argv)
 
 
@@ -111,29 +122,38 @@ def _behind_script(launchers: Launchers, step: Step, script: Path, named: Sequen
     if not is_shell_script(str(script)):
         return ""
     found = list(statements(os.fsdecode(_start_of(script)), step.env))
-    if _has_branches(found) or any(each.command.name in _LOADS_SETTINGS for each in found):
+    if any(each.command.name in _LOADS_SETTINGS for each in found):
         return ""
+    started = list(_binaries(found, step.workdir, script.parent))
+    choices = {(path.resolve(), *map(statement.env.get, _LOADER_VARIABLES)) for statement, path in started}
+    if _has_branches(found) and (len(choices) > 1 or any(launchers.named_in(each.text) for each in found)):
+        return ""  # it may choose between MPIs
+    for statement, path in started:
+        own = launchers.named_in(statement.text) or named
+        if problem := _checked(launchers, step, str(path), statement.env, own):
+            return problem
+    return ""
+
+
+def _binaries(found: Sequence[Statement], workdir: Path, beside: Path) -> Iterator[tuple[Statement, Path]]:
     for statement in found:
         if not may_start_a_program(statement.command):
             continue
         for word in statement.text.split():
-            for path in (step.workdir / word, script.parent / os.path.basename(word)):  # as in `$(dirname $0)/real`
-                if not os.path.isfile(path) or not _start_of(path).startswith(_ELF):
-                    continue
-                own = launchers.named_in(statement.text) or named
-                if problem := _checked(launchers, step, str(path), statement.env, own):
-                    return problem
-    return ""
+            for path in (workdir / word, beside / os.path.basename(word)):  # as in `$(dirname $0)/real`
+                if os.path.isfile(path) and _start_of(path).startswith(_ELF):
+                    yield statement, path
 
 
 def _may_use_mpi(launchers: Launchers, step: Step, name: str) -> bool:
-    """Spares a test without a launcher the call of `ldd`, if its program is a script or is small and names no MPI."""
+    """Spares a test without a launcher the call of `ldd`, if its program is small or a script, and names no MPI."""
     prefix = step.context.install and step.context.install.prefix
     if not prefix or not step.core.once(f"libraries of {prefix}", partial(_libraries, prefix, launchers.libraries)):
         return False
     start = _start_of(os.path.join(step.workdir, name))
     if not start.startswith(_ELF):
-        return not start or _is_libtool_wrapper(start)  # it may be on PATH
+        is_a_driver = start.startswith(b"#!") and bool(launchers.named_in(os.fsdecode(start)))
+        return not start or is_a_driver or _is_libtool_wrapper(start)  # it may be on PATH
     return len(start) == _SEARCHED or any(library.encode() in start for library in launchers.libraries)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from mttpy.api import Case, ConfigError, MttError, Outcome, Placement, Result, Skip, Stage, digest, human_duration
 from mttpy.plan.baseline import read_baseline
 from mttpy.plan.environment import difference
-from mttpy.plan.fingerprint import helper_texts, named_files_fingerprint, programs_fingerprint, section_texts
+from mttpy.plan.fingerprint import helper_texts, inputs_fingerprint, programs_fingerprint, section_texts
 from mttpy.plan.jobs import Launch
 from mttpy.process.secrets import MASK
 from mttpy.schedule import scheduler
@@ -103,7 +103,7 @@ def _stage_record(
     inputs = [outcomes[parent.id].fingerprint for parent in node.parents]
     inputs += [run.earlier.environment, programs_fingerprint(cases, context)]
     if not run.project.options.sharding.is_split:  # its parts must agree, whatever their tests have written
-        inputs.append(named_files_fingerprint(_commands(section, launches), cases, context))
+        inputs.append(inputs_fingerprint(_commands(section, launches), cases, context, run.project.hooks.schedulers()))
         inputs.append(digest(read_baseline(section.plan.scope, run.project.document.path)))
     texts = [sorted(run.project.document[name].items()) for name in (node.section, section.plan.details) if name]
     fingerprint = digest(inputs, texts)

@@ -14,7 +14,7 @@ from .launchers import Launchers, find_test_program
 
 _TIME_LIMIT = 60.0
 _WRITES_FILES = re.compile(r"\s-[oe](?!nv)|\s--?(?:output|error|outfile|errfile|xml-file)")
-_LEAVE_NOTHING = ("", "export", "unset", "set", "cd", "echo", "ulimit")
+_REPEATABLE = ("", "export", "unset", "set", "cd", "echo", "printf", "ulimit", "hostname", "mkdir", "touch", "cat")
 
 
 def try_launch(
@@ -52,6 +52,7 @@ def _before_program(command: Command, name: str) -> Command | None:
             return None
         return command._replace(argv=command.argv[: places[0]])
     path, text = command.script
+    text = command.as_written or text
     names = (name, "$MTT_TEST_EXECUTABLE", "${MTT_TEST_EXECUTABLE}")
     commands = simple_commands(text)
     found = [(each, word) for each in commands for word in each.words if os.path.basename(unquoted(word[0])) in names]
@@ -61,16 +62,21 @@ def _before_program(command: Command, name: str) -> Command | None:
     before = commands[: commands.index(launch)]
     if (
         launch.parent
-        or not all(map(_is_repeatable, before))
+        or not all(_is_repeatable(each, launch) for each in before)
         or re.search("[<>`(]", text[launch.start : program.start()])
     ):
         return None
-    return command._replace(script=(path, text[: program.start()]))
+    return command._replace(script=(path, text[: program.start()]), as_written="")
 
 
-def _is_repeatable(command: ShellCommand) -> bool:
-    is_plain = command.parent is None and command.operator in ("\n", ";", "&&") and not command.is_redirected
-    return is_plain and command.name in _LEAVE_NOTHING
+def _is_repeatable(command: ShellCommand, launch: ShellCommand) -> bool:
+    """It may write a hostfile again, but must not add to one, or wipe the launch's output."""
+    is_plain = command.parent is None and command.operator in ("\n", ";", "&&")
+    start, end = command.span
+    adds_to_a_file = any(">>" in word.string[start:end] for word in command.words[:1])
+    return (
+        is_plain and command.name in _REPEATABLE and not adds_to_a_file and set(command.files).isdisjoint(launch.files)
+    )
 
 
 def _attempt(launch: Command, stand_in: Path, run: Callable[[Command], Exit]) -> Exit | None:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from mttpy.process.builders import watching_builders
-from mttpy.process.script_status import keeping_failure
+from mttpy.process.script_status import keeping_failure, stopping_at_failure
 from mttpy.process.shell_syntax import simple_commands
 
 ARGUMENTS = ["", "a", "'x; y | z'", '"$a && ${b:-)}"', "2>&1", "> out", "\\\n  more", "fi done", "$((1 << 2))", "a#b"]
@@ -52,7 +52,15 @@ def test_each_command_is_found_in_its_place(seed):
     script = Script(seed)
     subprocess.run(["bash", "-n"], input=script.text, text=True, check=True)
     commands = [each for each in simple_commands(script.text) if each.name not in ("for", "case")]
-    found = [(each.name, each.is_in_condition, bool(each.rest_of_pipe()), each.is_in_background) for each in commands]
+    found = [
+        (
+            each.name,
+            any(part.is_condition for part in each.outwards()),
+            bool(each.rest_of_pipe()),
+            each.is_in_background,
+        )
+        for each in commands
+    ]
     assert found == script.facts
 
 
@@ -77,4 +85,15 @@ def test_wrong_syntax_is_left_to_the_shell():
     for _ in range(3000):
         text = " ".join(chance.choices(pieces, k=chance.randint(1, 12))) + "\n"
         assert watching_builders(text).count("\n") == text.count("\n")
-        assert keeping_failure(("bash",), text, ("t",))[0] == "bash"
+        assert keeping_failure(("bash",), text, "t", ())[1].count("\n") == text.count("\n")
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_watched_script_is_still_valid(seed):
+    text = Script(seed).text
+    program = random.Random(seed).choice(simple_commands(text)).name
+    for watched in (
+        keeping_failure(("bash",), text, program, ())[1],
+        stopping_at_failure(("bash",), text, [program])[1],
+    ):
+        subprocess.run(["bash", "-n"], input=watched, text=True, check=True)

@@ -83,6 +83,13 @@ def run_script(mtt, text):
         "IFS=:; make all",
         "patch -p1 < /dev/null",
         "{ make; echo made; } | tee log",
+        "( make -k; echo done ) >log 2>&1 || exit 1",
+        "for t in a; do cc $t.c; true; done || exit 1",
+        "build() { cc a.c; true; }; build || exit 1",
+        "build() { cc a.c; true; }; if ! build; then exit 1; fi",
+        "out=$(cc a.c -o a 2>&1)",
+        "{ make; echo made; } | grep -v Entering || exit 1",
+        "make >log || cat log",
     ],
 )
 def test_a_failure_is_found_wherever_it_stands(mtt, script):
@@ -107,6 +114,8 @@ def test_a_failure_is_found_wherever_it_stands(mtt, script):
         "make -q t; make cleanall; mpicc --showme:version",
         "cd nowhere && make clean; cd nowhere && make || true",
         "cc probe.c && echo yes || echo no",
+        "command -v ifort >/dev/null && make fortran",
+        "case a\nin\n gcc|cc) echo x;;\nesac",
         "cc probe.c\nif test $? -eq 0; then echo yes; fi",
         "make clean; make -C . distclean; icc --version",
         "rm nothing; grep -c make /dev/null; command -v make",
@@ -136,6 +145,11 @@ def test_probes_and_harmless_lines_are_left_alone(mtt, script):
         ("make -i >log 2>&1", "Shell\nshell_build_command"),
         ("sh all.sh", "Shell\nshell_build_command"),
         ("make -f loop.mk", "Shell\nshell_build_command"),
+        ("sh all.sh || exit 1", "Shell\nshell_build_command"),
+        (
+            "mkdir bin\nfind . -name '*.c' -exec sh -c 'cc $0 -o bin/$(basename $0 .c)' {} \\;",
+            "Shell\nshell_build_command",
+        ),
         ("-k", "Autotools\nmake_all_arguments"),
     ],
 )
@@ -199,3 +213,49 @@ def test_a_rejected_patch_in_a_copy_hook_fails_the_build(mtt):
         "= src\n", "= src\ncopytree_post_copy = <<E\npatch -f -p0 < fix\necho patched\nE\n"
     )
     assert mtt.run(ini).result("b").reason == "`patch -f -p0`: exit status 1"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "gfortran bad.f90",
+        "mpiifort bad.f90",
+        "cc gone.c",
+        "cc -fnonsense good.c",
+        "cc -fdiagnostics-color=always broken.c",
+    ],
+)
+def test_any_error_of_a_compiler_in_a_suites_script_counts(mtt, line):
+    mtt.write("src/bad.f90", "use nothing\nend\n")
+    mtt.write("src/build.sh", f"#!/bin/sh\n{line}\nmake good\n")
+    assert mtt.run(project(mtt, "./build.sh")).result("b").status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("recipe", "status"),
+    [
+        ("cd .; $(MAKE) broken; cd ..", "fail"),
+        ("$(CC) broken.c 2>&1 | tee log", "fail"),
+        ("for d in .; do if [ -d $$d ]; then $(MAKE) broken; fi; true; done", "fail"),
+        ("$(foreach t,broken good,$(CC) $(t).c;)", "fail"),
+        ("echo $(shell cc broken.c 2>probe.log && echo 1)\nclean:\n\tfor d in .; do $(MAKE) clean; done", "pass"),
+    ],
+)
+def test_a_makefile_may_lose_a_failure_or_probe(mtt, recipe, status):
+    mtt.write("src/own.mk", f"all:\n\t{recipe}\n")
+    assert mtt.run(project(mtt, "make -f own.mk\nmake good")).result("b").status == status
+
+
+@pytest.mark.parametrize("probe", ["if cc broken.c; then :; fi", "cc broken.c 2>probe.log || echo no"])
+def test_a_suites_script_may_probe(mtt, probe):
+    mtt.write("src/build.sh", f"#!/bin/sh\n{probe}\nmkdir bin\ncc good.c -o bin/good\n")
+    assert mtt.run(project(mtt, "./build.sh")).status == 0
+
+
+@pytest.mark.parametrize("padding", [0, 183])
+def test_a_failed_compile_shows_no_part_of_a_secret(mtt, padding):
+    ini = project(mtt, f"cc -D{'A' * padding}=$MY_TOKEN broken.c | cat\nmake good")
+    ran = mtt.run(ini, env={"MY_TOKEN": "Zq9xK2mW7vB4Abcdefgh"})
+    stored = [path.read_bytes() for path in ran.scratch.rglob("*") if path.is_file()]
+    assert ran.result("b").status == "fail"
+    assert b"Zq9xK2" not in b"".join([ran.out.encode(), *stored])

@@ -137,3 +137,22 @@ def test_secrets_that_threads_add_at_once_are_all_kept():
     finally:
         sys.setswitchinterval(interval)
     assert set(secrets.values) == set(wanted)
+
+
+@pytest.mark.parametrize(
+    ("keys", "variable"),
+    [
+        ("command = env", "REPO_CREDS_PSW"),
+        ("command = env", "REPO_CREDS"),
+        ('command = echo -H "Authorization: Bearer Zq9xK2mW7vB4"', ""),
+        ("command = echo curl -u bob:Zq9xK2mW7vB4", ""),
+        ("command = true\nmatrix = user\nuser = &enumerate(a, &getenv(MY_TOKEN))", "MY_TOKEN"),
+    ],
+)
+def test_credentials_of_ci_systems_and_http_are_masked(mtt, keys, variable):
+    env = {variable: "Zq9xK2mW7vB4"} if variable else {}
+    ini = mtt.write("test.ini", f"[Step: s]\n{keys}\n")
+    assert "Zq9xK2" not in str(stored_and_shown(mtt.run(ini, env=env)))
+    planned = mtt.command("plan", "-f", ini, env=env)
+    assert planned.status == 0
+    assert "Zq9xK2" not in planned.out

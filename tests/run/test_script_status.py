@@ -14,6 +14,12 @@ import pytest
         ("false || true\necho done", "pass"),
         ("#!/bin/sh\nfalse\necho done", "pass"),
         ("if false; then exit 1; fi", "pass"),
+        ("make gone && make check\necho done", "fail"),
+        ("cd gone && make\necho done", "fail"),
+        ("mpirun --no-such-option && echo good\necho done", "error"),
+        ("false &\nwait", "fail"),
+        ("sleep 60 &\nkill $!\nwait", "pass"),
+        ("test -e gone && rm gone\ncc gone.c && HAVE=1\necho done", "pass"),
     ],
 )
 def test_a_step_stops_at_its_first_failing_command(mtt, script, status):
@@ -62,6 +68,27 @@ def test_so_does_a_service(mtt, key):
         'out=$(LAUNCH)\necho "$out" cleaned',
         "LAUNCH\nrc=$?\necho cleaned $rc",
         "cat <<E\nLAUNCH || true\nE\nLAUNCH; echo cleaned",
+        'run() { echo "+ $*"; "$@"; }\nrun rm nothing\nrun LAUNCH\necho cleaned',
+        'run() { "$@" 2>&1 | tee out; }\nrun LAUNCH',
+        "run() {\n LAUNCH\n return $?\n}\nrun\necho cleaned",
+        "cp &test_executable() copy\n./copy &test_argv()\nrm copy",
+        'echo "LAUNCH" > job.sh\nsh job.sh\nrm job.sh',
+        'cmd="LAUNCH | tee out"\neval $cmd',
+        "(cd . && LAUNCH && echo ok) 2>&1 | tee out\necho cleaned",
+        "sleep 60 &\nmonitor=$!\nLAUNCH &\nwait $!\nkill $monitor",
+        'trap "echo failed" ERR\nLAUNCH\necho cleaned',
+        "for i in &test_argv() 0; do ./program $i && echo ok; done",
+        "set -e\nold=$(ls | grep ^core | wc -l)\nLAUNCH | tee out",
+        "LAUNCH | tee out\ngrep -c warning out | cat",
+        "LAUNCH | tee out\nexit $?",
+        "LAUNCH | tee out\nrc=$?\necho cleaned\nexit $rc",
+        "LAUNCH >out 2>&1 || cat out",
+        "LAUNCH || echo FAILED",
+        "timeout 9 LAUNCH\nif [ $? -eq 124 ]; then exit 1; fi",
+        ">out LAUNCH <<E\ninput\nE\necho cleaned",
+        "#!/bin/dash\nLAUNCH | tee out\necho cleaned",
+        "echo start && LAUNCH",
+        "echo start; LAUNCH",
     ],
 )
 def test_exec_is_judged_by_its_launch(mtt, script):
@@ -73,7 +100,19 @@ def test_exec_is_judged_by_its_launch(mtt, script):
     assert ("cleaned" in Path(ran.tests[1].log).read_text()) == ("cleaned" in script)
 
 
-@pytest.mark.parametrize("script", ["false || true\necho", "false\ntest $? = 1", "if false; then exit 1; fi\necho"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "false || true\necho",
+        "false\ntest $? = 1",
+        "if false; then exit 1; fi\necho",
+        "false || rc=$?\ntest $rc = 1",
+        "go() { false; }\ngo\ntest $? = 1",
+        "false\nexit $(($? != 1))",
+        "false\nexit 0",
+        'run() { "$@"; }\nrun false || true\necho',
+    ],
+)
 def test_an_exec_script_may_decide_for_itself(mtt, script):
     ran = mtt.run(f"[MPI Details: d]\nexec = <<X\n{script}\nX\n[Test run: r]\nnp = 1\nsimple_a:tests = false\n")
     assert ran.result("false").status == "pass"
@@ -109,3 +148,44 @@ def test_a_server_in_the_background_need_not_end_by_itself(mtt, ending):
 def test_a_grep_for_a_word_of_success_still_decides(mtt):
     details = "[MPI Details: d]\nexec = &test_executable() | grep -v noise | grep PASSED\n"
     assert mtt.run(f"{details}[Test run: r]\nnp = 1\nsimple_a:tests = true\n").result("true").status == "fail"
+
+
+def test_a_launch_that_a_failed_cd_prevents_has_not_passed(mtt):
+    details = "[MPI Details: d]\nexec = <<X\ncd gone && &test_executable()\necho done\nX\n"
+    assert mtt.run(f"{details}[Test run: r]\nnp = 1\nsimple_a:tests = true\n").result("true").status == "fail"
+
+
+def test_a_result_shows_its_script_as_written_and_its_repro_fails_as_it_did(mtt):
+    ran = mtt.run("[MPI Details: d]\nexec = &test_executable() | cat\n[Test run: r]\nnp = 1\nsimple_a:tests = false\n")
+    assert ran.result("false").command == "false | cat"
+    assert mtt.command("repro", ran.result("false").id, "-s", ran.scratch, "--run").status == 1
+
+
+def test_exec_starts_a_program_that_is_listed_by_its_bare_name(mtt):
+    mtt.write("program", "#!/bin/sh\n")
+    ini = "[MPI Details: d]\nexec = &test_executable()\n[Test run: r]\nnp = 1\nsimple_a:tests = program\n"
+    assert mtt.run(ini).result("program").status == "pass"
+
+
+def test_a_missing_tool_does_not_pass_a_test_that_must_fail(mtt):
+    run = "[Test run: r]\nnp = 1\nsimple_a:tests = true\npass = &ne(&test_wexitstatus(), 0)\n"
+    result = mtt.run(f"[MPI Details: d]\nexec = gone-tool &test_executable() >out 2>&1\n{run}").result("true")
+    assert (result.status, result.reason) == ("error", "not launched: there is no gone-tool")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "pass = &eq(&test_wexitstatus(), 0)\npass = &eq(&test_wexitstatus(), 0)",
+        "pass = &test_wifexited() &eq(&test_wexitstatus(), 0)",
+        "skipped = &eq(&test_wexitstatus(), 77)\nskipped = &eq(&test_wexitstatus(), 77)",
+    ],
+)
+def test_each_answer_of_a_rule_must_be_true(mtt, rule):
+    assert mtt.run(f"[Test run: r]\nnp = 1\nsimple_a:tests = false\n{rule}\n").result("false").status == "fail"
+
+
+@pytest.mark.parametrize(("word", "status"), [("nothing", 1), ("prepare", 0), ("true", 0)])
+def test_a_needed_step_does_not_hide_that_nothing_matches(mtt, word, status):
+    ini = "[Step: prepare]\ncommand = :\n[Test run: r]\nneeds = prepare\nnp = 1\nsimple_a:tests = true\n"
+    assert mtt.run(ini, "-k", word).status == status

@@ -236,13 +236,13 @@ def test_a_file_of_last_nights_test_does_not_speak_for_tonights(mtt, arguments, 
 
 
 def killed_in_its_last_test(mtt, *arguments):
-    process = mtt.start(*arguments, env={"HANG": "1"})
+    process = mtt.start(*arguments)
     wait_for((mtt.folder / "hanging").exists)
     process.kill()
     mtt.wait(process)
 
 
-HANGS = 'test -z "$HANG" || { touch hanging; sleep 60; }'
+HANGS = "test -e hanging || { touch hanging; sleep 60; }"
 
 
 @pytest.mark.parametrize(("env", "runs"), [({}, 1), ({"ASAN_OPTIONS": "x=1"}, 2), ({"LD_PRELOAD": "libm.so.6"}, 2)])
@@ -271,3 +271,35 @@ def test_a_resume_follows_the_files_that_a_long_command_names(mtt):
     mtt.write("settings", "A=2")
     assert mtt.run(ini).status == 0
     assert len(take_lines(mtt.folder / "made")) == 2
+
+
+@pytest.mark.parametrize(("env", "edited"), [({"WANT": "1"}, ""), ({}, "real"), ({}, "check/Makefile")])
+def test_a_resume_follows_what_a_test_script_reads(mtt, env, edited):
+    mtt.write("real", "#!/bin/sh\n")
+    mtt.write("check/Makefile", "all:\n\ttrue\n")
+    ini = suite(mtt, first=f"echo ran$WANT >> made; ./real; make -C {mtt.folder}/check", last=HANGS)
+    killed_in_its_last_test(mtt, ini)
+    if edited:
+        mtt.write(edited, (mtt.folder / edited).read_text() + "\t:\n")
+    assert mtt.run(ini, env=env).status == 0
+    assert len(take_lines(mtt.folder / "made")) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("Makefile", "CFLAGS = -IHERE/more"),
+        ("Makefile", "include make.inc"),
+        ("Makefile", "ifdef WANT\nendif"),
+        ("CMakeLists.txt", "set(V $ENV{WANT})"),
+    ],
+)
+def test_a_build_follows_what_its_build_system_reads(mtt, name, text):
+    ini = stack(mtt)
+    mtt.write(f"suite/{name}", text.replace("HERE", str(mtt.folder)))
+    mtt.write("suite/make.inc", "CFLAGS = $(WANT)")
+    counts = []
+    for value in ("one", "one", "two"):
+        mtt.write("more/value.h", value)
+        counts.append(built(mtt, ini, WANT=value))
+    assert counts == [1, 0, 1]

@@ -23,5 +23,7 @@ def mtt_test_run(step: Step, keys: ExecKeys, job: Job) -> Command:
     if not text:
         raise ConfigError("exec is empty", step.scope.origin("exec"))
     context = step.scope.context
+    if job.executable == f"./{text.split()[0]}":  # as it was listed, it would be looked for on PATH
+        text = f"./{text}"
     program = os.path.basename(job.executable) or job.name
     return context.runner.command(text, context.cwd, context.env, judged_by=(program, *_LAUNCHERS))

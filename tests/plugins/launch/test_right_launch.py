@@ -217,3 +217,31 @@ def test_a_variant_of_a_modules_key(mtt, build):
     details = "module = Mpirun\nmca = btl=self\nmca:other = btl=self,tcp"
     (test,) = mtt.run(ini(build("system"), details, f"simple_a:tests = {mtt.folder}/t\nmpi_details_exec = other")).tests
     assert (test.status, "self,tcp" in test.command) == ("pass", True)
+
+
+@pytest.mark.parametrize(
+    ("script", "launcher"),
+    [
+        ("mpirun -np 2 ./t", "exec = &test_executable()"),
+        ('if test -n "$DEBUG"; then exec gdb ./t; else exec ./t; fi', "module = Mpirun"),
+    ],
+)
+def test_another_mpis_program_is_seen_behind_a_driver_or_a_branch(mtt, build, script, launcher):
+    prefix = build("mpich")
+    build("system")
+    mtt.write("driver", f"#!/bin/sh\n{script}\n")
+    assert mtt.run(ini(prefix, launcher, "simple_a:tests = ./driver")).result("driver").cause == "wrong_mpi"
+
+
+@pytest.mark.parametrize("script", ["cd {}; mpirun -np 2 ./t", "for t in {}/t; do mpirun -np 2 $t; done"])
+def test_and_in_a_step_that_enters_a_folder_or_loops(mtt, build, script):
+    prefix = build("mpich")
+    build("system")
+    step = f"[Step: s]\nneeds = MPI install: m\ncommand = {script.format(mtt.folder)}\n"
+    assert mtt.run(ini(prefix, "module = Mpirun") + step).result("s").cause == "wrong_mpi"
+
+
+def test_a_silent_refusal_is_seen_after_a_hostfile_was_written(mtt, build):
+    script = "exec = <<X\nmkdir -p out\nhostname >hosts\nmpirun --nope -np 2 &test_executable() >out/log 2>&1\nX"
+    ran = mtt.run(ini(build("system"), script, "simple_a:tests = ./t\npass = &ne(&test_wexitstatus(), 0)"))
+    assert ran.tests[0].cause == "launch_refused"
