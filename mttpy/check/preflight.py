@@ -12,6 +12,7 @@ from mttpy.config.binding import EmptyKey, MissingKey
 from mttpy.config.ini.document import PREDEFINED
 from mttpy.config.language.library import SITE_KEYS
 from mttpy.config.language.scope import IniScope
+from mttpy.plan.parents import PARENT_KEYS
 from mttpy.plan.project import Project
 from mttpy.plan.sections import PHASES
 
@@ -48,7 +49,6 @@ class _Check:
             self._evaluator.share(project.scope.evaluator)
         self._root = self._evaluator.scope("MTT", project.scope.context)
         self._headings = list(map(heading, project.document))
-        self._names = Names(project.document)
         self._checks: dict[str, SectionCheck] = {}
         shell: tuple[str, ...] = ()
         with contextlib.suppress(ConfigError, ValueError):  # the check of [MTT] reports it
@@ -58,6 +58,10 @@ class _Check:
     @functools.cached_property
     def _usage(self) -> Usage:
         return Usage(self._project)
+
+    @functools.cached_property
+    def _names(self) -> Names:
+        return Names(self._project.document, self._usage.parents)
 
     @functools.cached_property
     def _catalog(self) -> Catalog:
@@ -85,6 +89,7 @@ class _Check:
         found = [problem for each in chosen for problem in self._of_section(each)]
         checks = list(self._checks.values())
         found += self._of_launch_counts()
+        found += self._of_absent_parents(enabled)
         unread = Unread(self._project, checks, lambda: list(map(self._check_of, enabled)), lambda: self._catalog)
         if self._thorough:
             found += self._of_unused_values(checks)
@@ -124,6 +129,22 @@ class _Check:
             elif problem.kind is not EmptyKey:  # that is often why it is skipped
                 yield problem._replace(is_error=False, in_skipped_section=True)
 
+    def _of_absent_parents(self, enabled: Sequence[Heading]) -> Iterator[Problem]:
+        """Also in what a later call will run, if a job takes its phases or sections one at a time.
+
+        Those that stop this run are errors too, which take the place of these warnings.
+        """
+        selection = self._project.selection
+        if selection.awaits_restart:
+            return
+        in_any_call = selection._replace(phases=PHASES, only=())
+        for found in enabled:
+            if found.kind not in PARENT_KEYS or in_any_call.leaves_out(found):
+                continue
+            absences = list(self._usage.parents.absences(found))
+            if absences and not self._usage.is_skipped(self._root.at(found.section)):
+                yield from (Problem.of(each, self._root.origin())._replace(is_error=False) for each in absences)
+
     def _unused_variants(self, section: SectionCheck) -> list[str]:
         """Each `exec:X` that no run section asks for."""
         if self._thorough or section.heading.kind != "mpi_details":
@@ -141,7 +162,7 @@ class _Check:
                 yield from too_many_launches(self._checks[run], self._checks.get(details))
 
     def _of_unused_values(self, checks: Sequence[SectionCheck]) -> Iterator[Problem]:
-        """A run never evaluates them, but a wrong one is still wrong."""
+        """A run never evaluates them, so a wrong one is only a warning."""
         document = self._project.document
         seen = {(key, self._root.at(name).origin(key)) for check in checks for name, key in check.read}
         included = {name for section in document.values() for entry in section.entries.values() for name in entry.via}
@@ -152,7 +173,7 @@ class _Check:
             for key, entry in document[found.section].entries.items():
                 if (key, entry.origin) not in seen and entry.origin is not PREDEFINED and key not in SITE_KEYS:
                     seen.add((key, entry.origin))
-                    yield from (each._replace(section=found.section) for each in section.rehearse(key, None)[1])
+                    yield from (each._replace(is_error=False) for each in section.rehearse(key, None)[1])
 
 
 def _in_order(problems: Iterable[Problem]) -> list[Problem]:

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from mttpy.api import TITLES, ConfigError, Heading, did_you_mean, heading, parse_names
+from mttpy.api import TITLES, ConfigError, Heading, heading, parse_names
 from mttpy.api.keys import Needs
 from mttpy.api.values import reveal
 from mttpy.config import binding
@@ -15,6 +15,7 @@ from mttpy.config.ini.document import PREDEFINED, REFERENCE, Document
 from mttpy.config.language.scope import IniScope
 from mttpy.config.language.template import is_final
 from mttpy.extensions.registry import Registry
+from mttpy.plan.parents import PARENT_KEYS, Parents
 from mttpy.plan.sections import PHASES
 from mttpy.plan.values import check_condition
 
@@ -36,19 +37,20 @@ _LINKS: dict[str, str] = {
     "needs": "step",
 }
 # Other phases may have these keys too, as Perl MTT allowed, but do not follow them.
-_FOLLOWED_ONLY_IN = {"mpi_get": "mpi_install", "test_get": "test_build", "test_build": "test_run"}
+_FOLLOWED_ONLY_IN = {key: kind for kind, key in PARENT_KEYS.items()}
 
 
 class Names:
     """What one section may refer to in the others."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, parents: Parents) -> None:
+        self.parents = parents
         texts = (section.get(key, "") for section in document.values() for key in ("matrix", "ports", "capture"))
         # Matrix axes, services' ports and captured output reach a section only at run time.
         self.variables = {"host", "instance", *re.findall(r"\w+", " ".join(texts).lower())}
-        self.sections: dict[str, dict[str, str]] = defaultdict(dict)  # by kind, then by short name in lower case
+        self.sections: dict[str, set[str]] = defaultdict(set)  # by kind, the short names in lower case
         for found in map(heading, document):
-            self.sections[found.kind][found.name.lower()] = found.name
+            self.sections[found.kind].add(found.name.lower())
 
 
 class SectionCheck:
@@ -187,9 +189,11 @@ class SectionCheck:
             short = named.name
         names = self._names.sections[kind]
         restarting = kind in (*PHASES, "step") and self.scope.at("MTT").has("restart_file")
-        if not (short.lower() in names or short.lower() in ("all", "none") or restarting) and kind in TITLES:
-            message = f"{key}: there is no section [{TITLES[kind]}: {short}]{did_you_mean(short, names.values())}"
-            yield Problem(self.scope.origin(key), message)
+        if short.lower() in names or short.lower() in ("all", "none") or restarting or kind not in TITLES:
+            return
+        parents = self._names.parents
+        if key not in PHASES or not parents.was_removed(self.scope, kind, short):
+            yield Problem.of(parents.no_section(self.scope, key, kind, short), self.scope.origin(key))
 
 
 def _ends_unopened(text: str) -> bool:

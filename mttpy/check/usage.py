@@ -10,6 +10,7 @@ from mttpy.config.conditions import means_yes
 from mttpy.plan.environment import edited
 from mttpy.plan.graph import Graph, Node
 from mttpy.plan.launchers import launcher_module
+from mttpy.plan.parents import Parents
 from mttpy.plan.project import Project
 from mttpy.plan.scopes import details_section
 
@@ -31,11 +32,12 @@ class Usage:
         self._scope = project.scope.replace(dry=True)
         with contextlib.suppress(MttError):  # the check of [MTT] reports it
             self._scope = self._scope.replace(env=edited(self._scope))
+        self.parents = Parents(self._scope, project.selection)
         for node in self._nodes(project):
             if not node.skip and not node.known:
                 self._add(node)
         for section in project.reporters():
-            if not self._is_skipped(self._scope.at(section)):
+            if not self.is_skipped(self._scope.at(section)):
                 self._use(section, section)
 
     def _nodes(self, project: Project) -> list[Node]:
@@ -50,7 +52,7 @@ class Usage:
         scope = self._scope.at(node.section).replace(variables=dict(node.cell))
         if node.error:
             self._note(node.error, node.section)
-        if self._is_skipped(scope):
+        if self.is_skipped(scope):
             return
         self._use(node.section, node.section)
         if any(parent.section in self.uncertain for parent in node.parents):
@@ -74,7 +76,7 @@ class Usage:
             self._chosen[choice] = details_section(scope, node)
         return self._chosen[choice]
 
-    def _is_skipped(self, scope: Scope) -> bool:
+    def is_skipped(self, scope: Scope) -> bool:
         with contextlib.suppress(ConfigError):  # the key's own check reports it
             if not (first := scope.variants("skip_section")[0]).volatile:
                 return means_yes(first.text)

@@ -16,7 +16,6 @@ from mttpy.api import (
     Outcome,
     Phase,
     Scope,
-    did_you_mean,
     digest,
     heading,
     parse_names,
@@ -27,6 +26,7 @@ from mttpy.store.products import Recipe
 
 from .keys import LinkKeys
 from .matrix import cells
+from .parents import Parents
 from .recipe import recipe_digest
 from .sections import PHASES, PRODUCT_PHASES, Selection
 
@@ -109,6 +109,7 @@ class Graph:
         self._selection = selection
         self._earlier_outcome = earlier_outcome
         self._broken = broken
+        self._parents = Parents(scope, selection)
         self._headings = [found for found in map(heading, scope.sections()) if found.kind in (*PHASES, "step")]
         self._nodes: dict[str, list[Node]] = {}
         self._absent: dict[str, str] = {}  # why a section has no nodes
@@ -175,6 +176,9 @@ class Graph:
             elif _skipped_for_certain(self._at(found)):
                 nodes = []
                 left_out = "has skip_section set"
+            elif dormant := self._parents.why_dormant(found):
+                self._absent[found.section] = f"[{found.section}] {dormant}"
+                return _dormant(lone, dormant)
             else:
                 nodes = list(self._expand(found, lone))
         except _Absent as absent:
@@ -208,7 +212,7 @@ class Graph:
                 cell = tuple(dict.fromkeys(inherited + own))
                 if len(dict(cell)) == len(cell):  # no axis has two values
                     identity = digest(lone.id, sorted(node.id for node in inputs.values()), sorted(cell))
-                    node = lone._replace(id=identity, inputs=inputs, cell=cell, labels=labels)
+                    node = lone._replace(id=identity, inputs=inputs, cell=cell, labels=labels, skip=_unreached(inputs))
                     yield self._with_needs(found, node, scope.replace(variables=dict(cell)))
 
     def _pairings(self, found: Heading) -> list[dict[str, Node]]:
@@ -253,19 +257,19 @@ class Graph:
         nodes = {node.id: node for node in self._of(sections)}
         if not nodes:
             reasons = "; ".join(self._absent[found.section] for found in sections)
-            raise _Absent(reasons or f"there is no [{TITLES[kind]}] section")
+            raise _Absent(reasons or f"there is no [{TITLES[kind]}] section that its {kind} names")
         return list(nodes.values())
 
     def _named(self, scope: Scope, key: str, kind: str, name: str) -> list[Heading]:
         if name.lower() != "all" and (named := self._by_name.get((kind, name.lower()))):
             return [found for found in named if not found.disabled] or named
-        of_kind = [found for found in self._headings if found.kind == kind]
         if name.lower() == "all":
-            return of_kind
+            return [found for found in self._headings if found.kind == kind]
         if self._selection.awaits_restart:
             raise _Absent(f"[{TITLES[kind]}: {name}] comes from restart_file, which is not there yet")
-        hint = did_you_mean(name, [found.name for found in of_kind])
-        raise ConfigError(f"{key}: there is no section [{TITLES[kind]}: {name}]{hint}", scope.origin(key))
+        if key == kind and self._parents.was_removed(scope, kind, name):
+            return []
+        raise self._parents.no_section(scope, key, kind, name)
 
     def _with_needs(self, found: Heading, node: Node, scope: Scope) -> Node:
         """A node waits for those nodes of a needed section that agree with it on the MPI and on every shared axis."""
@@ -289,6 +293,18 @@ class Graph:
 
 def _names(names: Sequence[str]) -> list[str]:
     return [name.lower() for name in names]
+
+
+def _dormant(lone: Node, reason: str) -> list[Node]:
+    """Tests that do not run are a result. An install or build has no node, so that `all` does not find it."""
+    if lone.phase == "test_run":
+        return [lone._replace(skip=f"it {reason}")]
+    return []
+
+
+def _unreached(inputs: Mapping[str, Node]) -> str:
+    """Why one of the inputs will not be made, or nothing."""
+    return next((node.skip for node in inputs.values() if node.skip and not node.known), "")
 
 
 def _as_known(node: Node, known: Outcome) -> Node:

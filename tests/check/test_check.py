@@ -131,7 +131,7 @@ def test_a_run_looks_only_at_what_it_would_use(problems):
     more = "spare = &nope()\n[Test run: s]\ntest_build = b\ntimeout = x\n"
     assert problems(more, thorough=False, no_sections=["run:.s"]) == []
     assert problems(more, "run:skip_section=yes", thorough=False) == []
-    assert [line[:3] for line in problems(more)] == ["21E", "21W", "24E"]
+    assert [line[:3] for line in problems(more)] == ["21W", "21W", "24E"]
 
 
 def test_slips_on_the_command_line(problems):
