@@ -137,9 +137,10 @@ class _Check:
         selection = self._project.selection
         if selection.awaits_restart:
             return
+        document = self._project.document
         in_any_call = selection._replace(phases=PHASES, only=())
         for found in enabled:
-            if found.kind not in PARENT_KEYS or in_any_call.leaves_out(found):
+            if found.kind not in PARENT_KEYS or in_any_call.leaves_out(found) or document[found.section].errors:
                 continue
             absences = list(self._usage.parents.absences(found))
             if absences and not self._usage.is_skipped(self._root.at(found.section)):

@@ -123,7 +123,7 @@ def is_one_slip(written: str, meant: str) -> bool:
     """At most one letter is wrong, missing, extra or swapped with the next. Case does not count."""
     written = written.lower()
     meant = meant.lower()
-    start = len(os.path.commonprefix([written, meant]))
+    start = len(os.path.commonprefix([written, meant]))  # noqa: RUF071 (they are not paths)
     rest = written[start:]
     wanted = meant[start:]
     swapped = rest[1:2] + rest[:1] + rest[2:]

@@ -91,6 +91,11 @@ def test_no_damage_to_a_file_gives_a_traceback(data):
         "Shell",
         "SLURM",
         "PRRTE",
+        "ALPS",
+        "Copy",
+        "PMIxUnit",
+        "${LOG:TestBuild_Suite.location}",
+        "run_if = ${LOG:TestBuild_Suite.status}",
         "TestRun:Most",
         "TestBuild:Suite",
     ]
@@ -119,18 +124,18 @@ def test_any_text_survives_the_native_language(tmp_path):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("[TestRun:r]\nplugin = ALPS", "site.ini:2: the plugin 'ALPS' is not supported; TestRun has OpenMPI"),
-        ("[BIOS:b]\nplugin = x", "site.ini:1: the stage BIOS is not supported"),
+        ("[TestRun:r]\nplugin = IPMITool", "site.ini:2: the plugin 'IPMITool' is not supported; TestRun has OpenMPI"),
+        ("[BIOS:b]\nplugin = WWulf3", "site.ini:2: the plugin 'WWulf3' is not supported"),
         ("[TestRnu:r]", "site.ini:1: 'TestRnu' is not a stage; did you mean 'TestRun'?"),
         ("[MTTDefaults]\nexecutor = combinatorial", "site.ini:2: the executor 'combinatorial' is not supported"),
-        (BASE + "run_if = true", "site.ini:4: [TestGet:s]: 'run_if' is not supported here"),
+        ("[TestGet:e]\nplugin = Environ\nrun_if = true", "site.ini:3: [TestGet:e]: 'run_if' is not supported here"),
         (RUN + "plugin = OpenMPI\ntimout = 1", "site.ini:7: [TestRun:r]: 'timout' is not supported here; did you mean"),
         (RUN + "plugin = SLURM\nfail_tests = a:b", "site.ini:7: fail_tests: expected NAME or NAME:EXIT_STATUS"),
         (BASE + "[TestBuild:b]\nparent = TestGet:z", "site.ini:5: parent: there is no section [TestGet:z]; did you"),
         (BASE + BASE.replace("[", "[ASIS "), "site.ini:4: [ASIS TestGet:s] has the same name as [TestGet:s]"),
         (BASE.replace("suite", "${ENV:NOPE}"), "site.ini:3: the environment variable NOPE is not set"),
         (BASE.replace("suite", "${src}"), "site.ini:3: ${src} is defined in a circle"),
-        (BASE.replace("suite", "${LOG:x.location}"), "site.ini:3: ${LOG:...} is not supported"),
+        (BASE.replace("suite", "${LOG:x.location}"), "site.ini:3: ${LOG:x.location} names no field of a section"),
         (
             BASE.replace("suite", "${V:k7}")
             + "[V]\nk0=x\n"
@@ -270,7 +275,7 @@ def test_flags_overrides_and_several_files(mtt, suite):
 
 
 def test_a_section_that_the_command_line_skips_has_no_effect(mtt, suite):
-    unwanted = "[BIOS:b]\n[TestRun:cray]\nplugin = ALPS\n[LauncherDefaults:np]\nplugin = OpenMPI\nnp = 1\n"
+    unwanted = "[BIOS:b]\n[TestRun:cray]\nplugin = IPMITool\n[LauncherDefaults:np]\nplugin = OpenMPI\nnp = 1\n"
     ini = RUN + "plugin = OpenMPI\ntest_list = one\n" + unwanted
     ran = mtt.run(ini, "--skip-sections", "BIOS:b,*:cray,LauncherDefaults:np")
     assert [(shlex.split(test.command)[:-1], test.status) for test in ran.tests] == [(["mpirun"], "pass")], ran.err
@@ -290,7 +295,7 @@ def test_an_empty_key_is_called_empty():
 def test_a_run_keeps_going_past_a_section_that_cannot_be_translated(mtt, suite):
     text = BASE + "[TestBuild:b]\nparent = TestGet:s\nplugin = Nope\n"
     text += "[TestRun:after]\nparent = TestBuild:b\nplugin = Shell\ncommand = true\n"
-    text += "[TestRun:odd]\nparent = TestGet:s\nplugin = Shell\ncommand = true\nrun_if = x\n"
+    text += "[TestRun:odd]\nparent = TestGet:s\nplugin = Shell\ncommand = true\ntimout = x\n"
     text += "[TestRun:good]\nparent = TestGet:s\nplugin = Shell\ncommand = false\nfail_test = any text\n"
     ran = mtt.run(text)
     assert (ran.status, [line.split(":")[1] for line in ran.err.splitlines()]) == (2, ["6", "15"])

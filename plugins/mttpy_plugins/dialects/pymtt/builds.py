@@ -7,14 +7,15 @@ import shlex
 
 from mttpy.api import ConfigError
 
-from .dialect import AS_FETCHED, Title
+from .commands import SCRIPTS, whole_script
+from .dialect import AS_BUILT, AS_FETCHED, Title
 from .draft import OUTPUT_KEYS, Draft, Translation
-from .gets import command, path
+from .gets import path
 from .values import Options, Value
 
 _GET_STAGES = {"MiddlewareBuild": "MiddlewareGet", "TestBuild": "TestGet"}
 _GET_KEYS = {"MiddlewareBuild": "mpi_get", "TestBuild": "test_get"}
-_LINKS = ("module", "setenv", "needs")
+_LINKS = ("module", "setenv", "needs", "requires")
 
 
 def autotools(translation: Translation, options: Options, in_place: bool = False) -> None:
@@ -27,9 +28,10 @@ def autotools(translation: Translation, options: Options, in_place: bool = False
         translation.subdirs[options.title.key] = subdir
     draft.set("subdir", translation.subdirs.get(options.title.key))
     draft.set("autogen", "yes" if options.get("autogen_cmd") else "no")
-    draft.copy(options, autogen_command="autogen_cmd", make_all_arguments="make_options")
+    draft.set("autogen_command", _words(options, "autogen_cmd"))
+    draft.set("make_all_arguments", _words(options, "make_options"))
     if arguments := options.get("configure_options"):
-        draft.set("configure_arguments", arguments.changed(_without_backslashes))
+        draft.set("configure_arguments", arguments.changed(_without_escapes))
     for link in translation.links(options, "dependencies"):
         install = mpi_install(translation, link, options)
         draft.add("needs", f"MPI install: {install}")
@@ -37,7 +39,7 @@ def autotools(translation: Translation, options: Options, in_place: bool = False
     draft.set("make_clean", "yes")
     if not options.switch("build_in_place", in_place):
         draft.enable("make_install", options.title.stage == "TestBuild")
-        draft.copy(options, make_install_arguments="make_options")
+        draft.set("make_install_arguments", _words(options, "make_options"))
     elif options.title.stage == "MiddlewareBuild":
         raise ConfigError(f"{options}: build_in_place is not supported for middleware", options.origin)
     if variables := options.get("make_envars"):
@@ -51,7 +53,7 @@ def default(translation: Translation, options: Options) -> None:
 
 def shell(translation: Translation, options: Options) -> None:
     draft = _start(translation, options, "Shell")
-    script = command(options)
+    script = whole_script(options)
     draft.set("subdir", translation.subdirs.get(options.title.key))
     if "autogen" in draft.entries:
         draft.set("module", "Autotools")
@@ -81,6 +83,11 @@ def _start(translation: Translation, options: Options, module: str) -> Draft:
     """pymtt builds in the parent's own folder. Here each build has a copy, so a parent's steps are repeated in it."""
     stage = options.title.stage
     parent = translation.parent(options)
+    if parent and module == "Shell" and translation.plugins.get(parent.key) == "alreadyinstalled":
+        translation.draft(options.title.native, options.origin).add("needs", parent.native)
+        parent = None
+    elif parent and parent.key in translation.built_by and translation.has_run_in(parent):
+        parent = translation.built_by[parent.key]  # the run is to find what all these builds have made
     draft = translation.start(options, module)
     options.accept(*OUTPUT_KEYS)
     if parent is None and module == "Shell":
@@ -88,20 +95,36 @@ def _start(translation: Translation, options: Options, module: str) -> Draft:
         translation.draft(empty.native, options.origin).set("module", "Noop")
         draft.set(_GET_KEYS[stage], empty.name)
     elif parent is None:
-        options.require("parent")
+        raise ConfigError(f"the parent of {options} has no folder to build in", options.require("parent").origin)
     elif parent.stage == _GET_STAGES[stage]:
         draft.set(_GET_KEYS[stage], options.require("parent").replaced(parent.name))
+        translation.gets[options.title.key] = parent
+    elif stage == "TestBuild" and parent.stage.startswith("Middleware"):
+        draft.set("test_get", _copy_of(translation, parent, options))
+        parent = None  # the copy is of its `subdir` already
     else:
         earlier = translation.drafts.get(parent.native.lower())
         if parent.stage != stage or earlier is None or earlier is draft:
             problem = f"the parent of {options} must be a {_GET_STAGES[stage]} section, or a {stage} section above it"
             raise ConfigError(problem, options.require("parent").origin)
         _continue(draft, earlier, options, module)
+        if parent.key in translation.gets:
+            translation.gets[options.title.key] = translation.gets[parent.key]
     if parent and parent.key in translation.subdirs:
         translation.subdirs[options.title.key] = translation.subdirs[parent.key]
     _use_middleware(translation, options, draft)
     draft.load_modules(options)
     return draft
+
+
+def _copy_of(translation: Translation, middleware: Title, user: Options) -> str:
+    """The name of a native test get that copies the folder of a middleware section."""
+    name = f"{middleware.stage} {middleware.name}{AS_BUILT}"
+    get = translation.draft(f"Test get: {name}", user.origin)
+    get.set("module", "Copytree")
+    get.set("copytree_directory", translation.location(middleware, user.require("parent").origin))
+    get.set("needs", translation.built_by.get(middleware.key, middleware).native)
+    return name
 
 
 def _continue(draft: Draft, earlier: Draft, options: Options, module: str) -> None:
@@ -143,11 +166,17 @@ def _taken(draft: Draft, key: str) -> Value | None:
     return Value(text="", native=entry.text, origin=entry.origin)
 
 
-def _without_backslashes(text: str) -> str:
-    """A native list of arguments has quotes, but no escapes."""
-    if "\\" not in text:
+def _words(options: Options, key: str) -> Value | None:
+    value = options.get(key)
+    return value and value.words()
+
+
+def _without_escapes(text: str) -> str:
+    """A native list of arguments has quotes, but no escapes. pymtt drops the double quotes that splitting leaves."""
+    words = shlex.split(text)
+    if "\\" not in text and '"' not in "".join(words):
         return text
-    return shlex.join(shlex.split(text))
+    return shlex.join(word.replace('"', "") for word in words)
 
 
-PLUGINS = {"Autotools": autotools, "Shell": shell}
+PLUGINS = {"Autotools": autotools, **dict.fromkeys(SCRIPTS, shell)}

@@ -20,7 +20,10 @@ STAGES = {
     "TestRun": "Test run",
     "Reporter": "Reporter",
 }
-AS_FETCHED = " as fetched"  # ends the name of a build that only stands between a get and its users
+# They end the names of sections that only stand between a folder and its users.
+AS_FETCHED = " as fetched"
+AS_INSTALLED = " as installed"
+AS_BUILT = " as built"
 
 _START = r"(?im)^\ufeff?[ \t]*\[[ \t]*(?:(?:asis|skip|stop)[ \t]+)*"
 _OWN = _START + r"(?:MTTDefaults|Profile|Middleware(?:Get|Build)|Test(?:Get|Build|Run)|LauncherDefaults)[ \t]*[]:]"
@@ -45,14 +48,20 @@ class Title(NamedTuple):
 
     @property
     def native(self) -> str:
-        return f"{STAGES[self.stage]}: {self.name}"
+        """In a stage without a kind of its own, only a command becomes a section."""
+        if STAGES[self.stage]:
+            return f"{STAGES[self.stage]}: {self.name}"
+        if self.name == self.stage:
+            return f"Step: {self.stage}"
+        return f"Step: {self.stage} {self.name}"
 
 
 def title(text: str) -> Title:
     head, _, name = text.partition(":")
     *marks, word = head.split() or [""]
     stage = next((stage for stage in STAGES if stage.lower() == word.lower()), "")
-    name = re.sub(r"[,&@\\]", "_", " ".join(name.split())) or word  # it must survive in a native list of names
+    marks += re.findall(r"(?<![A-Za-z])(?:SKIP|STOP)(?![A-Za-z])", name)  # pymtt finds these two anywhere
+    name = re.sub(r'[,&@\\"$]', "_", " ".join(name.split())) or word  # it must survive in native lists and calls
     if name.lower() in ("all", "none"):
         name += "_"
     return Title(stage, name, frozenset(map(str.upper, marks)))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mttpy.api import ConfigError, did_you_mean, read_ini_text
 
-from .dialect import AS_FETCHED, STAGES, title
+from .dialect import AS_BUILT, AS_FETCHED, AS_INSTALLED, title
 from .reader import read
 
 # Overrides that only the translation reads.
@@ -33,7 +33,8 @@ _SWITCHES = {
 _RENAMED = {"--scratch-dir": "--scratch", "--duration": "--deadline"}
 _OVERRIDES = {"--description": "description", "--log": "logfile", "-l": "logfile", **{f"--{k}": k for k in HARASS_KEYS}}
 _NO_EFFECT = ("--base-dir", "--group-results", "--default-make-options", "--env-module-wrapper")
-_WITH_VALUE = (*_RENAMED, *_OVERRIDES, *_NO_EFFECT, "-e", "--executor", "-s", "--sections", "--skip-sections")
+_SELECTING = ("-s", "--section", "--sections", "--skip-sections")
+_WITH_VALUE = (*_RENAMED, *_OVERRIDES, *_NO_EFFECT, "-e", "--executor", *_SELECTING)
 _REFUSED = {
     "--cleanup": "it would delete the results; see `mttpy clean`",
     "-c": "it would delete the results; see `mttpy clean`",
@@ -42,6 +43,7 @@ _REFUSED = {
     "--list-": "see `mttpy plugins`",
     "--elk_": "see the JSON reporter",
 }
+_LONG_FLAGS = (*_SWITCHES, *_WITH_VALUE, "--cleanup", "--clean-start", "--debug", "--plugin-dir")
 _COMMANDS = ("run", "check", "plan", "convert", "explain")
 
 
@@ -56,6 +58,8 @@ def native(argv: Sequence[str], files: Sequence[str], environ: Mapping[str, str]
     has_bare_file = False
     for word in words:
         flag, equals, value = word.partition("=")
+        flag = _in_full(flag)
+        word = flag + equals + value
         if word in ("-f", "--file", "-o", "--output"):
             rewritten += [word, next(words, "")]
         elif word in files and has_bare_file:
@@ -71,6 +75,14 @@ def native(argv: Sequence[str], files: Sequence[str], environ: Mapping[str, str]
                     raise ConfigError(f"pymtt's {flag} is not supported: {advice}")
             rewritten += _SWITCHES.get(word, [word])
     return rewritten
+
+
+def _in_full(flag: str) -> str:
+    """pymtt takes the start of a flag for the flag, if only one starts so."""
+    if not flag.startswith("--") or flag in _LONG_FLAGS:
+        return flag
+    fitting = {each for each in _LONG_FLAGS if each.startswith(flag)} - {"--section"}
+    return fitting.pop() if len(fitting) == 1 else flag
 
 
 def _next(words: Iterator[str], flag: str) -> str:
@@ -96,28 +108,46 @@ def _with_value(flag: str, value: str, files: Sequence[str]) -> list[str]:
     # `-s` is the scratch folder in mttpy and the sections in pymtt.
     if flag == "-s" and not ("*" in value or (title(value.partition(",")[0]).stage and "/" not in value)):
         return [flag, value]
-    if flag in ("-s", "--sections", "--skip-sections"):
+    if flag == "--section" and not _names_titles(value, files):  # it is mttpy's own, with a pattern
+        return [flag, value]
+    if flag in _SELECTING:
         return _selection(value, files, keep=flag != "--skip-sections")
     return []
 
 
+def _names_titles(listed: str, files: Sequence[str]) -> bool:
+    """Only a reporter's title is the same in both dialects."""
+    first = listed.partition(",")[0].strip()
+    return title(first).stage not in ("", "Reporter") or bool(_matching(first, _titles(files)))
+
+
+def _titles(files: Sequence[str]) -> list[str]:
+    return [each.title for file in files for each in read(read_ini_text(Path(file)), file, lambda _: None)]
+
+
+def _matching(wanted: str, titles: Sequence[str]) -> list[str]:
+    glob = ".*".join(map(re.escape, re.split(r"\*+", wanted)))
+    return [each for each in titles if re.fullmatch(glob, each) or title(each).key == title(wanted).key]
+
+
 def _selection(listed: str, files: Sequence[str], keep: bool) -> list[str]:
     """Choose the native sections that the listed titles, which may hold `*`, become."""
-    titles = [each.title for file in files for each in read(read_ini_text(Path(file)), file, lambda _: None)]
+    titles = _titles(files)
     named = []
     for wanted in map(str.strip, listed.split(",")):
-        glob = ".*".join(map(re.escape, re.split(r"\*+", wanted)))
-        found = [each for each in titles if re.fullmatch(glob, each) or title(each).key == title(wanted).key]
+        found = _matching(wanted, titles)
         if keep and not found:
             raise ConfigError(f"--sections: there is no section [{wanted}]{did_you_mean(wanted, titles)}")
         named += found
     patterns = ["^$"]
     for each in map(title, named):
-        if not STAGES.get(each.stage):
+        if not each.stage:
             continue
         patterns.append(f"^{_escaped(each.native)}$")
         if each.stage.endswith("Get"):
             patterns.append(f":.{_escaped(each.name + AS_FETCHED)}$")
+        if keep and each.stage in ("TestBuild", "TestRun"):  # they cost nothing, or are needed
+            patterns += [f"{_escaped(ending)}$" for ending in (AS_BUILT, AS_INSTALLED)]
     if not keep:
         return ["--no-section", " ".join(patterns), *(_override(LEFT_OUT_KEY, each) for each in named)]
     others = [each for each in titles if each not in named and not title(each).stage.endswith("Defaults")]

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import shlex
+
 from mttpy.api import ConfigError
 
+from .commands import SCRIPTS, whole_script
 from .draft import OUTPUT_KEYS, Draft, Translation
-from .values import Options, Value
+from .values import Options, Value, called
 
 
 def _start(translation: Translation, options: Options, module: str) -> Draft:
     draft = translation.start(options, module)
     options.accept(*OUTPUT_KEYS)
     if parent := translation.parent(options):
-        draft.set("needs", parent.native)
-    if "ASIS" in options.title.marks and module not in ("OMPI_Snapshot", "AlreadyInstalled", "Noop"):
+        draft.add("needs", parent.native)
+    is_as_is = options.has("asis") or "ASIS" in options.title.marks
+    if is_as_is and module not in ("OMPI_Snapshot", "AlreadyInstalled", "Noop"):
         draft.set("as_is", "yes")
     if module in ("SCM", "Download") and (subdir := options.get("subdir")):
         translation.subdirs[options.title.key] = subdir
@@ -23,7 +27,7 @@ def _start(translation: Translation, options: Options, module: str) -> Draft:
 def git(translation: Translation, options: Options) -> None:
     draft = _start(translation, options, "SCM")
     draft.set("scm_module", "Git")
-    url = options.require("url")
+    url = options.require("url").unquoted()
     is_remote = ":" in url.text.partition("/")[0]
     draft.set("scm_url", url if is_remote else url.path())
     draft.set("scm_rev", _revision(options))
@@ -41,18 +45,19 @@ def _revision(options: Options) -> Value | None:
         raise ConfigError(f"{options} can have only one of branch, commit and pr", options.origin)
     if request:
         return request._replace(native=f"pull/{request.native}/head")
-    return branch or commit
+    revision = branch or commit
+    return revision and revision.unquoted()
 
 
 def snapshot(translation: Translation, options: Options) -> None:
     draft = _start(translation, options, "OMPI_Snapshot")
-    draft.set("ompi_snapshot_url", options.require("url"))
+    draft.set("ompi_snapshot_url", options.require("url").unquoted())
     draft.set("ompi_snapshot_version_file", path(options, "version_file"))
     draft.copy(options, mpi_name="mpi_name")
 
 
 def tarball(translation: Translation, options: Options) -> None:
-    _start(translation, options, "Download").set("download_url", options.require("url"))
+    _start(translation, options, "Download").set("download_url", options.require("url").unquoted())
     command = options.get("cmd")
     if command and command.text != "wget":
         translation.warnings.append(f"{command.origin}: cmd is not used: mttpy downloads the file itself")
@@ -76,18 +81,25 @@ def already_installed(translation: Translation, options: Options) -> None:
 
 
 def shell(translation: Translation, options: Options) -> None:
+    """pymtt runs it in the parent's folder. If that is a get's, this one goes on from a copy and takes its place."""
+    parent = translation.parent(options)
     draft = _start(translation, options, "Shell")
-    draft.set("shell_get_command", command(options))
+    script = whole_script(options)
+    works_in_parent = options.require("plugin").text.lower() in ("shell", "hostfile")
+    if works_in_parent and parent and parent.stage.endswith("Get") and translation.has_folder(parent):
+        lines = [shlex.join(["cp", "-a", called(f'&logged("{parent.native}", "location")') + "/.", "."])]
+        if subdir := translation.subdirs.get(parent.key):
+            translation.subdirs[options.title.key] = subdir
+            lines.append(shlex.join(["cd", subdir.text]))
+        first = script.replaced("\n".join(lines)).for_shell()
+        script = script._replace(native=f"{first.native}\n{script.native}")
+        if parent.stage == options.title.stage:
+            replaced = [key for key, last in translation.changed_by.items() if last.key == parent.key]
+            translation.changed_by |= dict.fromkeys([*replaced, parent.key], options.title)
+    draft.set("shell_get_command", script)
     draft.load_modules(options)
-
-
-def command(options: Options) -> Value:
-    """The script for a section of the Shell plugin."""
-    options.accept("asis_target")
-    text = options.require("command")
-    if options.switch("shell_mode"):
-        return text
-    return text.script()
+    for link in translation.links(options, "middleware"):
+        draft.add("needs", link.native)
 
 
 def path(options: Options, key: str) -> Value | None:
@@ -97,10 +109,10 @@ def path(options: Options, key: str) -> Value | None:
 
 
 PLUGINS = {
+    **dict.fromkeys(SCRIPTS, shell),
     "Git": git,
     "OMPI_Snapshot": snapshot,
     "FetchTarball": tarball,
     "Copytree": copytree,
     "AlreadyInstalled": already_installed,
-    "Shell": shell,
 }

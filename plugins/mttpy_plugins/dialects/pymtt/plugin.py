@@ -7,7 +7,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
-from mttpy.api import IniFile, Translated, hookimpl
+from mttpy.api import IniFile, Launcher, Translated, hookimpl
 
 from .dialect import is_pymtt
 
@@ -32,6 +32,11 @@ def mtt_arguments(arguments: Sequence[str], env: Mapping[str, str]) -> Sequence[
     from .flags import native
 
     return native(arguments, files, env)
+
+
+@hookimpl
+def mtt_launchers() -> list[Launcher]:
+    return [Launcher(name="ALPS", programs=("aprun",), refusals=("apsched: ",))]
 
 
 def _is_pymtt_file(word: str) -> bool:

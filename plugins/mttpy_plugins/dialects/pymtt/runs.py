@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from mttpy.api import ConfigError, file_name
 
 from .builds import mpi_install
-from .dialect import AS_FETCHED, Title
+from .commands import SCRIPTS, expected_failure, script
+from .dialect import AS_BUILT, AS_FETCHED, AS_INSTALLED, Title
 from .draft import MODULE_KEYS, OUTPUT_KEYS, Draft, Translation
-from .gets import command, path
-from .values import FALSE, Options, literal
+from .gets import path
+from .values import Options, literal
 
 _SHARED_KEYS = (
     *("command", "np", "hostfile", "options", "timeout", "skipped", "fail_tests", "fail_timeout", "dependencies"),
@@ -20,7 +21,7 @@ _SHARED_KEYS = (
     *OUTPUT_KEYS,
     *MODULE_KEYS,
 )
-_OWN_KEYS = {"openmpi": ("ppn",), "prrte": ("ppn", "waittime"), "slurm": ("job_name",)}
+_OWN_KEYS = {"openmpi": ("ppn",), "prrte": ("ppn", "waittime"), "slurm": ("job_name",), "alps": ()}
 _BARE_WORD = re.compile(r"[\w@%+=:,./^-]+")
 _EXECUTABLE = '"&test_executable_abspath()"'
 # prun 3 exits with 0 although a rank has failed, and only says so.
@@ -103,6 +104,20 @@ def slurm(translation: Translation, options: Options) -> None:
     run.set("forbidden_output", "Timed out waiting for job step to complete")  # srun still exits with 0
 
 
+def alps(translation: Translation, options: Options) -> None:
+    run, details = _launcher(translation, options, "alps")
+    words = [*(_words(options, "command") or ["aprun"]), *_words(options, "options")]
+    if options.get("np"):
+        words += ["-n", "&test_np()"]
+    elif ranks := re.search(r"\s(?:-n|--pes)[= ]?([0-9]{1,9})\b", " ".join(words)):
+        run.set("np", ranks[1])
+    else:
+        run.set("np", "1")
+    words += _option(options, "--node-list-file", "hostfile")
+    details.set("exec", " ".join([*words, _EXECUTABLE]))
+    run.set("run_alone", "yes")  # its nodes are not mttpy's to share out
+
+
 def _allocated_job(options: Options) -> str | None:
     """The name of the job that an `allocate_cmd` with `--no-shell` leaves for srun to join."""
     allocate = options.get("allocate_cmd")
@@ -115,15 +130,40 @@ def _allocated_job(options: Options) -> str | None:
 
 def shell(translation: Translation, options: Options) -> None:
     run, details = _start(translation, options, "Noop")
-    script = command(options)
-    details.set("exec", script._replace(native=f"#!/bin/sh\n{script.native}"))
+    command = script(options)
+    details.set("exec", command._replace(native=f"#!/bin/sh\n{command.native}"))
     run.set("np", "1")
     run.set("skipped", "0")
-    code = options.get("fail_returncode")
-    fails = options.get("fail_test")
-    if fails and fails.text.lower() not in FALSE:  # pymtt takes any text for yes
-        run.set("pass", _exits_with(code.number()) if code else _FAILS)
-    for link in translation.links(options, "middleware"):
+    wanted = expected_failure(options)
+    if wanted is not None:
+        run.set("pass", _exits_with(wanted) if wanted else _FAILS)
+    _need_installs(translation, options, "middleware", run)
+
+
+def pmix_unit(translation: Translation, options: Options) -> None:
+    """Each key that starts with `test` holds the arguments of one test, or without a `command` all its words."""
+    options.require("parent")
+    run, details = _start(translation, options, "Simple")
+    details.set("exec", "#!/bin/sh\n&test_executable() &test_argv()")
+    run.set("np", "1")
+    run.set("skipped", "0")
+    run.copy(options, timeout="timeout", wdir="subdir")
+    options.accept("gds")  # pymtt does not use it either
+    program = options.get("command")
+    tests = [option for option in options.raw.options.values() if option.key.startswith("test")]
+    if not tests:
+        raise ConfigError(f"{options} has no tests: no key starts with 'test'", options.origin)
+    for number, option in enumerate(tests):
+        arguments = options.exactly(option)
+        words = arguments.changed(lambda text: "\0".join(shlex.split(text))).text.split("\0")
+        run.set(f"simple_{number}:tests", program or arguments.replaced(words.pop(0)))
+        run.set(f"simple_{number}:argv", arguments.replaced(shlex.join(filter(None, words))).for_shell())
+    _need_installs(translation, options, "dependencies", run)
+    _need_installs(translation, options, "middleware", run)
+
+
+def _need_installs(translation: Translation, options: Options, key: str, run: Draft) -> None:
+    for link in translation.links(options, key):
         run.add("needs", f"MPI install: {mpi_install(translation, link, options)}")
 
 
@@ -151,8 +191,8 @@ def _start(translation: Translation, options: Options, module: str) -> tuple[Dra
     allocate = options.get("allocate_cmd")
     release = options.get("deallocate_cmd")
     if allocate and release:
-        for hook, script in (("before_any_exec", allocate), ("after_all_exec", release)):
-            details.set(hook, script._replace(native=f"#!/bin/sh\n{script.script().native}"))
+        for hook, command in (("before_any_exec", allocate), ("after_all_exec", release)):
+            details.set(hook, command._replace(native=f"#!/bin/sh\n{command.script().native}"))
             details.set(f"{hook}_timeout", "0")
         details.set("before_any_exec_required", "yes")
         run.set("run_alone", "yes")
@@ -163,7 +203,9 @@ def _build(translation: Translation, parent: Title, user: Options) -> str:
     """The name of the native build in whose folder the tests of a parent are."""
     if parent.stage == "TestBuild":
         return parent.name
-    name = parent.name + (AS_FETCHED if parent.stage == "TestGet" else " as installed")
+    if parent.key in translation.built_by:
+        return _built_tree(translation, parent, user)
+    name = parent.name + (AS_FETCHED if parent.stage == "TestGet" else AS_INSTALLED)
     build = translation.draft(f"Test build: {name}", user.origin)
     build.set("module", "Noop")
     if parent.stage == "TestGet":
@@ -178,13 +220,32 @@ def _build(translation: Translation, parent: Title, user: Options) -> str:
     return name
 
 
+def _built_tree(translation: Translation, get: Title, user: Options) -> str:
+    """The same for a get in whose folder pymtt would have built."""
+    builder = translation.built_by[get.key]
+    name = f"{get.stage} {get.name}{AS_BUILT}"
+    translation.draft(f"Test get: nothing for {name}", user.origin).set("module", "Noop")
+    build = translation.draft(f"Test build: {name}", user.origin)
+    build.set("module", "Noop")
+    build.set("test_get", f"nothing for {name}")
+    build.set("installdir", translation.location(get, user.require("parent").origin))
+    if builder.stage == "MiddlewareBuild":
+        build.set("mpi_install", builder.name)
+    else:
+        build.set("needs", builder.native)
+        build.set("mpi_install", "".join(translation.drafts[builder.native.lower()].lines("mpi_install")))
+    return name
+
+
 def _launcher(translation: Translation, options: Options, plugin: str) -> tuple[Draft, Draft]:
     options.require("parent")
     options.fallback = translation.launcher_defaults.get(plugin)
     options.accept(*_SHARED_KEYS, *_OWN_KEYS[plugin])
     run, details = _start(translation, options, "Find")
     run.copy(options, find_in="test_dir", find_only="test_list", find_skip="skip_tests", find_limit="max_num_tests")
-    run.copy(options, np="np", timeout="timeout")
+    run.copy(options, timeout="timeout")
+    if ranks := options.get("np"):
+        run.set("np", ranks.unquoted())
     skipped = options.get("skipped")
     if skipped and skipped.number() != 77:  # the native default
         run.set("skipped", _exits_with(skipped.number()))
@@ -195,15 +256,14 @@ def _launcher(translation: Translation, options: Options, plugin: str) -> tuple[
         run.set("pass", failing._replace(native=f"&exits_as_listed('{' '.join(failing.names())}')"))
     if options.get("hostfile"):  # its hosts are not mttpy's to share out
         run.set("run_alone", "yes")
-    for link in translation.links(options, "dependencies"):
-        run.add("needs", f"MPI install: {mpi_install(translation, link, options)}")
+    _need_installs(translation, options, "dependencies", run)
     translation.mtt.add("checkpoint_file", path(options, "checkpoint_file"))
     return run, details
 
 
 def _mpirun(options: Options, run: Draft, program: str) -> list[str]:
     if each := options.get("ppn"):
-        _spread(run, "ranks_per_node", each.number())
+        _spread(run, "ranks_per_node", each.unquoted().number())
     words = _words(options, "command") or [program]
     if options.get("np"):
         words += ["-np", "&test_np()"]
@@ -270,5 +330,6 @@ def _exits_with(status: int) -> str:
     return f"&and(&test_wifexited(), &eq(&test_wexitstatus(), {status}))"
 
 
-PLUGINS = {"OpenMPI": open_mpi, "PRRTE": prrte, "SLURM": slurm, "Shell": shell}
-DEFAULTS = {"OpenMPI": defaults, "PRRTE": defaults, "SLURM": defaults, "Harasser": harasser}
+_LAUNCHERS = {"OpenMPI": open_mpi, "PRRTE": prrte, "SLURM": slurm, "ALPS": alps}
+PLUGINS = {**_LAUNCHERS, "PMIxUnit": pmix_unit, **dict.fromkeys(SCRIPTS, shell)}
+DEFAULTS = {**dict.fromkeys(_LAUNCHERS, defaults), "Harasser": harasser}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -17,25 +18,36 @@ from mttpy.api import (
     read_ini_text,
 )
 
-from . import builds, gets, runs, settings
+from . import builds, commands, gets, logged, runs, settings
 from .dialect import STAGES
-from .draft import Translation
+from .draft import OUTPUT_KEYS, Translation
 from .flags import HARASS_KEYS, LEFT_OUT_KEY, MERGE_KEY
 from .reader import Raw, RawSection, read
 from .values import Book, Options, literal
 
+_STEPS = dict.fromkeys(commands.SCRIPTS, commands.step)
 # By stage, what translates each plugin. `Default` and the stage's name is the one for a section without `plugin`.
 _PLUGINS: dict[str, Mapping[str, Callable[[Translation, Options], None]]] = {
-    "MTTDefaults": {"DefaultMTTDefaults": settings.defaults},
-    "Profile": {"DefaultProfile": settings.profile},
+    "MTTDefaults": {"DefaultMTTDefaults": settings.defaults, "Watchdog": settings.watchdog, **_STEPS},
+    "BIOS": _STEPS,
+    "Firmware": _STEPS,
+    "Provision": _STEPS,
+    "Profile": {"DefaultProfile": settings.profile, **_STEPS},
     "MiddlewareGet": gets.PLUGINS,
     "MiddlewareBuild": builds.PLUGINS,
     "TestGet": gets.PLUGINS,
     "TestBuild": {**builds.PLUGINS, "DefaultTestBuild": builds.default},
-    "LauncherDefaults": runs.DEFAULTS,
+    "LauncherDefaults": {**runs.DEFAULTS, **_STEPS},
     "TestRun": runs.PLUGINS,
     "Reporter": settings.REPORTERS,
 }
+# pymtt allows the keys of MTTDefaults in every section, and reads them only there.
+_ONLY_IN_DEFAULTS = ("trial", "scratchdir", "platform", "organization", "executor", "restart_file")
+# Older versions of pymtt allowed the last three.
+_WITHOUT_EFFECT = (
+    *("asis", "description", "time", *OUTPUT_KEYS),
+    *("save_stdout_on_success", "save_stdout_on_pass", "report_after_n_results"),
+)
 
 
 def translate(file: IniFile) -> Translated:
@@ -47,6 +59,7 @@ def translate(file: IniFile) -> Translated:
     book = Book(_merged(text, path, overrides, report), overrides, environ)
     stages = sorted(_stages(book, report), key=lambda options: list(STAGES).index(options.title.stage))
     translation = Translation(stages, Origin(str(path)))
+    book.logged = functools.partial(logged.look_up, translation)
     translation.mtt.set("scratch", literal(os.path.abspath("mttscratch")))
     left_out = {override.value for override in overrides if override.key == LEFT_OUT_KEY}
     stopped = False
@@ -136,9 +149,7 @@ def _skip(translation: Translation, options: Options) -> None:
 def _translate(translation: Translation, options: Options) -> None:
     stage = options.title.stage
     named = options.get("plugin")
-    plugins = {**_PLUGINS.get(stage, {}), "Environ": settings.environ}
-    if stage not in _PLUGINS:
-        raise ConfigError(f"the stage {stage} is not supported", options.origin)
+    plugins = {**_PLUGINS[stage], "Environ": settings.environ}
     plugin = named.text if named else f"Default{stage}"
     function = next((function for name, function in plugins.items() if name.lower() == plugin.lower()), None)
     if function is None:
@@ -149,3 +160,9 @@ def _translate(translation: Translation, options: Options) -> None:
     translation.skipped.discard(options.title.key)
     function(translation, options)
     translation.plugins[options.title.key] = plugin.lower()
+    if get := translation.gets.get(options.title.key):
+        translation.built_by[get.key] = options.title
+    logged.wait_for_logged(translation, options)
+    for option in options.unasked(_ONLY_IN_DEFAULTS):
+        translation.warnings.append(f"{option.origin}: {option.key} has an effect only in [MTTDefaults], as in pymtt")
+    options.accept(*_ONLY_IN_DEFAULTS, *_WITHOUT_EFFECT)

@@ -19,12 +19,36 @@ TRUE = ("true", "1", "t", "y", "yes")
 FALSE = ("false", "0", "f", "n", "no")
 
 
+# What only a run can tell is carried through a value as one word between these. No file or variable can hold them.
+_CALL = re.compile("\udb00([0-9a-f]*)\udb01")
+
+
+def called(call: str) -> str:
+    """Text that stands for the answer of a native call."""
+    return f"\udb00{call.encode(errors='surrogateescape').hex()}\udb01"
+
+
+def _call_in(digits: str) -> str:
+    return bytes.fromhex(digits).decode(errors="surrogateescape")
+
+
 def literal(text: str) -> str:
     """Native text that evaluates to exactly this."""
+    if _CALL.search(text):
+        parts = _CALL.split(text)
+        return "".join(_call_in(part) if index % 2 else literal(part) for index, part in enumerate(parts))
     if not re.search(r"\\|@[!\w:.-]*(@|$)|&\s*[\w:]*\s*(\(|$)|^<<", text):
         return text
+    return f"&verbatim({hidden(text)})"
+
+
+def hidden(text: str) -> str:
+    """The same as an argument of a native call."""
+    if _CALL.search(text):
+        parts = _CALL.split(text)
+        return " . ".join(_call_in(part) if index % 2 else hidden(part) for index, part in enumerate(parts))
     escaped = re.sub(r"""[\\"'$@&\n]""", lambda match: f"\\x{ord(match[0]):02x}", text)
-    return f'&verbatim("{escaped}")'
+    return f'"{escaped}"'
 
 
 class Value(NamedTuple):
@@ -45,13 +69,27 @@ class Value(NamedTuple):
 
     def path(self) -> Value:
         """pymtt's relative paths start where it was called."""
-        if self.text.startswith("~"):
+        if self.text.startswith("~") or _CALL.match(self.text):
             return self
         return self.changed(lambda text: os.path.join(os.getcwd(), text))
 
     def script(self) -> Value:
         """A script that runs the words as they are, as pymtt does without a shell."""
-        return self.changed(lambda text: shlex.join(shlex.split(text)))
+        return self.changed(lambda text: shlex.join(shlex.split(text))).for_shell()
+
+    def for_shell(self) -> Value:
+        """Of words that `shlex` has quoted. What a call answers stays inside its quotes."""
+        return self.replaced(_CALL.sub(lambda match: called(f"&within_single_quotes({_call_in(match[1])})"), self.text))
+
+    def unquoted(self) -> Value:
+        """pymtt drops every double quote from the words of a command."""
+        return self.replaced(self.text.replace('"', ""))
+
+    def words(self) -> Value:
+        """As native arguments. pymtt parts them at every space, also between quotes."""
+        if not re.search("[\"']", self.text):
+            return self
+        return self.replaced(shlex.join(self.unquoted().text.split()))
 
     def names(self) -> list[str]:
         return re.findall(r'[^\s,"]+', self.text)
@@ -74,6 +112,12 @@ class Book:
             if section.title == "DEFAULT":
                 self.inherited |= {key.lower(): option for key, option in section.options.items()}
         self.sections = {each.title: Options(each, self) for each in raw}
+        self.exported: dict[str, Value] = {}  # by the Environ sections so far
+        self.changing: set[str] = set()  # the variables that any Environ section sets
+        for section in raw:
+            if "plugin" in section.options and section.options["plugin"].text.lower() == "environ":
+                self.changing.update(section.options)
+        self.logged: Callable[[str, Origin], str] = lambda reference, origin: ""  # answers `${LOG:...}`
 
 
 class Options:
@@ -120,6 +164,15 @@ class Options:
             raise ConfigError(f"{self} {key}: expected true or false, not {value.text[:60]!r}", value.origin)
         return value.text.lower() in TRUE
 
+    def has(self, key: str) -> bool:
+        """Also if it is empty."""
+        self._asked.add(key)
+        return self._value(key, 0) is not None
+
+    def export(self, variables: Mapping[str, Value]) -> None:
+        """`${ENV:...}` gives these from now on."""
+        self._book.exported.update(variables)
+
     def accept(self, *keys: str) -> None:
         """These are allowed, and have no effect or are read later."""
         self._asked.update(keys)
@@ -128,6 +181,9 @@ class Options:
         """The value of an option whose name has a letter case of its own."""
         self._asked.add(option.key.lower())
         return self._interpolated(option, 0)
+
+    def unasked(self, keys: Sequence[str]) -> list[Raw]:
+        return [self._own[key] for key in keys if key in self._own and key not in self._asked]
 
     def unsupported(self) -> list[ConfigError]:
         return [
@@ -178,13 +234,16 @@ class Options:
         place, _, key = reference.rpartition(":")
         book = self._book
         if place == "ENV":
+            if key in book.exported:
+                return book.exported[key]._replace(origin=origin)
             if key not in book.environ or not re.fullmatch(r"[\w.-]+", key):
                 raise ConfigError(f"the environment variable {key} is not set", origin)
+            if key in book.changing:  # a run could not read the value that it had before
+                return Value(book.environ[key], literal(book.environ[key]), origin)
             return Value(book.environ[key], f'&getenv("{key}")', origin)
         if place == "LOG":
-            raise ConfigError(
-                "${LOG:...} is not supported; `mttpy convert` the rest, and use &install_prefix()", origin
-            )
+            text = book.logged(key, origin)
+            return Value(text, literal(text), origin)
         section = book.sections.get(place) if place else self
         if section is None:
             raise ConfigError(f"there is no section [{place}]{did_you_mean(place, [*book.sections, 'ENV'])}", origin)
