@@ -31,7 +31,7 @@ class FindKeys(Keys):
 @hookimpl
 def mtt_test_specify(scope: Scope, keys: FindKeys, built: Built) -> Sequence[Case]:
     for folder in keys.find_in:
-        if not (built.root / folder).is_dir():
+        if built.root.is_dir() and not (built.root / folder).is_dir():  # a plan may come before the build
             scope.context.warn(f"{scope.origin('find_in')}: [{scope.section}] finds no folder '{folder}' in its build")
     tests = list(dict.fromkeys(test for folder in keys.find_in for test in _executables(built.root, folder)))
     if keys.find_only:
