@@ -72,7 +72,7 @@ def _copy(options: Options) -> Value:
     source = options.require("src")
     paths = [source.replaced(each.strip()).path().text for each in source.text.split(",") if each.strip()]
     links = "-H" if options.switch("preserve_symlinks") else "-L"
-    return source.replaced(shlex.join(["cp", "-R", links, *map(os.path.expanduser, paths), "."])).for_shell()
+    return source.replaced(shlex.join(["cp", "-Rp", links, *map(os.path.expanduser, paths), "."])).for_shell()
 
 
 def _already_installed(options: Options) -> Value:
