@@ -51,6 +51,7 @@ class Case(NamedTuple):
     env: Mapping[str, str] = EMPTY  # added to its environment
     must_fail: bool = False  # it passes by exiting with a status other than 0
     skip: str = ""  # a reason to record it as skipped
+    elsewhere: bool = False  # it may exist only where the launcher takes it, as in a container
 
 
 class Outcome(NamedTuple):

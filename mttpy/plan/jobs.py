@@ -140,7 +140,7 @@ class JobPlan:
                 if stat.S_ISREG(status.st_mode) and not status.st_size:  # a shell would run it, with success
                     return f"{program} is an empty file"
                 return ""
-        if shutil.which(program, path=self.scope.context.env.get("PATH")):
+        if launch.case.elsewhere or shutil.which(program, path=self.scope.context.env.get("PATH")):
             return ""
         return f"{program} does not exist in {root}"
 

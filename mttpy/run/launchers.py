@@ -41,6 +41,8 @@ class Launchers:
                 found = find_program(word, step)
                 if found is None or found.parent.name == ABSENT:
                     return f"there is no {word}"
+        if not program.exists() and not find_program(result.executable, step) and _was_not_found(step, result):
+            return f"there is no {result.executable} where the command looked for it"
         return _line_with(self._refusals, step, result)
 
     def init_failure(self, step: Step, result: Result) -> str:
@@ -49,6 +51,14 @@ class Launchers:
 
     def _is_launcher(self, name: str) -> bool:
         return name in self._programs or name.partition(".")[0] in self._programs
+
+
+def _was_not_found(step: Step, result: Result) -> bool:
+    """Of a program that mttpy cannot see. Shells and most container tools tell by their status; the rest say so."""
+    if result.exit_code in (_NOT_EXECUTABLE, _NOT_FOUND):
+        return True
+    output = excerpt(step.context.runner.as_printed(result.files.get("stderr") or result.log or os.devnull), _LOG_LIMIT)
+    return bool(re.search(rf"(?i){re.escape(result.executable)}['\"`]?: (no such file|[\w ]*not found)", output))
 
 
 def _line_with(texts: Sequence[str], step: Step, result: Result) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from mttpy.api import Keys, MttError, Source, Step, did_you_mean, hookimpl, key, local_path
 
 from ..build.inspection import identify
+from ..specify.simple import in_container_mode
 from .trees import content_digest
 
 _ON_PATH = ("mpicc", "mpiexec", "mpirun", "oshcc", "oshrun")
@@ -28,6 +29,9 @@ class AlreadyInstalledKeys(Keys):
 
 @hookimpl
 def mtt_mpi_get(step: Step, keys: AlreadyInstalledKeys) -> Source:
+    named = keys.alreadyinstalled_dir
+    if in_container_mode(step.env) and os.path.isabs(named) and not os.path.exists(named):
+        return _in_container(step, keys)
     if keys.alreadyinstalled_dir:
         prefix = _named(step, keys.alreadyinstalled_dir)
         files = _own_files(prefix)
@@ -55,6 +59,19 @@ def mtt_mpi_get(step: Step, keys: AlreadyInstalledKeys) -> Source:
 
 
 mtt_test_get = mtt_mpi_get
+
+
+def _in_container(step: Step, keys: AlreadyInstalledKeys) -> Source:
+    """Nothing shows whether it has changed, so it counts as new in each run."""
+    prefix = Path(keys.alreadyinstalled_dir)
+    step.notes.append(f"MTT_CONTAINER_MODE is set, so {prefix} is taken to be in the container")
+    return Source(
+        path=None,
+        identity=f"{step.log} {prefix}",
+        version=keys.alreadyinstalled_version or "unknown",
+        prefix=prefix,
+        info={"path": str(prefix), "mpi_type": keys.alreadyinstalled_mpi_type},
+    )
 
 
 def _on_path(step: Step, names: Sequence[str]) -> Path:

@@ -9,12 +9,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from mttpy.api import Case, ConfigError, Keys, Scope, hookimpl, key, parse_switch
+from mttpy.api import Case, ConfigError, Keys, MttError, Scope, Test, hookimpl, key, parse_switch
 
 T = TypeVar("T")
+
+_STAND_IN = "the-tests-program"
+_CONTAINERS = ("docker", "podman", "podman-hpc", "apptainer", "singularity", "enroot", "ch-run", "shifter", "sarus")
+_ELSEWHERE = frozenset((*_CONTAINERS, "bwrap", "chroot", "kubectl", "ssh", "--container-image", "--container"))
 
 
 class GroupKeys(Keys, sections=["test_run"], needs="build", grouped=True):
@@ -48,13 +52,40 @@ def mtt_test_specify(scope: Scope) -> Sequence[Case]:
     # Among equals a group that is not run wins, then the first in the file.
     claims = sorted((group for group in groups if group.exclusive), key=lambda g: (-g.exclusive, not g.do_not_run))
     owners = {os.path.normpath(test): group.prefix for group in reversed(claims) for test in group.tests}
+    elsewhere = _launches_elsewhere(scope)
     return [
-        Case(test, group.prefix)
+        Case(test, group.prefix, elsewhere=elsewhere)
         for group in groups
         if not group.do_not_run
         for test in group.tests
         if not owners or owners.get(os.path.normpath(test), group.prefix) == group.prefix
     ]
+
+
+def in_container_mode(env: Mapping[str, str]) -> bool:
+    return env.get("MTT_CONTAINER_MODE", "") not in ("", "0")
+
+
+def _launches_elsewhere(scope: Scope) -> bool:
+    """Does `exec` enter a container or another host? For a script of its own that does, a site sets the variable."""
+    details = scope.context.sections.get("mpi_details")
+    if details is None:
+        return False
+    if in_container_mode(scope.context.env):
+        return True
+    variant = scope.get("mpi_details_exec").strip()
+    launcher = scope.at(details).replace(dry=True, test=Test(_STAND_IN, np=1))
+    try:
+        commands = launcher.variants(f"exec:{variant}".removesuffix(":"), paste=True)
+    except MttError:  # it needs a real test
+        return False
+    return all(not _ELSEWHERE.isdisjoint(_before_program(command.text)) for command in commands)
+
+
+def _before_program(command: str) -> list[str]:
+    """The words of the launch up to its program, without folders and options' values."""
+    lines = command.replace("\\\n", " ").partition(_STAND_IN)[0].split("\n")
+    return [os.path.basename(word.partition("=")[0]) for word in lines[-1].split()]
 
 
 def _group(scope: Scope, prefix: str) -> Group:
