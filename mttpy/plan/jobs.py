@@ -140,7 +140,8 @@ class JobPlan:
                 if stat.S_ISREG(status.st_mode) and not status.st_size:  # a shell would run it, with success
                     return f"{program} is an empty file"
                 return ""
-        if shutil.which(program, path=self.scope.context.env.get("PATH")):
+        is_on_path = "/" not in program and shutil.which(program, path=self.scope.context.env.get("PATH"))
+        if launch.case.elsewhere or is_on_path:
             return ""
         return f"{program} does not exist in {root}"
 

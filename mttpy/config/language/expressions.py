@@ -165,7 +165,7 @@ def parse_call(text: str) -> Call:
         call = _build(parser("language").parse(text), 0)
     except UnexpectedInput as error:
         position = error.pos_in_stream or 0
-        found = reveal(text[position : position + 30]).partition("\n")[0]
+        found = reveal(text[position:])[:30].partition("\n")[0]
         name = Call(text[: text.index("(") + 1]).label
         message = f"bad syntax in the arguments of &{name}() at {found!r}"
         if found and found[0] not in ",)":

@@ -229,8 +229,8 @@ def test_a_variant_of_a_modules_key(mtt, build):
 def test_another_mpis_program_is_seen_behind_a_driver_or_a_branch(mtt, build, script, launcher):
     prefix = build("mpich")
     build("system")
-    mtt.write("driver", f"#!/bin/sh\n{script}\n")
-    assert mtt.run(ini(prefix, launcher, "simple_a:tests = ./driver")).result("driver").cause == "wrong_mpi"
+    mtt.write("driver", f"#!/bin/sh\n{script}\n".replace("./t", f"{mtt.folder}/t"))
+    assert mtt.run(ini(prefix, launcher, f"simple_a:tests = {mtt.folder}/driver")).result("driver").cause == "wrong_mpi"
 
 
 @pytest.mark.parametrize("script", ["cd {}; mpirun -np 2 ./t", "for t in {}/t; do mpirun -np 2 $t; done"])
@@ -243,5 +243,10 @@ def test_and_in_a_step_that_enters_a_folder_or_loops(mtt, build, script):
 
 def test_a_silent_refusal_is_seen_after_a_hostfile_was_written(mtt, build):
     script = "exec = <<X\nmkdir -p out\nhostname >hosts\nmpirun --nope -np 2 &test_executable() >out/log 2>&1\nX"
-    ran = mtt.run(ini(build("system"), script, "simple_a:tests = ./t\npass = &ne(&test_wexitstatus(), 0)"))
+    ran = mtt.run(ini(build("system"), script, f"simple_a:tests = {mtt.folder}/t\npass = &ne(&test_wexitstatus(), 0)"))
     assert ran.tests[0].cause == "launch_refused"
+
+
+def test_a_program_in_the_callers_folder_does_not_stand_for_the_builds(mtt, build):
+    ran = mtt.run(ini(build("system"), "module = Mpirun", f"simple_a:tests = ./t\n{MUST_FAIL}"))
+    assert ran.tests[0].reason.startswith("./t does not exist in ")
