@@ -48,6 +48,7 @@ class Queued(NamedTuple):
     id: str  # empty in a dry run
     outputs: tuple[Path, ...] = ()  # the file that it prints to; for an array, one for each task
     script: str = ""  # what a dry run shows
+    cancel_arguments: tuple[str, ...] = ()  # what a user gives `Scheduler.cancel_program`, if not just the id
 
 
 class JobState(NamedTuple):
@@ -55,4 +56,4 @@ class JobState(NamedTuple):
 
     state: Literal["queued", "exited", "aborted", "unknown"]  # `queued` while it waits or runs
     exit_status: int = 0  # as a shell gives it
-    description: str = ""  # for `aborted` and `unknown`: in the scheduler's own words
+    description: str = ""  # in the scheduler's own words; for `queued`, why it is not running

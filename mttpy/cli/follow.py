@@ -3,32 +3,64 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mttpy.api import JobState, MttError, Queued
 
-from .batch_jobs import Submission
+from .batch_jobs import Submission, cancel, how_to_cancel, submit
 from .terminal import Terminal
 
 _TICK = 0.25
 _LONGEST_PAUSE = 30.0  # between two questions to the scheduler
 _LONGEST_SILENCE = 600.0
+_LONGEST_ENDING = 60.0  # for cancelled jobs to write their reports
 
 
-def follow(submission: Submission, jobs: Sequence[Queued], terminal: Terminal) -> int:
-    """The exit status of the last job. Interrupting this leaves the jobs alone."""
-    outputs = [output for job in jobs for output in _outputs(job, terminal)]
+def submit_and_follow(submission: Submission, terminal: Terminal) -> int:
+    """The exit status of the last job. Ctrl-C leaves the jobs alone, but a CI system's signal cancels them."""
+    submission = submission._replace(ticket=os.urandom(4).hex())
+    with _cancelling_signals(terminal) as signals, _removing_status_files(submission):
+        jobs = submit(submission, terminal)
+        queue = _Queue(submission, jobs, terminal)
+        try:
+            for _ in queue.waiting():
+                if signals:
+                    queue.cancel(signal.Signals(signals[0]))
+                    return 128 + signals[0]
+        except (KeyboardInterrupt, MttError):
+            terminal.warning(f"the jobs go on; to end them: {how_to_cancel(submission, jobs)}")
+            raise
+        return queue.exit_status()
+
+
+@contextlib.contextmanager
+def _cancelling_signals(terminal: Terminal) -> Iterator[list[int]]:
+    """Those received so far. They raise nothing, so that no job's id is lost while it is being submitted."""
+    received: list[int] = []
+    wanted = [signal.SIGTERM]
+    # GitHub and Azure cancel with SIGINT first. Where there is no terminal, it is not somebody's Ctrl-C.
+    attended = terminal.out.isatty() or terminal.err.isatty() or os.isatty(0)
+    if not attended and signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        wanted.append(signal.SIGINT)
+    before = {each: signal.signal(each, lambda signum, _: received.append(signum)) for each in wanted}
     try:
-        ending = _wait(submission, jobs[-1], outputs, terminal)
-    except KeyboardInterrupt:
-        ids = " ".join(job.id for job in jobs)
-        terminal.warning(f"the jobs go on; to end them: {submission.scheduler.cancel_program or 'cancel'} {ids}")
-        raise
-    for output in outputs:
-        output.show(ended=True)
-    return _exit_status(submission, jobs, ending, terminal)
+        yield received
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
+@contextlib.contextmanager
+def _removing_status_files(submission: Submission) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        for role in ("build", "run"):
+            submission.status_file(role).unlink(missing_ok=True)
 
 
 class _Output:
@@ -54,39 +86,84 @@ def _outputs(job: Queued, terminal: Terminal) -> list[_Output]:
     return [_Output(path, f"[shard {number}] ", terminal) for number, path in enumerate(job.outputs, 1)]
 
 
-def _wait(submission: Submission, job: Queued, outputs: Sequence[_Output], terminal: Terminal) -> JobState:
-    began = answered = next_question = time.monotonic()
-    while True:
-        for output in outputs:
-            output.show()
-        now = time.monotonic()
-        if now >= next_question:
-            try:
-                state = submission.state_of(job.id)
-            except MttError:
-                if now - answered > _LONGEST_SILENCE:
-                    raise
-            else:
-                if state.state != "queued":
-                    return state
-                answered = now
-            next_question = now + min(_TICK + (now - began) / 20, _LONGEST_PAUSE)
-        terminal.flush()
-        time.sleep(_TICK)
+class _Queue:
+    """The jobs of one submission, each of which waits for those before it."""
 
+    def __init__(self, submission: Submission, jobs: Sequence[Queued], terminal: Terminal) -> None:
+        self._submission = submission
+        self._jobs = jobs
+        self._terminal = terminal
+        self._outputs = [output for job in jobs for output in _outputs(job, terminal)]
+        self._left = list(jobs)  # those not known to have ended
+        self._endings: dict[str, JobState] = {}
+        self._told = ""
 
-def _exit_status(submission: Submission, jobs: Sequence[Queued], ending: JobState, terminal: Terminal) -> int:
-    """Only a job that exited with 0 has passed. A merge that never started takes the status of the build before it."""
-    job = jobs[-1]
-    if ending.state == "unknown":
-        raise MttError(ending.description)
-    if ending.state == "aborted" and not ending.exit_status and len(jobs) > 1:
-        with contextlib.suppress(MttError):
-            build = submission.state_of(jobs[0].id)
+    def waiting(self) -> Iterator[None]:
+        """Yields several times a second, until the last job has ended."""
+        began = answered = next_question = time.monotonic()
+        while self._left:
+            yield
+            now = time.monotonic()
+            if now >= next_question:
+                try:
+                    self._ask()
+                    answered = now
+                except MttError:
+                    if now - answered > _LONGEST_SILENCE:
+                        raise
+                next_question = now + min(_TICK + (now - began) / 20, _LONGEST_PAUSE)
+            for output in self._outputs:
+                output.show(ended=not self._left)
+            self._terminal.flush()
+            if self._left:
+                time.sleep(_TICK)
+
+    def _ask(self) -> None:
+        while self._left:
+            job = self._left[0]
+            state = self._submission.state_of(job.id)
+            if state.state == "queued":
+                self._tell(job, state.description)
+                return
+            self._endings[job.id] = state
+            del self._left[0]
+
+    def _tell(self, job: Queued, description: str) -> None:
+        news = f"Job {job.id} is {description}"
+        if description and news != self._told:
+            self._terminal.print(news)
+        self._told = news
+
+    def cancel(self, signum: signal.Signals) -> None:
+        self._terminal.warning(f"{signum.name}: cancelling the run")
+        if not cancel(self._submission, self._left, self._terminal):
+            return
+        limit = time.monotonic() + _LONGEST_ENDING
+        for _ in self.waiting():
+            if time.monotonic() > limit:
+                return
+
+    def exit_status(self) -> int:
+        """Only a job that exited with 0 has passed. A merge that never started takes the status of the build."""
+        first = self._jobs[0]
+        job = self._jobs[-1]
+        ending = self._ending(job, "run")
+        if job is not first and ending.state != "exited" and not ending.exit_status:
+            build = self._ending(first, "build")
             if build.state == "aborted" or build.exit_status:
-                job = jobs[0]
+                job = first
                 ending = build
-    if ending.state == "exited":
-        return ending.exit_status
-    terminal.error(f"job {job.id} ended as {ending.description}")
-    return ending.exit_status or 1
+        if ending.state == "unknown":
+            raise MttError(f"job {job.id} has ended, and left no exit status: {ending.description}")
+        if ending.state == "exited":
+            return ending.exit_status
+        self._terminal.error(f"job {job.id} ended as {ending.description}")
+        return ending.exit_status or 1
+
+    def _ending(self, job: Queued, role: str) -> JobState:
+        """A scheduler may forget a job within seconds of its end, so mttpy's own note stands in."""
+        ending = self._endings[job.id]
+        if ending.state == "unknown":
+            with contextlib.suppress(OSError, ValueError):
+                return JobState("exited", int(self._submission.status_file(role).read_text()))
+        return ending

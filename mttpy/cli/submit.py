@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import ConfigError, Scheduler, did_you_mean
+from mttpy.api import ConfigError, Scheduler, did_you_mean, write_atomically
 from mttpy.check.preflight import preflight
 from mttpy.extensions.plugin_hooks import PluginHooks
 from mttpy.loading import STDIN, open_project
@@ -21,7 +22,8 @@ from mttpy.store.scratch import check_work_path, make_scratch
 
 from . import arguments, run
 from .batch_jobs import Submission, scripts, submit
-from .follow import follow
+from .follow import submit_and_follow
+from .main import main as mttpy
 from .terminal import Terminal
 
 _SECRET_VARIABLE = "MTTPY_SECRET_"
@@ -43,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--wait", "--follow", action="store_true", help="show the job's output, and exit with its status")
     add("--dry-run", action="store_true", help="print the batch scripts and submit nothing")
     add("--in-job", action="store_true", help=argparse.SUPPRESS)
+    add("--status-file", type=Path, help=argparse.SUPPRESS)
 
 
 def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
@@ -63,19 +66,26 @@ def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Nam
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
     request: _Request = args.submit_request
     if args.in_job:
-        request.run_args.command_line = tuple(request.run_words)
-        return run.main(request.run_args, terminal)
+        return _run_in_job(request.run_words, args.status_file)
     submission = _submission(args, request, terminal)
     if args.dry_run:
         for script in scripts(submission):
             terminal.print(script)
         return 0
     make_scratch(submission.scratch)
-    queued = submit(submission, terminal.print)
     if args.wait:
-        return follow(submission, queued, terminal)
+        return submit_and_follow(submission, terminal)
+    submit(submission, terminal)
     terminal.print(f"Results: mttpy results -s {submission.scratch}")
     return 0
+
+
+def _run_in_job(words: Sequence[str], status_file: Path | None) -> int:
+    status = mttpy(["run", *words])
+    if status_file:
+        with contextlib.suppress(OSError):  # the scheduler has the status too
+            write_atomically(status_file, str(status))
+    return status
 
 
 def _run_parser(submit_parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -118,18 +128,16 @@ def _submission(args: argparse.Namespace, request: _Request, terminal: Terminal)
                 if project.supervisor.secrets.occur_in(word) or any(map(is_secret_name, keys)):
                     words[place] = f"{_SECRET_VARIABLE}{place}"
                     env[words[place]] = word
-    command = ["run", *words]
-    if words != request.run_words:
-        command = ["submit", "--in-job", f"--scheduler={request.scheduler.name}", *words]
     return Submission(
         hooks=request.hooks,
         scheduler=request.scheduler,
-        command=command,
+        words=words,
         title=f"mttpy-{Path(names[0]).stem}",
         options=args,
         shards=args.shards or 0,
         scratch=scratch,
         env=env,
+        has_secrets=words != request.run_words,
     )
 
 

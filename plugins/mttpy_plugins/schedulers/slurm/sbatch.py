@@ -6,6 +6,7 @@ import argparse
 import re
 import shlex
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from mttpy.api import (
     BatchJob,
@@ -19,6 +20,8 @@ from mttpy.api import (
     file_name,
     write_atomically,
 )
+
+from .outer_job import without_outer_job
 
 _FLAGS = {
     "nodes": "-N",
@@ -36,6 +39,27 @@ _FLAGS = {
     "gres": "",
     "mem": "",
 }
+
+
+class _JobId(NamedTuple):
+    """A number means nothing without its cluster, which sbatch names if `--clusters` chose it."""
+
+    number: str
+    cluster: str
+
+    @classmethod
+    def parse(cls, text: str) -> _JobId:
+        number, _, cluster = text.partition("@")
+        return cls(number=number, cluster=cluster)
+
+    def __str__(self) -> str:
+        return f"{self.number}@{self.cluster}".removesuffix("@")
+
+    @property
+    def options(self) -> list[str]:
+        if not self.cluster:
+            return []
+        return [f"--clusters={self.cluster}"]
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -56,13 +80,23 @@ def submit(job: BatchJob) -> Queued:
     if job.dry_run:
         return Queued("", script=text)
     script = write_atomically(job.folder / f"{job.role}.sbatch", text, mode=0o700)
-    answer = call_tool("sbatch", "--parsable", *options, *_dependency(job), str(script), env=job.env, timeout=120)
-    found = re.search(r"^(\d+)(;.*)?$", answer, re.MULTILINE)  # a site's filter may print more
+    env = without_outer_job(job.env)
+    answer = call_tool("sbatch", "--parsable", *options, *_dependency(job), str(script), env=env, timeout=120)
+    found = re.search(r"^(\d+)(?:;(\S+))?$", answer, re.MULTILINE)  # a site's filter may print more
     if found is None:
         raise MttError(f"sbatch gave no job id: {answer.strip()}")
-    job_id = found[1]
-    names = [f"{job_id}_{task}" for task in range(1, job.tasks + 1)] or [job_id]
-    return Queued(job_id, outputs=tuple(job.folder / f"{job.role}-{name}.out" for name in names), script=text)
+    job_id = _JobId(number=found[1], cluster=found[2] or "")
+    for earlier in job.after_end:
+        if _JobId.parse(earlier).cluster != job_id.cluster:
+            cancel(str(job_id), env)
+            raise MttError(f"job {job_id} cannot wait for job {earlier} on another cluster; choose another -s")
+    names = [f"{job_id.number}_{task}" for task in range(1, job.tasks + 1)] or [job_id.number]
+    return Queued(
+        id=str(job_id),
+        outputs=tuple(job.folder / f"{job.role}-{name}.out" for name in names),
+        script=text,
+        cancel_arguments=(*job_id.options, job_id.number),
+    )
 
 
 def _options(job: BatchJob) -> list[str]:
@@ -89,23 +123,34 @@ def _options(job: BatchJob) -> list[str]:
 
 
 def _dependency(job: BatchJob) -> list[str]:
-    awaited = [f"afterok:{job_id}" for job_id in job.after_success]
-    awaited += [f"afterany:{job_id}" for job_id in job.after_end]
+    awaited = [f"afterok:{_JobId.parse(each).number}" for each in job.after_success]
+    awaited += [f"afterany:{_JobId.parse(each).number}" for each in job.after_end]
     if not awaited:
         return []
-    return [f"--dependency={','.join(awaited)}", "--kill-on-invalid-dep=yes"]
+    options = [f"--dependency={','.join(awaited)}", "--kill-on-invalid-dep=yes"]
+    if job.after_success:  # given several clusters, sbatch would choose afresh
+        options += _JobId.parse(job.after_success[0]).options
+    return options
+
+
+def cancel(job_id: str, env: Mapping[str, str]) -> None:
+    job = _JobId.parse(job_id)
+    _call("scancel", job, job.number, env=env)
 
 
 def state_of(job_id: str, env: Mapping[str, str]) -> JobState:
-    if _is_queued(job_id, env):
-        return JobState("queued")
+    job = _JobId.parse(job_id)
+    return _in_queue(job, env) or _ending(job, env)
+
+
+def _ending(job: _JobId, env: Mapping[str, str]) -> JobState:
     try:
-        answer = call_tool("scontrol", "show", "job", job_id, env=env)
+        answer = _call("scontrol", job, "show", "job", job.number, env=env)
     except MttError as error:
         return JobState("unknown", description=error.message)
     found = re.search(r"^ +JobState=(\w+).*? ExitCode=(\d+):(\d+)", answer, re.MULTILINE | re.DOTALL)
     if found is None:
-        return JobState("unknown", description=f"scontrol does not say how job {job_id} ended")
+        return JobState("unknown", description=f"scontrol does not say how job {job} ended")
     state = found[1]
     status = int(found[2])
     if signum := int(found[3]):
@@ -115,15 +160,29 @@ def state_of(job_id: str, env: Mapping[str, str]) -> JobState:
     return JobState("aborted", status, state)
 
 
-def _is_queued(job_id: str, env: Mapping[str, str]) -> bool:
-    """Is it waiting or running? The user's defaults for squeue could hide it."""
-    env = {name: value for name, value in env.items() if not name.startswith("SQUEUE_")}
+def _in_queue(job: _JobId, env: Mapping[str, str]) -> JobState | None:
+    """None unless it waits or runs. An array runs if any of its tasks does."""
     try:
-        return job_id in call_tool("squeue", "-h", "-j", job_id, "-o", "%A", env=env).split()
+        answer = _call("squeue", job, "-h", "-j", job.number, "-o", "%F %T %r", env=env)
     except MttError as error:
         if "Invalid job id" in error.message:  # squeue's only sign that it ended long ago
-            return False
+            return None
         raise
+    reasons = dict(re.findall(rf"^{job.number} (\S+) ?(.*)$", answer, re.MULTILINE))
+    if not reasons:
+        return None
+    if "SUSPENDED" in reasons:
+        return JobState("queued", description="suspended")
+    if "RUNNING" in reasons or reasons.get("PENDING", "None") == "None":
+        return JobState("queued")
+    return JobState("queued", description=f"pending ({reasons['PENDING']})")
+
+
+def _call(program: str, job: _JobId, *arguments: str, env: Mapping[str, str]) -> str:
+    """The user's defaults could hide the job, spare it, ask a question, or name another cluster."""
+    defaults = (f"{program.upper()}_", "SLURM_CLUSTERS")
+    env = {name: value for name, value in env.items() if not name.startswith(defaults)}
+    return call_tool(program, *job.options, *arguments, env=env)
 
 
 def repro_header(run: RunView, result: Result) -> list[str]:
