@@ -39,6 +39,7 @@ class Exit(NamedTuple):
     dropped: int = 0  # bytes cut from the middle of the log
     killed: tuple[int, ...] = ()  # the processes that mttpy had to end
     tag: str = ""  # marks the environment of every process that it started
+    suspended: float = 0.0  # seconds for which it was stopped with the whole job; no other time here includes them
 
     @property
     def ok(self) -> bool:
@@ -103,6 +104,9 @@ class Runner(Protocol):
 
     def query(self, *argv: str, env: Mapping[str, str], cwd: Path | None = None) -> Exit:
         """Run a read-only command whose answer stays the same, once per run and for at most a minute. No stderr."""
+
+    def clock(self) -> float:
+        """Seconds, for time limits: like `time.monotonic`, but it stands still while the job is suspended."""
 
     def sleep(self, seconds: float) -> None:
         """Wait, and raise `Cancelled` as soon as the run is stopping."""

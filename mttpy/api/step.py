@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
@@ -69,7 +68,7 @@ class Step(NamedTuple):
     notes: list[str]  # added lines are shown with the result
     timeout: float | None = None  # for each command
     timestamps: bool = False
-    deadline: float | None = None  # for all commands together, by `time.monotonic`
+    deadline: float | None = None  # for all commands together, by `Runner.clock`
 
     @property
     def context(self) -> Context:
@@ -96,7 +95,7 @@ class Step(NamedTuple):
         """The limit, cut to what is left before the deadline."""
         if self.deadline is None:
             return limit
-        left = max(0.0, self.deadline - time.monotonic())
+        left = max(0.0, self.deadline - self.context.runner.clock())
         if limit is None:
             return left
         return min(limit, left)

@@ -8,7 +8,6 @@ import select
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 from mttpy.api import Exit
 from mttpy.procfs import descendants
 
+from .clock import Clock
 from .stop import Latch
 from .wire import TAG_VARIABLE, receive, send
 
@@ -25,12 +25,13 @@ _LONGEST_POLL = 86400.0
 
 
 class Channel:
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
         self.tag = ""  # of the last command
         self.busy = False  # the last command still has processes
         self.alive = True
         self.pid = 0
         self.exit: Exit | None = None  # how the last command's own process ended
+        self._clock = clock
         self._env: dict[str, str] = {}
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
@@ -59,18 +60,18 @@ class Channel:
         self._send(("run", request, changes))
 
     def listen(self, deadline: float | None = None, latch: Latch | None = None) -> bool:
-        """Take in the next message. False if the deadline came or the latch was set first."""
+        """Take in the next message. False if the clock reached the deadline or the latch was set first."""
         poller = select.poll()
         poller.register(self._replies, select.POLLIN)
         if latch:
             poller.register(latch.fd, select.POLLIN)
         while True:
-            wait = _LONGEST_POLL if deadline is None else max(0.0, deadline - time.monotonic())
+            wait = _LONGEST_POLL if deadline is None else max(0.0, deadline - self._clock.now())
             ready = dict(poller.poll(min(wait, _LONGEST_POLL) * 1000))
             if self._replies in ready:
                 self._take(receive(self._replies))
                 return True
-            if ready or wait < _LONGEST_POLL:
+            if ready or (deadline is not None and self._clock.now() >= deadline):
                 return False
 
     def stop(self, signum: int, grace: float, hurry: Latch) -> Exit:
@@ -135,4 +136,5 @@ class Channel:
             dropped=facts["dropped"],
             killed=facts["killed"],
             tag=self.tag,
+            suspended=facts["suspended"],
         )

@@ -18,6 +18,7 @@ from mttpy.api import Cancelled, Command, Exit, MttError
 from mttpy.api.commands import OnTimeout
 
 from .channel import Channel
+from .clock import Clock
 from .scripts import FAILED_LINES_VARIABLE, default_shell, is_script, prepare_script, split_words
 from .secrets import Secrets
 from .stop import Latch, Stop
@@ -41,6 +42,7 @@ class Supervisor:
         self.stop = stop
         self.secrets = secrets
         self.options = Options()
+        self.clock = Clock()
         self.tag = os.urandom(8).hex()
         self.runner = Supervised(self, stop.now)
         self._default_shell = default_shell()
@@ -62,6 +64,7 @@ class Supervisor:
         self._channels = []
         self._idle = []
         _end(channels)
+        self.clock.close()
         if self._own_script_dir:
             shutil.rmtree(self._own_script_dir, ignore_errors=True)
         shutil.rmtree(self._unmasked, ignore_errors=True)
@@ -173,7 +176,7 @@ class Supervisor:
         try:
             return self._idle.pop()
         except IndexError:
-            channel = Channel()
+            channel = Channel(self.clock)
             self._channels.append(channel)
             return channel
 
@@ -221,7 +224,7 @@ class Supervised:
             return _NOT_STARTED
         supervisor = self._supervisor
         channel = supervisor.launch(command, background=False)
-        deadline = None if command.timeout is None else time.monotonic() + command.timeout
+        deadline = None if command.timeout is None else self.clock() + command.timeout
         timed_out = False
         cancelled = False
         try:
@@ -233,7 +236,7 @@ class Supervised:
                 if extension <= 0:
                     timed_out = True
                     break
-                deadline = time.monotonic() + extension
+                deadline = self.clock() + extension
         finally:
             ended = channel.stop(signal.SIGTERM, supervisor.options.grace, supervisor.stop.hurry)
             supervisor.release(channel)
@@ -249,6 +252,9 @@ class Supervised:
     def query(self, *argv: str, env: Mapping[str, str], cwd: Path | None = None) -> Exit:
         command = Command(argv, cwd or Path("/"), env, stderr=Path(os.devnull), timeout=_QUERY_TIMEOUT)
         return self._supervisor.answer(command, self)
+
+    def clock(self) -> float:
+        return self._supervisor.clock.now()
 
     def sleep(self, seconds: float) -> None:
         poller = select.poll()
@@ -289,15 +295,16 @@ class Background:
         return self._channel.pids()
 
     def wait(self, timeout: float | None = None) -> Exit | None:
-        deadline = float("inf") if timeout is None else time.monotonic() + timeout
+        clock = self._supervisor.clock
+        deadline = float("inf") if timeout is None else clock.now() + timeout
         while True:
             with self._lock:  # held in slices, so that another thread can stop it meanwhile
                 if self._final is None and self._channel.exit is None:
-                    self._channel.listen(min(deadline, time.monotonic() + 0.1), self._cancel)
+                    self._channel.listen(min(deadline, clock.now() + 0.1), self._cancel)
                 ended = self._final or self._channel.exit
                 if ended:
                     return ended
-            if time.monotonic() >= deadline:
+            if clock.now() >= deadline:
                 return None
             if self._cancel.is_set:
                 raise Cancelled(self._supervisor.stop.reason)

@@ -16,10 +16,10 @@ import resource
 import select
 import signal
 import subprocess
-import time
 
 from mttpy.procfs import descendants
 
+from .clock import Clock
 from .masked_sink import MaskedSink
 from .sink import Sink
 from .wire import receive, send
@@ -42,9 +42,11 @@ _RESCAN = 0.02
 class Watch:
     """One command, from its start until none of its processes is left."""
 
-    def __init__(self, request: dict[str, Any], wakeups: int) -> None:
+    def __init__(self, request: dict[str, Any], wakeups: int, clock: Clock) -> None:
         self._request = request
         self._wakeups = wakeups
+        self._clock = clock
+        self._suspended_before = clock.suspended()
         self._poller = select.poll()
         self._sinks: list[Sink] = []
         self._inlets: list[Sink | MaskedSink] = []
@@ -57,7 +59,7 @@ class Watch:
         self._signal = signal.SIGTERM
         self._term_at: float | None = None
         self._kill_at: float | None = None
-        self._started = self._ended = self._last_output = time.monotonic()
+        self._started = self._ended = self._last_output = self._clock.now()
         self._silence = 0.0
 
     def run(self, env: dict[bytes, bytes]) -> None:
@@ -95,7 +97,7 @@ class Watch:
         pipes = [os.pipe() for _ in paths]
         stdin = _input(request["stdin"])
         try:
-            self._started = self._last_output = time.monotonic()
+            self._started = self._last_output = self._clock.now()
             start = functools.partial(
                 subprocess.Popen,
                 cwd=request["cwd"],
@@ -157,7 +159,7 @@ class Watch:
         if len(data) == _CHUNK and not self._sinks[0].dropped:
             with contextlib.suppress(OSError):  # a flood: a deeper pipe saves context switches
                 fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _BIG_CHUNK)
-        self._note_silence(time.monotonic())
+        self._note_silence(self._clock.now())
         sink.write(data)
 
     def _note_silence(self, now: float) -> None:
@@ -174,7 +176,7 @@ class Watch:
                 if not pid:
                     break
                 if pid == self._pid:
-                    self._ended = time.monotonic()
+                    self._ended = self._clock.now()
                     self._note_silence(self._ended)
                     self._status = os.waitstatus_to_exitcode(status)
         except ChildProcessError:
@@ -192,7 +194,7 @@ class Watch:
             self._poller.unregister(_REQUESTS)
             order = ("stop", signal.SIGTERM, _ORPHAN_GRACE)
         _, signum, grace = order
-        now = time.monotonic()
+        now = self._clock.now()
         if self._kill_at is None:
             self._signal = signal.Signals(signum)
             self._term_at = now
@@ -202,7 +204,7 @@ class Watch:
 
     def _escalate(self, kill_at: float) -> bool:
         """Send the signal that is due; say whether waiting on can still help."""
-        now = time.monotonic()
+        now = self._clock.now()
         if now >= kill_at:
             self._signal_all(signal.SIGKILL)
         elif self._term_at is not None and now >= self._term_at:
@@ -237,6 +239,7 @@ class Watch:
             "problem": problem,
             "unkillable": self._unkillable,
             "silence": self._silence,
+            "suspended": self._clock.suspended() - self._suspended_before,
             "dropped": sum(sink.dropped for sink in self._sinks),
             "killed": tuple(self._killed),
         }
@@ -248,6 +251,7 @@ def serve() -> None:
     if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError(ctypes.get_errno(), "cannot become a child subreaper")
     wakeups = _catch_signals()
+    clock = Clock()
     all_cpus = os.sched_getaffinity(0)
     core_limits = resource.getrlimit(resource.RLIMIT_CORE)
     env: dict[bytes, bytes] = {}
@@ -273,7 +277,7 @@ def serve() -> None:
         if request["core_limit"] != core_limit:
             core_limit = request["core_limit"]
             _limit_cores(core_limit, *core_limits)
-        Watch(request, wakeups).run(env)
+        Watch(request, wakeups, clock).run(env)
         try:
             os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:

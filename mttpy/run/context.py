@@ -1,6 +1,5 @@
 """What every stage of a run is given."""
 
-import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -45,7 +44,7 @@ class Run(NamedTuple):
         keys = scope.bind(ProgressKeys)
         deadline = None
         if keys.section_timeout:
-            deadline = time.monotonic() + keys.section_timeout
+            deadline = scope.context.runner.clock() + keys.section_timeout
         log = self.log_path(node)
         return Step(scope=scope, log=log, core=self.core, notes=[], timestamps=keys.timestamp, deadline=deadline)
 

@@ -1,5 +1,6 @@
 """A run's deadline, and the thread that watches it and takes signals while the work goes on in another."""
 
+import math
 import signal
 import threading
 import time
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from mttpy.api import Allocation, human_duration
+from mttpy.process.clock import Clock
 from mttpy.process.stop import Stop
 
 _TICK = 0.1
@@ -19,22 +21,35 @@ T = TypeVar("T")
 
 
 class Deadline(NamedTuple):
-    time: float  # seconds since 1970
-    reason: str
-    resumable: bool = False
+    """Both times are in seconds since 1970."""
+
+    limit: float  # the user's, in seconds
+    limit_ends: float
+    allocation_ends: float  # less the time for reporting
+
+    def enforce(self, stop: Stop, suspended: float) -> None:
+        """A scheduler does not charge a job for a suspension. The user's limit is by the wall clock."""
+        allocation_ends = self.allocation_ends + suspended
+        if stop.now.is_set or time.time() < min(self.limit_ends, allocation_ends):
+            return
+        stop.out_of_time = True
+        if allocation_ends < self.limit_ends:
+            stop.resumable = not stop.reason
+            stop.request("the allocation is about to end", now=True)
+        else:
+            stop.request(f"the deadline of {human_duration(self.limit)} passed", now=True)
 
 
 def deadline(began: float, limit: float | None, allocation: Allocation | None) -> Deadline | None:
-    """The earlier of the user's limit and the allocation's end. A limit of 0 means neither."""
+    """The user's limit and the allocation's end. A limit of 0 means neither."""
     if limit is not None and limit <= 0:
         return None
-    ends = []
-    if limit:
-        ends.append(Deadline(began + limit, f"the deadline of {human_duration(limit)} passed"))
+    limit = limit or math.inf
+    allocation_ends = math.inf
     if allocation and allocation.ends_at is not None:
         margin = min(max((allocation.ends_at - began) * _MARGIN_SHARE, _LEAST_MARGIN), _MOST_MARGIN)
-        ends.append(Deadline(allocation.ends_at - margin, "the allocation is about to end", resumable=True))
-    return min(ends, default=None)
+        allocation_ends = allocation.ends_at - margin
+    return Deadline(limit=limit, limit_ends=began + limit, allocation_ends=allocation_ends)
 
 
 def watch(work: Callable[[], T], tick: Callable[[], None], stop: Stop, end: Deadline | None) -> T:
@@ -50,13 +65,12 @@ def watch(work: Callable[[], T], tick: Callable[[], None], stop: Stop, end: Dead
             crashes.append(error)
         over.set()
 
+    clock = Clock()
     threading.Thread(target=guarded, name="mttpy-work", daemon=True).start()
     while not over.is_set():
         try:
-            if end and time.time() >= end.time and not stop.now.is_set:
-                stop.out_of_time = True
-                stop.resumable = end.resumable and not stop.reason
-                stop.request(end.reason, now=True)
+            if end:
+                end.enforce(stop, clock.suspended())
             if not over.wait(_TICK):
                 tick()
         except KeyboardInterrupt:  # in a program that has not handed its signals to `Stop`
@@ -64,6 +78,7 @@ def watch(work: Callable[[], T], tick: Callable[[], None], stop: Stop, end: Dead
         except Exception as error:  # the work must not be left running
             crashes.append(error)
             stop.request(str(error), now=True)
+    clock.close()
     if crashes:
         raise crashes[0]
     return returned[0]

@@ -1,10 +1,12 @@
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
 from mttpy.api import Allocation
+from mttpy.process.stop import Stop
 from mttpy.run.deadline import deadline
 from support import processes_in, statuses, suite, wait_for
 
@@ -123,12 +125,23 @@ def test_the_deadline_covers_the_first_hook(mtt):
     assert (ran.status, ran.view.state, ran.result("before_mtt_start_exec").status) == (1, "stopped", "cancelled")
 
 
-def test_the_allocations_end_beats_a_later_deadline():
-    allocation = Allocation("SLURM", (), ends_at=1000)
-    assert (
-        deadline(0, 5000, allocation) == deadline(0, None, allocation) == (950, "the allocation is about to end", True)
-    )
-    assert (deadline(0, 60, allocation).time, deadline(0, 0, allocation)) == (60, None)
+@pytest.mark.parametrize(
+    ("limit", "suspended", "reason", "resumable"),
+    [
+        (None, 0, "the allocation is about to end", True),
+        (5000, 0, "the allocation is about to end", True),
+        (60, 0, "the deadline of 1 min 00 s passed", False),
+        (5000, 100, "", False),
+        (970, 100, "the deadline of 16 min 10 s passed", False),
+    ],
+)
+def test_the_earlier_end_counts_and_a_suspension_puts_off_the_allocations(limit, suspended, reason, resumable):
+    now = time.time()
+    allocation = Allocation("SLURM", (), ends_at=now)  # which leaves 50 s for reporting
+    stop = Stop()
+    deadline(now - 1000, limit, allocation).enforce(stop, suspended)
+    assert (stop.reason, stop.resumable) == (reason, resumable)
+    assert deadline(now - 1000, 0, allocation) is None
 
 
 def test_a_signal_before_the_run_begins(mtt):

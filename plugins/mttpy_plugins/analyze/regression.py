@@ -103,6 +103,9 @@ class RegressionKeys(Keys):
 def mtt_test_analyze(step: Step, keys: RegressionKeys, result: Result) -> Findings | None:
     if result.status not in PASSES:
         return None
+    if step.context.exit and step.context.exit.suspended:
+        step.notes.append("its figures are not judged: the job was suspended while it ran")
+        return None
     problems = [text for reference in keys.perf_reference for text in _misses(reference, result, keys.perf_tolerance)]
     if keys.perf_regression == "fail":
         problems += _regressions(step, keys, result)

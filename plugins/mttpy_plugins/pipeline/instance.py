@@ -62,6 +62,8 @@ class Instance:
         self._host = host
         self.address = self._find_address()
         self.started = time.time()
+        self._clock = step.context.runner.clock
+        self._began = self._clock()
         self.process = step.context.runner.start(self._command(self.keys.command))
 
     def _command(self, text: str) -> Command:
@@ -89,7 +91,7 @@ class Instance:
 
     def await_ready(self) -> None:
         keys = self.keys
-        deadline = time.monotonic() + keys.ready_timeout
+        deadline = self._clock() + keys.ready_timeout
         if keys.ready_port:
             self._await_script(_LISTENING.format(port=keys.ready_port), f"listen on port {keys.ready_port}", deadline)
         if keys.ready_output:
@@ -129,18 +131,18 @@ class Instance:
         if ended:
             cause = f"{ended.describe()}{log_ending(self.step.log)}"
             raise Failed(f"{self.label} ended before it was ready: {cause}", ended.code)
-        if time.monotonic() > deadline:
+        if self._clock() > deadline:
             raise TimedOut(f"{self.label} did not {what} in {self.keys.ready_timeout:g} s{log_ending(self.step.log)}")
         self.step.context.runner.sleep(_POLL)
 
     def await_ending(self, test_ended: float) -> None:
         if self.keys.run_for:
-            end = self.started + self.keys.run_for
+            end = self._began + self.keys.run_for
         elif self.keys.ends == "exit":
             end = test_ended + self.keys.timeout
         else:
             return
-        wanted = max(0.0, end - time.time())
+        wanted = max(0.0, end - self._clock())
         limit = self.step.time_limit(wanted)
         if self.process.wait(limit) is None and limit != wanted:
             raise TimedOut(f"section_timeout ran out while {self.label} ran")

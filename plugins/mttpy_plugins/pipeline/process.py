@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import re
-import time
 from collections.abc import Iterator, Mapping
 from typing import Annotated
 
@@ -152,7 +151,7 @@ class Scripts:
         awaited = result.status in PASSES
         try:
             if awaited:
-                test_ended = time.time()
+                test_ended = self._step.context.runner.clock()
                 for instance in self._instances:
                     instance.await_ending(test_ended)
         except Cancelled:

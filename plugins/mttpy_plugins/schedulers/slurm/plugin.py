@@ -1,4 +1,4 @@
-"""Slurm: submitting a job, and inside one its end and GPUs, the wait for a step, and steps that outlive their srun."""
+"""Slurm: submitting a job, and inside one its end and GPUs, time that tests lose, and steps that outlive srun."""
 
 # Each hook imports its work, because this is loaded for every run.
 
@@ -20,7 +20,6 @@ from mttpy.api import (
     Scheduler,
     Scope,
     Step,
-    call_tool,
     hookimpl,
     key,
 )
@@ -50,9 +49,15 @@ def mtt_timeout(step: Step, keys: SlurmKeys, job: Job, pids: Sequence[int]) -> f
     if "SLURM_JOBID" not in step.env or not job.timeout:
         return None
     from .steps import time_left
+    from .suspension import suspension
 
-    left = step.time_limit(time_left(step, pids, job.timeout, keys.slurm_step_wait)) or 0
-    note = "its Slurm step had to wait for resources; the wait does not count towards its time limit"
+    suspended = suspension(step, pids, job.timeout)
+    left = suspended.time_left
+    note = "its Slurm job was suspended; that does not count towards its time limit"
+    if left <= 0:
+        left = time_left(step, pids, job.timeout + suspended.seconds, keys.slurm_step_wait)
+        note = "its Slurm step had to wait for resources; the wait does not count towards its time limit"
+    left = step.time_limit(left) or 0
     if left <= 0:
         return None
     if note not in step.notes:
@@ -104,7 +109,9 @@ def mtt_follow(scheduler: str, job_id: str, env: Mapping[str, str]) -> JobState 
 @hookimpl
 def mtt_cancel(scheduler: str, job_id: str, env: Mapping[str, str]) -> None:
     if scheduler == NAME:
-        call_tool("scancel", job_id, env=env)
+        from .sbatch import cancel
+
+        cancel(job_id, env)
 
 
 def _add_options(parser: ArgumentParser) -> None:
