@@ -7,7 +7,6 @@ import json
 import math
 import signal
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +30,7 @@ from mttpy.api import (
 )
 
 _TOKEN_LENGTH = 20  # a user name this long, with no password, is taken for an access token
+_LONGEST_PAUSE = 60.0  # between two tries
 _TRANSFER = f"import sys; sys.path += sys.argv[1:]; from {__package__}.http_transfer import main; main()"
 
 
@@ -61,7 +61,9 @@ class Answer(NamedTuple):
     transient: bool = False  # another try may work
     sent: bool = True  # the server may have seen the post
     timed_out: bool = False
-    text: str = ""  # the answer to a post
+    text: str = ""  # the answer to a post, or the page that explains its status
+    retry_after: float = 0  # seconds that the server asks to wait before another try
+    modified: float = 0  # when the file last changed, in seconds since 1970, if the server says
     validator: str = ""  # hand it back with the next request for this URL
     unchanged: bool = False  # the validator still holds, and nothing was written
 
@@ -157,13 +159,16 @@ def _with_retries(step: Step, method: str, place: Remote, limits: Limits, detail
     request = {**place._asdict(), **details, "stall_timeout": max(limits.stall_timeout, 0), "size_limit": limits.size}
     command = Command(_transfer_argv(), Path("/"), step.env, stderr=step.log, stdin=json.dumps(request))
     limit = step.time_limit(limits.timeout if limits.timeout > 0 else None)
-    deadline = math.inf if limit is None else time.monotonic() + limit
+    clock = step.context.runner.clock
+    deadline = math.inf if limit is None else clock() + limit
+    asked_pause = 0.0
     for attempt in range(max(limits.retries, 0) + 1):
-        step.context.runner.sleep(min(0.5 * attempt**2, 60))
+        pause = max(0.5 * attempt**2, asked_pause)
+        step.context.runner.sleep(min(pause, _LONGEST_PAUSE, deadline - clock()))
         for proxy in proxy_choices(step, place.url):
             step.write(f"{method} {place.url}")
             if limit is not None:
-                command = command._replace(timeout=max(deadline - time.monotonic(), 0.001))
+                command = command._replace(timeout=max(deadline - clock(), 0.001))
             ended = step.context.runner.run(command._replace(env={**step.env, **proxy}))
             if ended.cancelled and method == "GET":  # what was posted before the stop still counts
                 raise Cancelled("the run was stopped")
@@ -172,10 +177,11 @@ def _with_retries(step: Step, method: str, place: Remote, limits: Limits, detail
             if not first.problem or (method == "POST" and first.sent):
                 return answers
             step.write(first.problem)
-            if time.monotonic() >= deadline:
+            if clock() >= deadline:
                 return answers
         if not first.transient:
             break
+        asked_pause = first.retry_after
     return answers
 
 

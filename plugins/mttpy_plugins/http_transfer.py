@@ -8,6 +8,7 @@ of JSON on stdout, with the fields of `http_client.Answer`.
 from __future__ import annotations
 
 import base64
+import contextlib
 import http.client
 import io
 import json
@@ -15,9 +16,10 @@ import signal
 import ssl
 import string
 import sys
+import time
 import urllib.error
 import urllib.request
-from email.utils import parsedate_to_datetime
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
@@ -49,6 +51,7 @@ class _StatusError(Exception):
     def __init__(self, response: urllib3.BaseHTTPResponse) -> None:
         self.status = response.status
         self.reason = response.reason
+        self.headers = response.headers
 
 
 _ERRORS = (_StatusError, OSError, ValueError, http.client.HTTPException, urllib3.exceptions.HTTPError)
@@ -77,12 +80,13 @@ def _download(request: Request) -> dict[str, Any]:
     try:
         with _get(request) as response:
             validator = _validator(response.headers)
+            answer = {"validator": validator, "modified": _moment(response.headers.get("Last-Modified"))}
             if validator and validator == request.validator:
-                return {"validator": validator, "unchanged": True}
+                return answer | {"unchanged": True}
             _save(request, response)
     except _ERRORS as error:
         return _failure(error)
-    return {"validator": validator}
+    return answer
 
 
 def _save(request: Request, response: Any) -> None:
@@ -98,14 +102,27 @@ def _save(request: Request, response: Any) -> None:
 
 def _validator(headers: Any) -> str:
     """What proves next time that a large file is unchanged. A date proves nothing while the file is that new."""
-    try:
-        age = parsedate_to_datetime(headers.get("Date")) - parsedate_to_datetime(headers.get("Last-Modified"))
-        size = int(headers.get("Content-Length"))
-    except (TypeError, ValueError):
-        return ""
-    if age.total_seconds() < 60 or size < _WORTH_SKIPPING:
+    modified = _moment(headers.get("Last-Modified"))
+    age = _moment(headers.get("Date")) - modified
+    size = headers.get("Content-Length", "")
+    if not modified or age < 60 or not size.isdecimal() or int(size) < _WORTH_SKIPPING:
         return ""
     return " ".join(str(headers.get(name)) for name in ("ETag", "Last-Modified", "Content-Length"))
+
+
+def _moment(date: str | None) -> float:
+    """An HTTP date in seconds since 1970; 0 for anything else."""
+    parts = parsedate_tz(date)
+    if parts is not None:
+        with contextlib.suppress(ValueError, OverflowError):
+            return mktime_tz(parts)
+    return 0
+
+
+def _seconds_to_wait(retry_after: str) -> float:
+    if retry_after.isascii() and retry_after.isdecimal():
+        return int(retry_after[:9])
+    return max(0.0, _moment(retry_after) - time.time())
 
 
 def _post(request: Request, body: bytes) -> dict[str, Any]:
@@ -117,10 +134,18 @@ def _post(request: Request, body: bytes) -> dict[str, Any]:
         with _send(request, "POST", request.url, headers, stream) as response:
             if location := response.get_redirect_location():
                 return _failure(_StatusError(response)) | {"moved_to": urljoin(request.url, location)}
-            _check_status(response)
+            if not 200 <= response.status < 300:
+                return _failure(_StatusError(response)) | {"text": _error_page(response)}
             return {"text": response.read(_BLOCK).decode(errors="replace")}
     except _ERRORS as error:
         return _failure(error) | {"sent": stream.tell() > 0}
+
+
+def _error_page(response: urllib3.BaseHTTPResponse) -> str:
+    """The status counts even if the page breaks off."""
+    with contextlib.suppress(*_ERRORS):
+        return response.read(_BLOCK).decode(errors="replace")
+    return ""
 
 
 def _get(request: Request) -> Any:
@@ -227,7 +252,12 @@ def _failure(error: Exception) -> dict[str, Any]:
     """The answer for an error. It never quotes the URL, which may be a secret."""
     if isinstance(error, _StatusError | urllib.error.HTTPError):
         problem = f"HTTP {error.status} {error.reason}"
-        return {"problem": problem, "status": error.status, "transient": error.status in _TRANSIENT_STATUSES}
+        return {
+            "problem": problem,
+            "status": error.status,
+            "transient": error.status in _TRANSIENT_STATUSES,
+            "retry_after": _seconds_to_wait(error.headers.get("Retry-After", "")),
+        }
     if isinstance(error, urllib3.exceptions.LocationValueError):
         return {"problem": "the address of the server or its proxy is not valid"}
     if isinstance(error, urllib.error.URLError):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import shutil
 import stat
 from collections.abc import Iterable, Mapping
@@ -66,7 +68,7 @@ def _listing(step: Step, place: Path, root: Path, above: tuple[Path, ...]) -> di
     if root in ours:
         raise MttError(f"cannot copy {root} into itself: choose another scratch folder with -s")
     files = {}
-    for path in entries(root, ours):
+    for path in entries(root, lambda folder: folder in ours or _is_closed_bookkeeping(step, folder)):
         inside = place / path.relative_to(root)
         files[inside] = path
         if path.is_symlink() and (path.is_file() or path.is_dir()):
@@ -77,6 +79,17 @@ def _listing(step: Step, place: Path, root: Path, above: tuple[Path, ...]) -> di
                 if real.is_dir():
                     files |= _listing(step, inside, real, (*above, path.parent))
     return files
+
+
+def _is_closed_bookkeeping(step: Step, folder: Path) -> bool:
+    """Someone else's `.git` may be private. Part of one is of no use, so it is left out whole."""
+    if folder.name not in _BOOKKEEPING:
+        return False
+    with contextlib.suppress(PermissionError):
+        if all(path.is_symlink() or os.access(path, os.R_OK) for path in entries(folder)):
+            return False
+    step.notes.append(f"{folder} cannot be read, and is not copied")
+    return True
 
 
 def _copy(step: Step, files: Mapping[Path, Path], copy: Path) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -19,7 +19,11 @@ _TAGS = "refs/tags/"
 _ASKED = "refs/mttpy/asked"  # the default branch, or a ref or commit that no branch or tag holds
 _WITH_SUBMODULES = " with submodules"
 # Set when mttpy is started by a git hook; they would aim every command at that repository.
-_FOREIGN = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE")
+_FOREIGN = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE", "GIT_SHALLOW_FILE"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_GRAFT_FILE"),
+)
+_SHA256_DIGITS = 64
 _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$MTTPY_SCM_USERNAME" "$MTTPY_SCM_PASSWORD"; }; f'
 
 
@@ -31,6 +35,9 @@ class Repository(NamedTuple):
     def git(self, *words: str) -> str:
         ceiling = {"GIT_CEILING_DIRECTORIES": str(self.path.parent)}
         return self.step.output("git", *self.order.tool_options, *words, cwd=self.path, env=ceiling)
+
+    def with_variables(self, **variables: str) -> Repository:
+        return self._replace(step=self.step.replace(env={**self.step.env, **variables}))
 
     def fetch(self, url: str, refspecs: Sequence[str], *options: str) -> None:
         self.git("fetch", "--quiet", "--force", "--no-tags", "--no-recurse-submodules", *options, "--", url, *refspecs)
@@ -51,6 +58,7 @@ def get(step: Step, order: Order) -> Source:
     tree = Repository(step, order, step.workdir / "git" / order.name)
     with explaining_failures(step, order, r"^(?:fatal|error): (.*)"):
         offered = _offered_refs(tree)
+        tree = tree.with_variables(GIT_DEFAULT_HASH=_hash_function(offered.values()))
         with changing(tree.path):
             _initialise(tree)
             commit = _update(tree, offered)
@@ -113,10 +121,18 @@ def _environment(step: Step, order: Order) -> dict[str, str]:
     return env
 
 
-def _offered_refs(tree: Repository) -> set[str]:
+def _offered_refs(tree: Repository) -> dict[str, str]:
+    """The hash of each branch and tag. `--heads` is the old name of `--branches`, which needs Git 2.46."""
     outside = tree._replace(step=tree.order.with_connect_timeout(tree.step), path=tree.step.workdir)
     listing = outside.git("ls-remote", "--heads", "--tags", "--refs", "--", tree.order.place.url)
-    return {line.partition("\t")[2] for line in listing.split("\n") if line}
+    return {ref: commit for commit, ref in re.findall(r"^(\w+)\t(.+)$", listing, re.MULTILINE)}
+
+
+def _hash_function(hashes: Collection[str]) -> str:
+    """A repository can fetch only from one with the same, whatever is the default of this Git or this user."""
+    if any(len(each) == _SHA256_DIGITS for each in hashes):
+        return "sha256"
+    return "sha1"
 
 
 def _initialise(tree: Repository) -> None:
@@ -130,7 +146,7 @@ def _initialise(tree: Repository) -> None:
         write_atomically(mark, url)
 
 
-def _update(tree: Repository, offered: set[str]) -> str:
+def _update(tree: Repository, offered: Collection[str]) -> str:
     """Bring the wanted commit into the repository, and return its hash."""
     step = tree.step
     order = tree.order
@@ -145,6 +161,7 @@ def _update(tree: Repository, offered: set[str]) -> str:
     if step.context.cache is None:
         return _fetch_history(tree, named, offered, deepen)
     mirror = tree._replace(path=kept(step, "git", order.place.url))
+    mirror = mirror.with_variables(GIT_DIR=str(mirror.path))  # `safe.bareRepository` may keep Git from finding it
     with exclusive(step, mirror.path), changing(mirror.path):
         mirror.git("init", "--quiet", "--bare", "--template=")
         commit = _fetch_history(mirror, named, offered, [])
@@ -154,7 +171,7 @@ def _update(tree: Repository, offered: set[str]) -> str:
     return commit
 
 
-def _fetch_history(repository: Repository, named: str, offered: set[str], options: list[str]) -> str:
+def _fetch_history(repository: Repository, named: str, offered: Collection[str], options: list[str]) -> str:
     url = repository.order.place.url
     rev = repository.order.rev
     everything = [f"+refs/heads/*:{_BRANCHES}*", f"+{_TAGS}*:{_TAGS}*"]

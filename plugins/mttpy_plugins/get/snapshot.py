@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+import time
 from pathlib import Path
 
-from mttpy.api import Cancelled, Failed, Skip, Source, Step, hookimpl, key, local_path, write_atomically
+from mttpy.api import Cancelled, Failed, Skip, Source, Step, hookimpl, human_duration, key, local_path, write_atomically
 
-from ..http_client import Remote, check, download
+from ..http_client import Answer, Remote, check, download
 from .download import ALGORITHMS, TransferKeys, downloaded
 
 _LONGEST_LISTING = 8 * 2**20
@@ -28,14 +29,15 @@ class SnapshotKeys(TransferKeys):
 @hookimpl
 def mtt_mpi_get(step: Step, keys: SnapshotKeys) -> Source:
     folder = keys.place(step, "ompi_snapshot_url", keys.ompi_snapshot_url)
-    version = _text(step, keys, folder.at("latest_snapshot.txt"), optional=False).strip()
+    latest = _listing(step, keys, folder.at("latest_snapshot.txt"), optional=False)
+    version = latest.text.strip()
     if not re.fullmatch(r"\w[\w.+~-]{0,200}", version, re.ASCII):
         raise Failed(f"{folder.at('latest_snapshot.txt').url} does not hold a version: {version[:60]!r}")
     record = None
     if keys.ompi_snapshot_version_file:
         record = local_path(step.scope, "ompi_snapshot_version_file", keys.ompi_snapshot_version_file)
         if not step.context.force and record.is_file() and record.read_bytes().split()[:1] == [version.encode()]:
-            raise Skip(f"{version} has been tested already, says {record}")
+            raise Skip(f"{version} has been tested already, says {record}{_age(latest.modified)}")
     name = f"openmpi-{version}.tar.gz"
     checksums = _published_checksums(step, keys, folder, version, name)
     if not checksums:
@@ -51,6 +53,14 @@ def mtt_mpi_get(step: Step, keys: SnapshotKeys) -> Source:
 mtt_test_get = mtt_mpi_get
 
 
+def _age(published: float) -> str:
+    """A server whose nightly build has stopped would otherwise look like a quiet night."""
+    if not 0 < published < time.time():
+        return ""
+    day = time.strftime("%Y-%m-%d", time.localtime(published))
+    return f"; it was published on {day}, {human_duration(time.time() - published)} ago"
+
+
 def _mark_tested(step: Step, record: Path, version: str) -> None:
     """Only after a whole run: one that was cut short must find its snapshot again."""
     with contextlib.suppress(Cancelled):
@@ -61,22 +71,21 @@ def _mark_tested(step: Step, record: Path, version: str) -> None:
 def _published_checksums(step: Step, keys: SnapshotKeys, folder: Remote, version: str, name: str) -> list[str]:
     found: list[object] = []
     with contextlib.suppress(ValueError, LookupError, TypeError):
-        facts = json.loads(_text(step, keys, folder.at(f"build-openmpi-{version}.json")))["files"][name]
+        facts = json.loads(_listing(step, keys, folder.at(f"build-openmpi-{version}.json")).text)["files"][name]
         found = [facts[kind] for kind in ALGORITHMS.values() if kind in facts]
     if not found:
         line = re.compile(rf"^(\S+)\s+\*?(?:\S*/)?{re.escape(name)}\s*$", re.MULTILINE)
         for listing in ("sha256sums.txt", "sha1sums.txt", "md5sums.txt"):
-            found += line.findall(_text(step, keys, folder.at(listing)))
+            found += line.findall(_listing(step, keys, folder.at(listing)).text)
     checksums = [str(checksum).lower() for checksum in found]
     if any(len(checksum) not in ALGORITHMS for checksum in checksums):
         raise Failed(f"a checksum that {folder.url} publishes for {name} is damaged")
     return checksums
 
 
-def _text(step: Step, keys: SnapshotKeys, place: Remote, optional: bool = True) -> str:
+def _listing(step: Step, keys: SnapshotKeys, place: Remote, optional: bool = True) -> Answer:
     target = step.workdir / "listing"
     answer = download(step, place, target, keys.limits()._replace(size=_LONGEST_LISTING))
     if optional and answer.status in _ABSENT:
-        return ""
-    check(place, answer)
-    return target.read_text(encoding="utf-8-sig", errors="replace")
+        return answer
+    return check(place, answer)._replace(text=target.read_text(encoding="utf-8-sig", errors="replace"))

@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from mttpy.api import Step, digest, remove_tree, write_atomically
@@ -22,15 +22,15 @@ def version_in(name: str) -> str:
     return found[1] if found else stem
 
 
-def entries(root: Path, leave_out: Collection[Path] = ()) -> Iterator[Path]:
+def entries(root: Path, leaves_out: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
     """Every file, link and folder below `root`, sorted, a folder before its content. Links are not followed."""
     for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
         path = Path(entry.path)
         if entry.is_symlink() or entry.is_file():
             yield path
-        elif entry.is_dir() and path not in leave_out:
+        elif entry.is_dir() and not leaves_out(path):
             yield path
-            yield from entries(path, leave_out)
+            yield from entries(path, leaves_out)
 
 
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
@@ -88,5 +88,6 @@ def refreshed(step: Step, identity: str, fill: Callable[[Path], None]) -> Path:
 def level_times(root: Path, moment: float) -> None:
     """Give a checkout's files one time, so that make does not rerun autotools for the order they were written in."""
     moment = min(moment, time.time())
-    for path in entries(root, {root / ".git", root / ".hg", root / ".svn"}):
+    bookkeeping = {root / ".git", root / ".hg", root / ".svn"}
+    for path in entries(root, lambda folder: folder in bookkeeping):
         os.utime(path, (moment, moment), follow_symlinks=False)

@@ -5,10 +5,11 @@ import socketserver
 import tarfile
 import threading
 import time
+from email.utils import formatdate
 
 import pytest
 
-from mttpy.api import ConfigError, Failed, TimedOut
+from mttpy.api import ConfigError, Failed, Skip, TimedOut
 from mttpy_plugins.get import download, snapshot, tarball
 from mttpy_plugins.get.trees import version_in
 from plugins.get.sites import archive, certified, holders, never_answer, publish_snapshot, serve, tunnel
@@ -301,3 +302,25 @@ def test_an_ftp_password_may_hold_any_character(fetch):
         with pytest.raises(Failed, match="530"):
             fetch(download, f"download_url = {url}\ndownload_retries = 0")
     assert heard == [b"USER me", b"PASS p@ss/word"]
+
+
+def test_a_snapshot_that_was_tested_says_how_old_it_is(fetch, site, tmp_path):
+    url = publish_snapshot(site, "main-1", {"a": "x"})
+    date = {"Last-Modified": formatdate(time.time() - 120.5 * 86400, usegmt=True)}
+    site.pages["/nightly/latest_snapshot.txt"] = lambda handler: handler.answer(200, b"main-1", date)
+    (tmp_path / "tested").write_text("main-1\n")
+    with pytest.raises(Skip, match=r"published on \d{4}-\d\d-\d\d, 120 d 12 h ago"):
+        fetch(snapshot, f"ompi_snapshot_url = {url}\nompi_snapshot_version_file = {tmp_path}/tested")
+
+
+def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(fetch, site):
+    url = publish_snapshot(site, "main-1", {"a": "x"})
+    asked = []
+
+    def busy_at_first(handler):
+        asked.append(time.monotonic())
+        handler.answer(429 if len(asked) == 1 else 200, b"main-1", {"Retry-After": 2})
+
+    site.pages["/nightly/latest_snapshot.txt"] = busy_at_first
+    assert fetch(snapshot, f"ompi_snapshot_url = {url}").version == "main-1"
+    assert asked[1] - asked[0] >= 2

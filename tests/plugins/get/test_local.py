@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -89,3 +91,20 @@ def test_a_folder_that_comes_to_nothing_is_said_to_mean_the_path(mtt, mpi):
     ran = mtt.run("[MTT]\nhome = /opt/x\n[MPI get: g]\nmodule = AlreadyInstalled\nalreadyinstalled_dir = @home@\n")
     assert "test.ini:5: @home@ is not a key of its section, so it is empty" in ran.err
     assert f"alreadyinstalled_dir is empty, so this is the MPI on PATH: {mpi}" in ran.out
+
+
+@pytest.mark.parametrize(("closed", "status"), [(".git", 0), ("sub/.git/index", 0), ("sub/a.c", 1)])
+def test_only_bookkeeping_may_be_unreadable(mtt, closed, status):
+    for name in (".git/HEAD", "sub/.git/HEAD", "sub/.git/index", "sub/a.c"):
+        mtt.write(f"suite/{name}", "text")
+    ini = mtt.write("test.ini", "[Test get: suite]\nmodule = Copytree\ncopytree_directory = suite\n")
+    argv = [sys.executable, "-m", "mttpy", "-f", ini, "-s", mtt.scratch]
+    if os.geteuid() == 0:
+        argv = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all", *argv]
+    (mtt.folder / "suite" / closed).chmod(0)
+    ended = subprocess.run(argv, env=mtt.env, capture_output=True, text=True)
+    (mtt.folder / "suite" / closed).chmod(0o700)
+    assert ended.returncode == status, ended.stdout
+    if not status:
+        assert len(list(mtt.scratch.rglob(".git"))) == 1
+        assert ".git cannot be read" in mtt.command("results", "-s", mtt.scratch).result("suite").notes[0]

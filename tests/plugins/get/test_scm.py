@@ -201,3 +201,14 @@ def test_mercurial(fetch, mtt, require):
     second = fetch(scm, f"hg_url = {repository}")
     assert (second.info["title"], (second.path / "a").read_text()) == ("Say two", "two")
     assert fetch(scm, f"hg_url = {repository}\nhg_rev = 0").identity == first.identity != second.identity
+
+
+@pytest.mark.parametrize(("servers", "default"), [("sha1", "sha256"), ("sha256", "sha1")])
+def test_the_defaults_of_git_3_and_a_calling_hook_do_no_harm(fetch, mtt, tmp_path, servers, default):
+    origin = tmp_path / "origin"
+    git(tmp_path, "init", f"--object-format={servers}", "origin")
+    git(origin, "commit", "--allow-empty", "-m", "First")
+    settings = mtt.write("gitconfig", "[safe]\nbareRepository = explicit\n[init]\ndefaultRefFormat = reftable\n")
+    mtt.env |= {"GIT_DEFAULT_HASH": default, "GIT_CONFIG_GLOBAL": str(settings), "GIT_QUARANTINE_PATH": str(tmp_path)}
+    for _ in range(2):
+        assert fetch(scm, keys(origin), cache=tmp_path / "cache").identity == git(origin, "rev-parse", "HEAD")
