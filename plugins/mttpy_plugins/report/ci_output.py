@@ -31,8 +31,8 @@ def github(step: Step, report: Report) -> None:
         ]
     lines += [f"::{kind} title=mttpy::{_percent(text, '%25')}" for kind, text in _issues(report)]
     _print(lines)
-    _append(step.env.get("GITHUB_STEP_SUMMARY"), as_markdown(report))
-    _append(step.env.get("GITHUB_OUTPUT"), "".join(_github_output(*item) for item in _outputs(report).items()))
+    _append(step, "GITHUB_STEP_SUMMARY", as_markdown(report))
+    _append(step, "GITHUB_OUTPUT", "".join(_github_output(*item) for item in _outputs(report).items()))
 
 
 def azure(step: Step, report: Report) -> None:
@@ -124,9 +124,12 @@ def _print(lines: Iterable[str]) -> None:
     sys.stdout.flush()
 
 
-def _append(path: str | None, text: str) -> None:
+def _append(step: Step, variable: str, text: str) -> None:
+    path = step.env.get(variable) or os.devnull
     try:
-        with open(path or os.devnull, "a", encoding="utf-8", errors="replace") as file:
+        with open(path, "a", encoding="utf-8", errors="replace") as file:
             file.write(text)
+    except FileNotFoundError:  # a batch job or a container has the runner's variables, but not its files
+        step.context.warn(f"{variable} is not written: there is no folder {os.path.dirname(path)} here")
     except OSError as error:
         raise MttError(f"cannot write {path}: {error.strerror}") from None

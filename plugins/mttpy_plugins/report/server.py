@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
+import html
 import json
+import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mttpy.api import ConfigError, Duration, Keys, MttError, Report, Step, hookimpl, keep_unsent, key, plain
+from mttpy.api import ConfigError, Duration, Keys, MttError, Report, Step, hookimpl, keep_unsent, key, one_line, plain
 
 from ..http_client import Answer, Limits, Remote, as_sent, password_in, post, remote
 from .server_ledger import Ledger
 from .server_rows import PHASES, WIDTHS, Row, metadata, rows
 
 _AT_ONCE = 100  # requests between two entries in the ledger
+_PAGE_SHOWN = 300
 _PHASE_NAMES = {"mpi_install": "MPI Install", "test_build": "Test Build", "test_run": "Test Run"}
 
 
@@ -84,12 +89,15 @@ def mtt_resend(step: Step, keys: ServerKeys, payload: Any) -> None:
         for phase in PHASES:
             sender.send(shared, [row for row in unsent if row.phase == phase])
     left = sum(ledger.get(row.key) is None for row in unsent)
+    if left < len(unsent):
+        receipt = f"{len(unsent) - left} results went to {place.url} ({sender.receipt(shared['client_serial'])})"
+        step.write(receipt)
+        if shared["trial"]:
+            step.context.warn(f"{receipt} as a trial, which its default view hides")
+        else:
+            step.context.say(receipt)
     if left:
         raise MttError(f"{place.url} did not take {left} of {len(records)} results: {sender.problems[0]}")
-    if shared["trial"]:
-        step.context.warn(f"{len(unsent)} results went to {place.url} as a trial, which its default view hides")
-    else:
-        step.context.say(f"{len(unsent)} results went to {place.url}")
 
 
 def _place(step: Step, keys: ServerKeys) -> Remote:
@@ -97,7 +105,16 @@ def _place(step: Step, keys: ServerKeys) -> Remote:
         raise ConfigError("the server's URL must start with https:// or http://", step.scope.origin())
     url = re.sub(r"/submit(/index\.php)?$", "/submit/cpy/api", keys.mttstorage_url.rstrip("/"))
     password = keys.mttstorage_password or password_in(step, "mttstorage_password_file", keys.mttstorage_password_file)
-    return remote(step, url, keys.mttstorage_username, password)
+    place = remote(step, url, keys.mttstorage_username, password)
+    if place.password:  # an error page may quote the request's headers
+        step.context.runner.add_secret(base64.b64encode(os.fsencode(f"{place.username}:{place.password}")).decode())
+    return place
+
+
+def _words_of(page: str) -> str:
+    """What a browser would show of an HTML page."""
+    page = re.sub(r"(?is)<(head|style|script)\b.*?</\1>", "", page)
+    return html.unescape(re.sub(r"<[a-zA-Z/!][^<>]*>", " ", page)).strip()
 
 
 class _GiveUp(Exception):
@@ -111,6 +128,7 @@ class _Sender:
         self._limits = limits
         self._ledger = ledger
         self.problems: list[str] = []
+        self._given: dict[str, set[int]] = defaultdict(set)  # the server's ids, by its name for them
 
     def serial(self, first: Row) -> int:
         """One for the run, also when it is sent again: the server then knows a row whose answer was lost."""
@@ -147,13 +165,34 @@ class _Sender:
         return {"metadata": {**shared, "phase": _PHASE_NAMES[row.phase]}, "data": [data]}
 
     def _id(self, row: Row, answer: Answer) -> int | None:
-        return self._number(answer, lambda reply: reply["ids"][0][f"{row.phase}_id"])
+        name = f"{row.phase}_id"
+        number = self._number(answer, lambda reply: reply["ids"][0][name])
+        if number is None:
+            return None
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            self._given["submit_id"] |= {int(json.loads(answer.text)["submit_id"])}
+        self._given[name].add(number)
+        title = row.data.get("test_name") or row.data.get("suite_name") or row.data.get("mpi_name")
+        self._step.write(one_line(f"{name} {number}: {title}"))
+        return number
+
+    def receipt(self, serial: int) -> str:
+        """The ids by which the results can be found on the server."""
+        parts = [f"client_serial {serial}"]
+        for name, numbers in self._given.items():
+            if len(numbers) > 1:
+                parts.append(f"{name} {min(numbers)} to {max(numbers)}")
+            elif numbers:
+                parts.append(f"{name} {min(numbers)}")
+        return ", ".join(parts)
 
     def _number(self, answer: Answer, pick: Callable[[Any], Any]) -> int | None:
         """The id in an answer. A refusal comes as HTTP 200."""
         problem = answer.problem
         if answer.moved_to:
             problem = f"the server has moved to {answer.moved_to}"
+        elif problem and answer.text:
+            problem += self._explanation(answer.text)
         elif not problem:
             try:
                 reply = json.loads(answer.text)
@@ -161,7 +200,19 @@ class _Sender:
                     return int(pick(reply))
                 problem = f"it said: {reply.get('status_message', answer.text)}"
             except (ValueError, LookupError, TypeError, AttributeError):
-                problem = f"its answer is not that of a results server: {answer.text[:200]}"
-        self.problems.append(" ".join(plain(problem).split())[:1000])
+                problem = f"its answer is not that of a results server: {self._masked(answer.text)[:200]}"
+        self.problems.append(one_line(self._masked(problem), 1000))
         self._step.write(self.problems[-1])
         return None
+
+    def _explanation(self, page: str) -> str:
+        """The end of an error page, which is where a traceback names its cause. The log gets all of it."""
+        text = plain(self._masked(_words_of(page)))
+        self._step.write(text)
+        line = one_line(text)
+        if len(line) > _PAGE_SHOWN:
+            return f": …{line[-_PAGE_SHOWN:]} (more in {self._step.log})"
+        return f": {line}"
+
+    def _masked(self, text: str) -> str:
+        return self._step.context.runner.redact(text)

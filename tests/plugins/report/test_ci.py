@@ -32,3 +32,8 @@ def test_azure_pipelines_and_an_unstable_run(mtt):
 
 def test_nothing_is_said_when_switched_off(mtt):
     assert "##" not in mtt.run(site(mtt, settings="ci_output = no"), env={"BAD": "rc", "TF_BUILD": "True"}).out
+
+
+def test_a_host_without_the_runners_files_does_not_fail_the_run(mtt):
+    ran = mtt.run(STEP, env={"GITHUB_ACTIONS": "true", "GITHUB_OUTPUT": str(mtt.folder / "runner/output")})
+    assert (ran.status, "GITHUB_OUTPUT is not written" in ran.err) == (0, True)

@@ -148,3 +148,23 @@ def test_tls_is_verified(mtt):
         assert "CERTIFICATE_VERIFY_FAILED" in passing(mtt, site.url).err
         assert mtt.command("report", "-s", mtt.scratch, "--resend", env={"SSL_CERT_FILE": authority}).status == 0
     assert [(row["table"], row["trial"]) for row in server.rows][-1] == ("test_run", 0)
+
+
+def test_the_servers_ids_are_shown(mtt, server):
+    ran = mtt.run(INI, f"server={server.site.url}", "-v")
+    assert "(client_serial 1, submit_id 1, mpi_install_id 1 to 2, test_build_id 3 to 4, test_run_id 5 to 9)" in ran.out
+    number = 1 + [row.get("test_name") for row in server.rows].index("bad")
+    assert f"test_run_id {number}: bad\n" in next(ran.view.folder.glob("logs/reporter-*server*")).read_text()
+
+
+def test_an_error_page_is_shown_without_its_markup_or_the_login(mtt, server):
+    def crash(handler):
+        handler.rfile.read(int(handler.headers["Content-Length"]))
+        trace = f"first line {'frame ' * 99}{handler.headers['Authorization']} s3cret KeyError: &#39;np&#39;"
+        handler.answer(500, f"<html><head><style>p {{}}</style></head><pre>{trace}</pre></html>".encode())
+
+    server.site.pages[f"{API}/submit"] = crash
+    ran = passing(mtt, server.site.url)
+    assert (ran.status, "HTTP 500" in ran.err) == (3, True)
+    assert "frame Basic *** *** KeyError: 'np' (more in " in ran.err
+    assert "\nfirst line frame" in next(ran.view.folder.glob("logs/reporter-*server*")).read_text()

@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from mttpy_plugins.report.teams import is_workflow
 from plugins.get.sites import certified, never_answer, serve
 from plugins.report.small_site import HOSTILE, site
 
@@ -68,3 +69,31 @@ def test_a_silent_server_is_given_up(mtt):
         keys = f"Webhook\nwebhook_url = {silent.url}/hook\nwebhook_timeout = 0.5"
         assert "next to nothing for 0.5 s" in mtt.run(site(mtt, keys), env={"no_proxy": "*"}).err
     assert len(silent.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("more", "has_card"),
+    [
+        ("", False),
+        ("webhook_teams = yes", True),
+    ],
+)
+def test_teams_gets_a_card_in_which_output_stays_text(mtt, server, more, has_card):
+    keys = f"Webhook\nwebhook_url = http://127.0.0.1:{server.server_port}/hook\n{more}"
+    mtt.run(site(mtt, keys, complaint="[a](b) <at>all</at> & more"), env={"BAD": "rc", "no_proxy": "*"})
+    ((_, _, body),) = server.posts
+    assert (body["verdict"], "attachments" in body) == ("failed", has_card)
+    if has_card:
+        (attachment,) = body["attachments"]
+        assert (body["type"], attachment["contentUrl"]) == ("message", None)
+        assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
+        runs = [run for block in attachment["content"]["body"] for run in block["inlines"]]
+        assert {run["type"] for run in runs} == {"TextRun"}
+        assert runs[0]["text"].startswith("test failed")
+        assert any("[a](b) <at>all</at> & more" in run["text"] for run in runs)
+
+
+def test_a_teams_workflow_is_known_by_its_host():
+    assert is_workflow("https://a.b.environment.api.powerplatform.com:443/powerautomate/automations/direct")
+    assert is_workflow("https://prod-1.westus.logic.azure.com/workflows/1")
+    assert not is_workflow("https://chat.invalid/a.logic.azure.com")
