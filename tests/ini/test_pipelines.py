@@ -113,9 +113,9 @@ def test_libfabric_publishes_on_success_and_mails_on_change(mtt, require):
         cases = ElementTree.parse(mtt.scratch / "report.xml").iter("testcase")
         assert sum("simple.smoketests" in case.get("classname") for case in cases) == 6
 
-        mtt.run(LIBFABRIC, mail, "branch=master")  # another set-up, whose first run is news
+        mtt.run(LIBFABRIC, mail, "branch=main")  # another set-up, whose first run is news
         before = len(inbox)
-        ran = mtt.run(LIBFABRIC, mail, "branch=master")
+        ran = mtt.run(LIBFABRIC, mail, "branch=main")
         assert (tags / "nightly").resolve() == tags.parent / ran.result("version").variables["version"]
         assert len(inbox) == before
 

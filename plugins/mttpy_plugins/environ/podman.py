@@ -1,5 +1,5 @@
-"""Run the command in a Podman or Docker container on the host's network, with the image's environment and the INI's
-variables. The container is removed afterwards, also after a stop."""
+"""Run the command in a Podman or Docker container with the host's network and shared memory, the image's
+environment and the INI's variables. The container is removed afterwards, also after a stop."""
 
 from __future__ import annotations
 
@@ -20,6 +20,9 @@ def mtt_wrap(step: Step, keys: PodmanKeys, command: Command) -> Command:
     engine = step.scope.get("module").strip().lower()
     argv = list(keys.engine_command or [engine])
     argv += ["run", "--rm", "--interactive", "--network=host", f"--entrypoint={RECEIVER[0]}"]
+    # A container's own /dev/shm has 64 MB, too little for shared-memory transports and symmetric heaps.
+    if not any(option.startswith(("--ipc", "--shm-size")) for option in keys.options):
+        argv.append("--ipc=host")
     # Podman's root is the user already; Docker's would leave files in the scratch that the user cannot remove.
     if engine == "docker":
         argv.append(f"--user={os.getuid()}:{os.getgid()}")

@@ -21,6 +21,8 @@ _GITHUB_REASONS = {
     "merge_group": "push",
     "pull_request": "pull_request",
     "pull_request_target": "pull_request",
+    "pull_request_review": "pull_request",
+    "pull_request_review_comment": "pull_request",
     "workflow_run": "resource",
     "repository_dispatch": "resource",
     "schedule": "schedule",
@@ -99,12 +101,14 @@ def section_status(scope: Scope, name: str) -> str:
 
 
 def _system(env: Mapping[str, str]) -> str:
-    if env.get("AGENT_ID") or env.get("TF_BUILD"):
+    if env.get("TF_BUILD"):
         return "azure"
     if env.get("GITHUB_ACTIONS") == "true":
         return "github"
-    if env.get("JENKINS_URL"):
+    if env.get("JENKINS_URL") or env.get("BUILD_TAG", "").startswith("jenkins-"):  # a site need not set its URL
         return "jenkins"
+    if env.get("AGENT_ID"):  # last, since other systems have agents too
+        return "azure"
     return ""
 
 
@@ -126,7 +130,7 @@ def ci_system(scope: Scope) -> str:
 @funclet(outside=True)
 def ci_tag(scope: Scope) -> str:
     """The tag that the CI system is building, or nothing."""
-    ref = _first(scope, azure="BUILD_SOURCEBRANCH", github="GITHUB_REF")
+    ref = _first(scope, azure="BUILD_SOURCEBRANCH", github="GITHUB_REF", jenkins="GIT_BRANCH")
     if ref.startswith("refs/tags/"):
         return ref.removeprefix("refs/tags/")
     return _first(scope, jenkins="TAG_NAME")
@@ -138,13 +142,20 @@ def ci_branch(scope: Scope) -> str:
     if ci_tag.function(scope) or ci_reason.function(scope) == "pull_request":
         return ""
     ref = _first(scope, azure="BUILD_SOURCEBRANCH", github="GITHUB_REF", jenkins="BRANCH_NAME GIT_BRANCH")
+    if ref.startswith("refs/pull/"):  # built again by hand
+        return ""
     return re.sub(r"^(refs/heads/|(refs/remotes/)?origin/)", "", ref)
 
 
 @funclet(outside=True)
 def ci_target_branch(scope: Scope) -> str:
     """The branch that a pull request would be merged into, or nothing."""
-    ref = _first(scope, azure="SYSTEM_PULLREQUEST_TARGETBRANCH", github="GITHUB_BASE_REF", jenkins="CHANGE_TARGET")
+    ref = _first(
+        scope,
+        azure="SYSTEM_PULLREQUEST_TARGETBRANCH",
+        github="GITHUB_BASE_REF",
+        jenkins="CHANGE_TARGET ghprbTargetBranch",
+    )
     return ref.removeprefix("refs/heads/")
 
 
@@ -158,7 +169,7 @@ def ci_reason(scope: Scope) -> str:
     if system == "github":
         return _GITHUB_REASONS.get(env.get("GITHUB_EVENT_NAME", ""), "manual")
     if system == "jenkins":
-        return "pull_request" if env.get("CHANGE_ID") else "push"
+        return "pull_request" if _first(scope, jenkins="CHANGE_ID ghprbPullId") else "push"
     return ""
 
 

@@ -2,6 +2,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -66,6 +67,12 @@ command = echo "$TOOL|$PWD|$ODD|${{PATH%%:*}}|$(head data/file)"; echo 2>/dev/nu
     )
     assert output(ran, "t") == 'inside|/inside|a\'b "c" $(d) é|/first|bound'
     assert ran.result("t").exit_code == 7
+
+
+@pytest.mark.parametrize("place", ["bubblewrap", "apptainer", "podman"], indirect=True)
+def test_a_container_has_the_hosts_shared_memory(mtt, place):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as segment:
+        assert mtt.run(f"{place}[Step: t]\nwrappers = there\ncommand = test -e {segment.name}\n").status == 0
 
 
 @pytest.mark.parametrize("place", ["ssh", "bubblewrap", "apptainer", "podman"], indirect=True)
@@ -153,11 +160,15 @@ def test_io_demo_on_chosen_hosts_with_a_sites_corrupter(mtt, sshd, require):
     corrupter = mtt.write("corrupter", f'#!/bin/sh\necho "$1" >>{mtt.folder}/calls\n[ "$1" = reset=yes ] || sleep 99\n')
     ran = mtt.run(
         Path("ucx_io_demo.ini"),
-        *("server_hosts=127.0.0.1,127.0.0.2", "client_hosts=127.0.0.2", "servers=2", "interface=lo", "duration=3"),
+        *("server_hosts=127.0.0.1,127.0.0.2", "client_hosts=127.0.0.2", "servers=2", "interface=lo"),
+        # A client that runs out of time leaves with requests in flight, which now and then aborts UCX's server.
+        # One that counts them waits for every answer first.
+        *("duration=300", "iodemo_args='-i 4000'"),
         *(f"corrupter={corrupter}", f'ssh_command="{sshd}"'),
     )
     assert ran.status == 0, ran.out
     result = ran.result("io_demo")
     assert Path(result.files["client"]).read_text().count("Connected to server") == 2
+    assert "Client exit with status 'OK'" in Path(result.files["client"]).read_text()
     assert {"server-0", "server-1"} < result.files.keys()
-    assert (mtt.folder / "calls").read_text().split() == ["reset=yes", "initial_delay=1", "reset=yes"]
+    assert (mtt.folder / "calls").read_text().split() == ["reset=yes", "initial_delay=3", "reset=yes"]

@@ -69,6 +69,9 @@ AZURE, GITHUB, JENKINS = {"TF_BUILD": "True"}, {"GITHUB_ACTIONS": "true"}, {"JEN
         ),
         (GITHUB | {"GITHUB_EVENT_NAME": "schedule", "GITHUB_REF": "refs/heads/main"}, "github|schedule|main||"),
         (JENKINS | {"GIT_BRANCH": "origin/master"}, "jenkins|push|master||"),
+        ({"BUILD_TAG": "jenkins-x-1", "AGENT_ID": "7", "GIT_BRANCH": "refs/tags/v1"}, "jenkins|push||v1|"),
+        (JENKINS | {"GIT_BRANCH": "main", "ghprbPullId": "4", "ghprbTargetBranch": "x"}, "jenkins|pull_request|||x"),
+        (AZURE | {"BUILD_REASON": "Manual", "BUILD_SOURCEBRANCH": "refs/pull/4/merge"}, "azure|manual|||"),
         (JENKINS | {"BRANCH_NAME": "v1", "TAG_NAME": "v1"}, "jenkins|push||v1|"),
     ],
 )
