@@ -61,6 +61,7 @@ class Job(NamedTuple):
     params: Mapping[str, str] = EMPTY  # axis to value
     need: Need = Need()
     timeout: float | None = None
+    must_time_out: bool = False
 
 
 class Launcher(NamedTuple):

@@ -52,6 +52,7 @@ class Case(NamedTuple):
     must_fail: bool = False  # it passes by exiting with a status other than 0
     skip: str = ""  # a reason to record it as skipped
     elsewhere: bool = False  # it may exist only where the launcher takes it, as in a container
+    must_time_out: bool = False  # it passes by still running at its time limit
 
 
 class Outcome(NamedTuple):

@@ -209,6 +209,7 @@ class JobPlan:
                     params=params,
                     need=need,
                     timeout=point.timeout,
+                    must_time_out=case.must_time_out or keys.must_time_out,
                 )
                 position = (*point.position, number)
                 yield Launch(job=job, case=case, keys=keys, argv=point.argv, variant=variant, position=position)

@@ -273,6 +273,7 @@ class JobKeys(Keys, sections=TEST_PHASES):
         "Try a failure again, alone. If it then passes it is flaky.", default=None, may_be_variable=True
     )
     xfail: str = key("Why it is expected to fail.", default="", never_variable=True)
+    must_time_out: bool = key("It passes only if it is still running at its time limit.", default=False)
     treat_timeouts_as_fail: bool = key("Give a timeout the status `fail`.", default=False)
     merge_stdout_stderr: bool = key("Keep both in one log.", default=True)
     corefile_size_limit: int | None = key("In bytes, -1 for unlimited. By default mttpy's own.", default=None)

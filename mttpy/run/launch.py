@@ -227,7 +227,10 @@ def _supervise(section: Section, job: Job, command: Command, step: Step, remote:
     """Afterwards nothing that the command started is alive, on any host."""
     run = section.run
     hooks = run.project.hooks
-    ended = step.context.runner.run(command, partial(hooks.timeout, run.scope, step, job))
+    on_timeout = None  # an expected one needs no backtrace, and nobody is called to look at it
+    if not job.must_time_out:
+        on_timeout = partial(hooks.timeout, run.scope, step, job)
+    ended = step.context.runner.run(command, on_timeout)
     if ended.killed:
         hooks.killed(run.scope, step.shielded(), ended.killed)
     if remote and ended.tag:  # its ranks on this host are the children of a daemon, not of the warden

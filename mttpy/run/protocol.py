@@ -60,6 +60,8 @@ def admit(section: Section, launch: Launch) -> None:
         run.limits.wait()
     if launch.case.skip:
         raise Skip(launch.case.skip)
+    if launch.job.must_time_out and launch.job.timeout is None:
+        raise MttError("it must time out, but has no time limit", scope.origin("timeout"))
     if section.step.time_limit(None) == 0:
         raise TimedOut(f"not started: section_timeout at {scope.origin('section_timeout')} ran out")
     if problem := section.scripts.obstacle or section.why_impossible(launch.job.need):

@@ -117,6 +117,11 @@ class Judge:
             return _decided(result, "error", "cannot_run", ended.describe())
         if self._is_skipped(step.scope, launch, ended):
             return _decided(result, "skip", "not_applicable", ended.describe())
+        if launch.job.must_time_out:
+            if not ended.timed_out:
+                return _decided(result, "fail", "exit_status", f"it must time out, but ended: {ended.describe()}")
+            if limit == launch.job.timeout:  # else `section_timeout` ended it early
+                return _decided(result, "pass", "", "")
         if ended.timed_out:
             reason = self._timeout_reason(step.scope, launch, limit)
             if launch.keys.treat_timeouts_as_fail:
@@ -135,6 +140,8 @@ class Judge:
         """What the analyzers read in the log of a test that passed or failed."""
         analyzers = self.analyzers(launch)
         if not analyzers or result.status not in ("pass", "fail") or result.cause == "time_limit":
+            return Judged(result)
+        if launch.job.must_time_out and result.status == "fail":  # no output makes up for ending
             return Judged(result)
         result, subtests = _analyzed(step, result, analyzers)
         subresults = [self._expected(each, "") for each in _subresults(result, subtests, step)]
