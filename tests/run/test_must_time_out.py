@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from support import statuses, suite
 
 LISTER = """
@@ -10,12 +12,13 @@ def mtt_test_specify():
 
 
 def test_a_test_that_must_time_out_passes_only_so(mtt):
-    settings = "docommand_timeout_backtrace_program = touch traced"
+    settings = "docommand_timeout_backtrace_program = gdb\n"
+    settings += "docommand_timeout_pernode_before_each_backtrace_program = echo traced"
     groups = "must_time_out = yes\nsimple_slow:tests = hangs\nsimple_slow:exclusive = 1\nsimple_slow:timeout = 0.2"
     ran = mtt.run(suite(mtt, settings, groups, hangs="sleep 100", ends="true", fails="exit 3", skips="exit 77"))
     assert statuses(ran.tests) == {"hangs": "pass", "ends": "fail", "fails": "fail", "skips": "skip"}
     assert ran.result("ends").reason == "it must time out, but ended: exit status 0"
-    assert ran.result("hangs").files == {}
+    assert "traced" not in Path(ran.result("hangs").log).read_text()
 
 
 def test_a_specify_module_can_ask_for_it_and_no_analyzer_excuses_an_end(mtt):
