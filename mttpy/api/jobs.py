@@ -62,6 +62,7 @@ class Job(NamedTuple):
     need: Need = Need()
     timeout: float | None = None
     must_time_out: bool = False
+    env: Mapping[str, str] = EMPTY  # its `Case`'s; they are in the step's too, and every rank must get them
 
 
 class Launcher(NamedTuple):

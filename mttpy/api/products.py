@@ -1,12 +1,16 @@
 """What get, install, build and specify modules hand on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .causes import ResultCause
 from .errors import Failed
+
+if TYPE_CHECKING:
+    from .results import Findings, Result
+    from .step import Step
 
 EMPTY: Mapping[str, Any] = MappingProxyType({})
 
@@ -47,12 +51,15 @@ class Case(NamedTuple):
     executable: str  # as listed, usually relative to the build; empty for a test without one
     key_prefix: str = ""  # with `simple_slow:`, the key `simple_slow:timeout` beats `timeout`
     name: str = ""  # by default the executable's base name
-    settings: Mapping[str, str] = EMPTY  # final text for `np`, `argv`, `timeout`, `wdir` or `xfail`
+    settings: Mapping[str, str] = EMPTY  # final text for `np`, `argv`, `timeout`, `wdir`, `xfail` or `lock`
     env: Mapping[str, str] = EMPTY  # added to its environment
     must_fail: bool = False  # it passes by exiting with a status other than 0
     skip: str = ""  # a reason to record it as skipped
     elsewhere: bool = False  # it may exist only where the launcher takes it, as in a container
     must_time_out: bool = False  # it passes by still running at its time limit
+    params: Mapping[str, str] = EMPTY  # axis to value: what tells it from others with its program, `np` and `argv`
+    launcher_args: str = ""  # for `mpirun` or the like
+    judge: "Callable[[Step, Result], Findings] | None" = None  # its suite's rule: the first analyzer; 77 is no skip
 
 
 class Outcome(NamedTuple):

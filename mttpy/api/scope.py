@@ -34,6 +34,7 @@ class Test(NamedTuple):
     argv: str = ""
     command: str = ""
     placement: Placement = ()
+    launcher_args: str = ""  # its `Case`'s
 
 
 class Context(NamedTuple):

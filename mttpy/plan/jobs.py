@@ -27,6 +27,7 @@ from mttpy.api import (
     Variant,
     digest,
     parse_duration,
+    parse_names,
 )
 from mttpy.config.binding import KeyTexts
 from mttpy.config.conditions import without_trailer
@@ -44,7 +45,12 @@ TOO_MANY_LAUNCHES = f"has more than {MAX_LAUNCHES:,} launches, which is the limi
 DEFAULT_TIMEOUT = 30.0
 
 _COUNTED_FROM = 150_000  # so many launches are counted first: a million would take a gigabyte to refuse
-_SETTINGS: Mapping[str, Callable[[str], object]] = {"timeout": parse_duration, "wdir": str, "xfail": str}
+_SETTINGS: Mapping[str, Callable[[str], object]] = {
+    "timeout": parse_duration,
+    "wdir": str,
+    "xfail": str,
+    "lock": parse_names,
+}
 _SCRIPTS_OF_EACH_TEST = ("before_each_exec", "after_each_exec")
 
 V = TypeVar("V", Variant, KeyTexts)
@@ -177,7 +183,7 @@ class JobPlan:
                     np=np,
                     argv=argv,
                     stable_argv=stable_argvs[argv_number],
-                    choices=(*np_variant.choices, *argv.choices),
+                    choices=(*case.params.items(), *np_variant.choices, *argv.choices),
                     position=(case_number, np_number, argv_number),
                     scope=own_scope,
                     keys=keys,
@@ -210,6 +216,7 @@ class JobPlan:
                     need=need,
                     timeout=point.timeout,
                     must_time_out=case.must_time_out or keys.must_time_out,
+                    env=case.env,
                 )
                 position = (*point.position, number)
                 yield Launch(job=job, case=case, keys=keys, argv=point.argv, variant=variant, position=position)
@@ -217,6 +224,8 @@ class JobPlan:
     def _identity(self, point: _Point, name: str) -> tuple[object, ...]:
         """What goes into the id. Of arguments that can change by themselves, only the choices do."""
         program = self._folders.sub("", os.path.normpath(point.case.executable or name))
+        if point.case.executable:
+            program += point.case.name + self._scrub(sorted(point.case.params.items()))
         if point.stable_argv.volatile:
             return program, point.np, self._scrub(point.stable_argv.choices)
         return program, point.np, self._scrub(point.stable_argv.text.split())

@@ -122,7 +122,8 @@ class Previewer:
         jobs = []
         for launch in launches:
             job = launch.job
-            test = Test(job.executable, launch.case.key_prefix, np=job.np, argv=job.argv)
+            case = launch.case
+            test = Test(job.executable, case.key_prefix, np=job.np, argv=job.argv, launcher_args=case.launcher_args)
             if test != step.context.test:
                 step = section_step.replace(test=test)
             jobs.append(PlannedJob(job, command_text(plan.command(step, job, launch.variant, ()))))

@@ -39,7 +39,10 @@ class Launched(NamedTuple):
 def launch_test(section: Section, launch: Launch, placement: Placement, step: Step) -> Launched:
     run = section.run
     job = _job_as_of_now(section, launch, step)
-    test = Test(job.executable, launch.case.key_prefix, np=job.np, argv=job.argv, placement=placement)
+    case = launch.case
+    test = Test(
+        job.executable, case.key_prefix, np=job.np, argv=job.argv, placement=placement, launcher_args=case.launcher_args
+    )
     step = step.replace(test=test, cwd=_workdir(launch, step))
     command = _command(section, launch, job, placement, step)
     result = _described(section, launch, job, command)

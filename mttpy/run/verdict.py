@@ -9,6 +9,7 @@ import contextlib
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from mttpy.api import (
@@ -50,6 +51,8 @@ SKIP_EXIT_CODE = 77
 
 # How the test's launch ends if it cannot start a stand-in either.
 Trial = Callable[[], Exit | None]
+# An analyzer, or a `Case`'s judge.
+Reader = Callable[[Step, Result], Findings | None]
 
 
 class NotWanted(Skip):
@@ -139,11 +142,12 @@ class Judge:
     def by_output(self, step: Step, launch: Launch, result: Result) -> Judged:
         """What the analyzers read in the log of a test that passed or failed."""
         analyzers = self.analyzers(launch)
-        if not analyzers or result.status not in ("pass", "fail") or result.cause == "time_limit":
+        judge = launch.case.judge
+        if not (analyzers or judge) or result.status not in ("pass", "fail") or result.cause == "time_limit":
             return Judged(result)
         if launch.job.must_time_out and result.status == "fail":  # no output makes up for ending
             return Judged(result)
-        result, subtests = _analyzed(step, result, analyzers)
+        result, subtests = _analyzed(step, result, analyzers, judge)
         subresults = [self._expected(each, "") for each in _subresults(result, subtests, step)]
         result = _summed_up(result, subresults)
         return Judged(result, subresults)
@@ -192,7 +196,7 @@ class Judge:
     def _is_skipped(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
         if rule := self._rule(launch, "skipped"):
             return rule.holds(scope, ended)
-        return ended.code == SKIP_EXIT_CODE and not self._plan.is_step
+        return ended.code == SKIP_EXIT_CODE and not self._plan.is_step and not launch.case.judge
 
     def _has_passed(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
         if launch.case.must_fail:
@@ -339,13 +343,17 @@ def _analyzer_chain(named: Module | None, features: Sequence[Module]) -> Sequenc
     return [named, *features]
 
 
-def _analyzed(step: Step, result: Result, analyzers: Sequence[Module]) -> tuple[Result, list[Subtest]]:
+def _analyzed(
+    step: Step, result: Result, analyzers: Sequence[Module], judge: Reader | None = None
+) -> tuple[Result, list[Subtest]]:
     """An analyzer's status replaces that of the exit status, but never another analyzer's failure."""
     subtests: list[Subtest] = []
     failed = False
-    prefix = step.context.test.key_prefix if step.context.test else ""
-    for analyzer in analyzers:
-        findings = analyzer(step=step, keys=analyzer.bind(step.scope, prefix), result=_as_printed(step, result))
+    readers: list[Reader] = [partial(_analyze, analyzer) for analyzer in analyzers]
+    if judge:
+        readers.insert(0, judge)
+    for reader in readers:
+        findings = reader(step, _as_printed(step, result))
         if findings is None:
             continue
         findings = _with_finite_figures(findings)
@@ -355,6 +363,12 @@ def _analyzed(step: Step, result: Result, analyzers: Sequence[Module]) -> tuple[
             result = _decided(result, findings.status, _cause_of(findings.status, findings.cause), findings.reason)
             failed = findings.status in FAILURES
     return result, subtests
+
+
+def _analyze(analyzer: Module, step: Step, result: Result) -> Findings | None:
+    prefix = step.context.test.key_prefix if step.context.test else ""
+    findings: Findings | None = analyzer(step=step, keys=analyzer.bind(step.scope, prefix), result=result)
+    return findings
 
 
 def _with_finite_figures(findings: Findings) -> Findings:

@@ -68,6 +68,12 @@ def test_argv(scope: Scope) -> str | None:
 
 
 @funclet(needs="job", outside=True)
+def test_launcher_args(scope: Scope) -> str | None:
+    """The arguments for the launcher that the suite's own list gives the test."""
+    return scope.context.test.launcher_args if scope.context.test else None
+
+
+@funclet(needs="job", outside=True)
 def test_command_line(scope: Scope) -> str | None:
     """The test's whole command, once it is launched."""
     return scope.context.test.command if scope.context.test else None

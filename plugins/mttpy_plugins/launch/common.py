@@ -61,7 +61,7 @@ def program_words(step: Step, job: Job, through: Sequence[str] = ()) -> tuple[st
     program = job.executable
     if program.startswith("./"):  # a rank on another host may start in another folder
         program = os.path.normpath(step.workdir / program)
-    extra = step.scope.evaluate("&test_mpirun_args() &test_extra_mpi_argv()")[0].text
+    extra = step.scope.evaluate("&test_mpirun_args() &test_extra_mpi_argv() &test_launcher_args()")[0].text
     return (*_words(extra), *through, program, *_words(job.argv))
 
 

@@ -35,6 +35,8 @@ def launch(step: Step, keys: LaunchKeys, job: Job, placement: Placement, names: 
     if family == "MPICH" and mca:
         step.context.warn(f"{step.scope.origin('mca')}: mca has no effect on MPICH")
     argv += _settings(step, family, mca, keys.env)
+    if family == "Open MPI":  # ranks on other hosts get only the variables that are named
+        argv += [word for name in job.env if name not in keys.env for word in ("-x", name)]
     return Command((*argv, *keys.options, *program_words(step, job)), step.workdir, env)
 
 
