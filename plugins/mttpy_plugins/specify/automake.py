@@ -1,0 +1,184 @@
+"""Run the `TESTS` of a configured Automake project, and judge them as `make check` does.
+
+GNU make is asked for each folder's variables. The programs must have been built, as by `make check TESTS=`.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from mttpy.api import Built, Case, Findings, Keys, MttError, Result, Scope, Step, Words, hookimpl, key
+
+from ..analyze import tap
+from ..analyze.subtests import SubtestKeys
+from ..launch.programs import LIKE_MPIRUN, SRUN
+from .find import List
+from .own_runner import as_argv, ask
+
+_SKIP = 77
+_HARD_ERROR = 99
+_HARNESS = "am__tty_colors"  # Automake defines it only in a makefile that runs tests
+_VARIABLES = (
+    f"{_HARNESS} SUBDIRS srcdir EXEEXT TESTS XFAIL_TESTS TEST_EXTENSIONS TEST_SUITE_LOG DISABLE_HARD_ERRORS"
+    " AM_TESTS_ENVIRONMENT TESTS_ENVIRONMENT %LOG_COMPILE %LOG_DRIVER"
+)
+_PRINT_VARIABLES = f"mttpy-list: ; $(foreach v,$(filter {_VARIABLES},$(.VARIABLES)),$(info mttpy:$v=$($v)))"
+_LAUNCHERS = "|".join(re.escape(name) for each in (*LIKE_MPIRUN, SRUN) for name in each.programs)
+_LAUNCH = re.compile(rf"(?<!\S)([^\s=]*/)?({_LAUNCHERS})(\.\w+)?(\s[^;]*)?$")
+_NP = re.compile(r"\s--?(?:np?|ntasks)[\s=]*([1-9]\d*)(?!\S)")
+_SET_BY_THE_SHELL = ("PWD", "OLDPWD", "SHLVL", "_")
+
+
+class AutomakeKeys(Keys):
+    automake_in: List = key("The folders of the build to start in. Their `SUBDIRS` are followed.", default=(".",))
+    automake_arguments: Words = key("Variables for make, such as `NPROCS=4` or `LOG_COMPILER=`.", default=())
+
+
+class Makefile(NamedTuple):
+    folder: str  # from the top of the build
+    path: Path  # of that folder
+    variables: dict[str, str]
+
+    def get(self, name: str) -> str:
+        return self.variables.get(name, "").strip()
+
+
+@hookimpl
+def mtt_test_specify(scope: Scope, keys: AutomakeKeys, built: Built) -> Sequence[Case]:
+    makefiles: dict[str, Makefile] = {}
+    for folder in keys.automake_in:
+        _read(scope, keys, built.root, os.path.normpath(folder), makefiles)
+    return [case for makefile in makefiles.values() for case in _cases(scope, makefile)]
+
+
+def _read(scope: Scope, keys: AutomakeKeys, root: Path, folder: str, makefiles: dict[str, Makefile]) -> None:
+    """Add the folder's makefile and those of its `SUBDIRS`."""
+    if folder in makefiles:
+        return
+    path = root / folder
+    if not (path / "Makefile").is_file():
+        raise MttError(f"there is no Makefile in {path}; has it been configured?", scope.origin("automake_in"))
+    make = ("make", "--old-file=Makefile", f"--eval={_PRINT_VARIABLES}", *keys.automake_arguments, "mttpy-list")
+    variables = dict(re.findall(r"^mttpy:(\w+)=(.*)", ask(scope, "make", make, path), re.MULTILINE))
+    makefiles[folder] = Makefile(folder=folder, path=path, variables=variables)
+    for name in makefiles[folder].get("SUBDIRS").split():
+        _read(scope, keys, root, os.path.normpath(os.path.join(folder, name)), makefiles)
+
+
+def _cases(scope: Scope, makefile: Makefile) -> Iterator[Case]:
+    if not makefile.get(_HARNESS):
+        return
+    shell_words = cache(partial(_shell_words, scope, makefile))
+    setup = f"{makefile.get('AM_TESTS_ENVIRONMENT')} {makefile.get('TESTS_ENVIRONMENT')}"
+    env = _environment(scope, shell_words(f"{_LAUNCH.sub('', setup)} env -0"))
+    expected_failures = makefile.get("XFAIL_TESTS").split()
+    has_hard_errors = bool(makefile.get("TEST_SUITE_LOG")) and not makefile.get("DISABLE_HARD_ERRORS")
+    for test in dict.fromkeys(makefile.get("TESTS").split()):
+        prefix = _extension_prefix(makefile, test)
+        compiler = makefile.get(f"{prefix}LOG_COMPILE")
+        path = _path(makefile, test)
+        settings = {"wdir": makefile.folder, **_np(scope, setup, compiler)}
+        executable = os.path.join(".", os.path.normpath(os.path.join(makefile.folder, path)))
+        if compiler and not _LAUNCH.search(compiler):  # an interpreter, say. The INI's launcher replaces a launcher.
+            executable, *flags = shell_words(rf"printf '%s\0' {compiler}")
+            settings["argv"] = as_argv([*flags, path])
+        is_xfail = test in expected_failures or path in expected_failures
+        judge = _by_tap if _speaks_tap(scope, makefile, prefix) else partial(_by_status, has_hard_errors)
+        yield Case(
+            executable=executable,
+            name=os.path.normpath(os.path.join(makefile.folder, test)),
+            settings=settings,
+            env=env,
+            judge=partial(judge, is_xfail),
+        )
+
+
+def _shell_words(scope: Scope, makefile: Makefile, script: str) -> list[str]:
+    """What the script prints with a NUL after each word. Words in a makefile mean what its shell makes of them."""
+    argv = ("/bin/sh", "-c", script)
+    output = ask(scope, f"`{script.strip()}`", argv, makefile.path, {"srcdir": makefile.get("srcdir")})
+    return output.split("\0")[:-1]
+
+
+def _environment(scope: Scope, printed: Sequence[str]) -> dict[str, str]:
+    """The variables that differ from the section's."""
+    env = {}
+    for each in printed:
+        name, _, value = each.partition("=")
+        name = name.rpartition("\n")[2]  # the set-up may have printed something first
+        if name not in _SET_BY_THE_SHELL and scope.context.env.get(name) != value:
+            env[name] = value
+    return env
+
+
+def _extension_prefix(makefile: Makefile, test: str) -> str:
+    """`SH_` for `a.sh`, if that is one of the `TEST_EXTENSIONS`."""
+    extension = os.path.splitext(test.removesuffix(makefile.get("EXEEXT")))[1]
+    if extension in makefile.get("TEST_EXTENSIONS").split():
+        return f"{extension[1:].upper()}_"
+    return ""
+
+
+def _path(makefile: Makefile, test: str) -> str:
+    """From the makefile's folder. A script stays in the source when the build has a folder of its own."""
+    in_source = os.path.join(makefile.get("srcdir"), test)
+    if not (makefile.path / test).is_file() and (makefile.path / in_source).is_file():
+        return in_source
+    return os.path.join(".", test)
+
+
+def _np(scope: Scope, setup: str, compiler: str) -> dict[str, str]:
+    """As many ranks as `make check` would start, unless the section says."""
+    if scope.has("np"):
+        return {}
+    launch = _LAUNCH.search(compiler) or _LAUNCH.search(setup)
+    if not launch:
+        return {"np": "1"}
+    if count := _NP.search(launch[0]):
+        return {"np": count[1]}
+    return {}
+
+
+def _speaks_tap(scope: Scope, makefile: Makefile, prefix: str) -> bool:
+    driver = makefile.get(f"{prefix}LOG_DRIVER")
+    if "tap-driver" in driver:
+        return True
+    if driver and not driver.endswith("/test-driver"):
+        message = (
+            f"{makefile.path}/Makefile has a test driver that mttpy does not know: {driver}. "
+            f"To judge by the exit status or an analyze_module, set automake_arguments = {prefix}LOG_DRIVER="
+        )
+        raise MttError(message, scope.origin("specify_module"))
+    return False
+
+
+def _by_status(has_hard_errors: bool, is_xfail: bool, step: Step, result: Result) -> Findings:
+    if result.exit_code == _SKIP:
+        return Findings("skip", f"exit status {_SKIP}")
+    if result.exit_code == _HARD_ERROR and has_hard_errors:
+        return Findings("error", f"exit status {_HARD_ERROR}: a hard error", cause="exit_status")
+    if not is_xfail:
+        return Findings()
+    if result.status == "pass":
+        return Findings("fail", "it passed, but is in XFAIL_TESTS", cause="exit_status")
+    return Findings("xfail", f"it is in XFAIL_TESTS ({result.reason})", cause=result.cause)
+
+
+def _by_tap(is_xfail: bool, step: Step, result: Result) -> Findings:
+    """In `XFAIL_TESTS`, every result of the test must be a failure."""
+    findings = tap.mtt_test_analyze(step, SubtestKeys(), result)
+    if not is_xfail:
+        return findings
+    subtests = []
+    for subtest in findings.subtests:
+        if subtest.status == "pass":
+            subtest = subtest._replace(status="fail", reason="it passed, but is in XFAIL_TESTS")
+        elif subtest.status == "fail":
+            subtest = subtest._replace(status="xfail")
+        subtests.append(subtest)
+    return findings._replace(subtests=subtests)

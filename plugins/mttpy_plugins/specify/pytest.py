@@ -1,0 +1,133 @@
+"""Run a pytest suite under the launcher, each node id as a test. It passes only if it fails on no rank."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from mttpy.api import FAILURES, Built, Case, Findings, Keys, Result, Scope, Status, Step, Subtest, Words, hookimpl, key
+
+from ..analyze.logs import CUT, was_cut
+from ..analyze.subtests import SubtestKeys, collect
+from .own_runner import as_argv, ask, printed_lines
+
+_PLUGIN_FOLDER = Path(__file__).with_name("templates")
+_PYTEST = ("-m", "pytest", "-p", "mttpy_ranks")
+_RECORD = re.compile(r"mttpy: rank (\d+) (\w+)\t([^\t]*)\t([^\t]*)\t\.")
+_WORST_FIRST: Sequence[Status] = ("fail", "error", "xfail", "xpass", "pass", "skip")
+
+
+class PytestKeys(Keys):
+    pytest_python: str = key("The Python that has pytest and what the suite imports.", default="python3")
+    pytest_in: Words = key("Folders, files or node ids. By default, what pytest finds by itself.", default=())
+    pytest_arguments: Words = key("More options for pytest, such as `-m 'not slow'`.", default=())
+    pytest_launch: Literal["test", "file"] = key(
+        "What each launch runs. With `file`, node ids are sub-results.", default="test"
+    )
+
+
+class Record(NamedTuple):
+    """A line of the plugin `mttpy_ranks`."""
+
+    rank: int
+    outcome: str
+    nodeid: str
+    reason: str
+
+
+@hookimpl
+def mtt_test_specify(scope: Scope, keys: PytestKeys, built: Built) -> Sequence[Case]:
+    folders = (scope.context.env.get("PYTHONPATH"), str(_PLUGIN_FOLDER))
+    env = {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
+    arguments = (*_PYTEST, *keys.pytest_arguments)
+    listing = (keys.pytest_python, *arguments, "--collect-only", "-qq", *keys.pytest_in)
+    records = _records(ask(scope, "pytest", listing, built.root / scope.get("wdir").strip(), env).split("\n"))
+    nodeids = [record.nodeid for record in records if record.outcome == "listed"]
+
+    def case(name: str, chosen: Sequence[str], judge: partial[Findings]) -> Case:
+        settings = {"argv": as_argv([*arguments, *chosen])}
+        return Case(executable=keys.pytest_python, name=name, settings=settings, env=env, judge=judge)
+
+    if keys.pytest_launch == "test":
+        return [case(nodeid, [nodeid], partial(_judge_test, nodeid)) for nodeid in nodeids]
+    by_file = defaultdict(list)
+    for nodeid in nodeids:
+        by_file[nodeid.partition("::")[0]].append(nodeid)
+    return [case(file, _parts(keys, file), partial(_judge_file, own)) for file, own in by_file.items()]
+
+
+def _parts(keys: PytestKeys, file: str) -> list[str]:
+    """The file, or the parts of it that were asked for."""
+    return [each for each in keys.pytest_in if each.removeprefix("./").startswith(f"{file}::")] or [file]
+
+
+def _records(lines: Iterable[str]) -> list[Record]:
+    """Each once."""
+    found = filter(None, map(_RECORD.search, lines))
+    records = (Record(rank=int(each[1]), outcome=each[2], nodeid=each[3], reason=each[4]) for each in found)
+    return list(dict.fromkeys(records))
+
+
+def _judge_test(nodeid: str, step: Step, result: Result) -> Findings:
+    records = _records(printed_lines(result))
+    if doubt := _doubt(step, records):
+        return doubt
+    (test,) = _outcomes([nodeid], records)
+    has_failed = any(record.outcome in FAILURES and record.nodeid == nodeid for record in records)
+    if result.status == "fail" and not has_failed:  # a crash, which the exit status describes best
+        return Findings()
+    return Findings(test.status, test.reason)
+
+
+def _judge_file(nodeids: Sequence[str], step: Step, result: Result) -> Findings:
+    records = _records(printed_lines(result))
+    return _doubt(step, records) or collect(step, SubtestKeys(), result, _outcomes(nodeids, records))
+
+
+def _doubt(step: Step, records: Sequence[Record]) -> Findings | None:
+    if any(record.outcome == "alone" for record in records):
+        return Findings("error", "each rank ran alone: mpi4py uses another MPI than the launcher's", cause="wrong_mpi")
+    if was_cut(step):
+        return CUT
+    return None
+
+
+def _outcomes(nodeids: Sequence[str], records: Sequence[Record]) -> list[Subtest]:
+    ranks = {record.rank for record in records}
+    by_test = defaultdict[str, dict[int, Record]](dict)
+    for record in sorted(records, key=lambda record: record.outcome in FAILURES):  # none is overwritten by a pass
+        by_test[record.nodeid][record.rank] = record
+    return [_over_ranks(nodeid, by_test[nodeid], ranks) for nodeid in nodeids]
+
+
+def _over_ranks(nodeid: str, records: Mapping[int, Record], ranks: set[int]) -> Subtest:
+    """The worst outcome. If the ranks differ, its reason says how."""
+    by_outcome = defaultdict(list)
+    for rank in sorted(records):
+        by_outcome[records[rank].outcome].append(rank)
+    statuses = [status for status in _WORST_FIRST if status in by_outcome]
+    if not statuses:
+        return Subtest(nodeid, "error", "no rank gave its outcome")
+    status = statuses[0]
+    reason = records[by_outcome[status][0]].reason
+    parts = [f"{each} on {_named(by_outcome[each])}" for each in statuses]
+    if silent := sorted(ranks.difference(records)):
+        parts.append(f"no outcome on {_named(silent)}")
+        if status not in FAILURES:
+            status = "error"
+    if len(parts) > 1:
+        reason = f"{reason} ({'; '.join(parts)})".lstrip()
+    return Subtest(nodeid, status, reason)
+
+
+def _named(ranks: Sequence[int]) -> str:
+    if len(ranks) == 1:
+        return f"rank {ranks[0]}"
+    if len(ranks) > 8:
+        return f"{len(ranks)} ranks from {ranks[0]} to {ranks[-1]}"
+    return f"ranks {', '.join(map(str, ranks))}"
