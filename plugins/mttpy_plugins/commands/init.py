@@ -1,29 +1,23 @@
-"""Write a first INI file for this host. It never replaces a file."""
+"""Write a first INI file: for the MPI on PATH, or one that runs public suites on the MPIs in each PREFIX.
+
+It never replaces a file.
+"""
 
 from __future__ import annotations
 
 import argparse
 import os
+import re
 import shlex
 import shutil
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
 
-from mttpy.api import ConfigError, MttError, Terminal, call_tool
+from mttpy.api import ConfigError, Terminal
 
-_C = "#include <mpi.h>\nint main(void) { return MPI_Finalize(); }\n"
-_FORTRAN = "program p\n{}\ninteger e\ncall MPI_Finalize(e)\nend\n"
-# For each language of the Trivial suite: its compiler, and a file that it must be able to build.
-_PROBES = {
-    "c": ("mpicc", "probe.c", _C),
-    "c++": ("mpicxx", "probe.cc", _C),
-    "mpifh": ("mpifort", "probe.f90", _FORTRAN.format("include 'mpif.h'")),
-    "usempi": ("mpifort", "probe.f90", _FORTRAN.format("use mpi")),
-    "usempif08": ("mpifort", "probe.f90", _FORTRAN.format("use mpi_f08")),
-}
-_USE_CC = {"OMPI_CC": "cc", "MPICH_CC": "cc"}
+from .probe import USE_CC, Found, languages, look
+
 _AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 _MPI_SECTIONS = """\
@@ -71,79 +65,121 @@ _REPORTER = """\
 [Reporter: html]
 module = HTMLReport
 """
+_INSTALLED_MPI = """\
+[MPI get: {name}]
+module = AlreadyInstalled
+alreadyinstalled_dir = {prefix}
 
-
-class Found(NamedTuple):
-    """What this host offers."""
-
-    lack: str = ""  # why no MPI program can be built and run
-    kind: str = "OMPI"
-    languages: tuple[str, ...] = ("c",)
-    needs_cc: bool = False
+[MPI install: {name}]
+mpi_get = {name}
+module = Analyze::{kind}"""
+_AFTER_THE_MPIS = "[MPI Details"  # in mpi_suites.ini
+_NOT_PLAIN_IN_AN_INI = re.compile(r"[&\n]|@.*@")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", default="mtt.ini", metavar="FILE", help="default: mtt.ini")
+    parser.usage = "mttpy init [-h] [FILE] [PREFIX ...]"
+    parser.add_argument(
+        "paths", nargs="*", metavar="FILE, PREFIX", help="the file, by default mtt.ini, and folders that hold an MPI"
+    )
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
-    if os.path.lexists(args.file):
-        raise ConfigError(f"{args.file} exists already; name another file, as in: mttpy init other.ini")
-    found = _look(os.environ)
-    text = _ini(found, has_slurm=shutil.which("sbatch") is not None, is_root=os.geteuid() == 0)
-    with open(args.file, "x", encoding="utf-8") as file:
+    prefixes = list(filter(_is_prefix, args.paths))
+    name, *others = [path for path in args.paths if path not in prefixes] or ["mtt.ini"]
+    if others:
+        raise ConfigError(f"only one file can be written, and neither {name} nor {others[0]} is a folder")
+    if os.path.lexists(name):
+        raise ConfigError(f"{name} exists already; name another file, as in: mttpy init other.ini")
+    text, summary = _for_prefixes(prefixes) if prefixes else _for_this_host()
+    with open(name, "x", encoding="utf-8") as file:
         file.write(text)
-    if found.lack:
-        terminal.print(f"Wrote {args.file}, with its MPI sections switched off: this host has {found.lack}.")
-    else:
-        terminal.print(f"Wrote {args.file} for {shutil.which('mpicc')} ({', '.join(found.languages)}).")
-    terminal.print(f"Run it with: mttpy -f {shlex.quote(args.file)}")
+    terminal.print(f"Wrote {name}{summary}.")
+    terminal.print(f"Run it with: mttpy -f {shlex.quote(name)}")
     return 0
 
 
-def _look(env: Mapping[str, str]) -> Found:
+def _is_prefix(path: str) -> bool:
+    """A mistyped prefix must not become the file."""
+    return os.path.isdir(path) or ("/" in path and not path.endswith(".ini"))
+
+
+def _for_this_host() -> tuple[str, str]:
+    """The file's text, and the end of a sentence about it."""
     compiler = shutil.which("mpicc")
-    if not compiler:
-        return Found("no mpicc on PATH (on Debian: apt install libopenmpi-dev)")
-    programs = Path(compiler).parent
-    launcher = shutil.which("mpirun", path=programs) or shutil.which("mpiexec", path=programs)
-    if not launcher:
-        return Found("no mpirun or mpiexec beside its mpicc")
-    needs_cc = not _builds("c", programs, env)
-    if needs_cc and not _builds("c", programs, {**env, **_USE_CC}):
-        return Found("an mpicc that cannot build an MPI program (is there a C compiler?)")
-    languages = tuple(name for name in _PROBES if name == "c" or _builds(name, programs, env))
-    kind = "MPICH" if "hydra" in Path(launcher).resolve().name else "OMPI"
-    return Found(kind=kind, languages=languages, needs_cc=needs_cc)
-
-
-def _builds(language: str, programs: Path, env: Mapping[str, str]) -> bool:
-    compiler, name, text = _PROBES[language]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, name).write_text(text)
-        try:
-            call_tool(str(programs.absolute() / compiler), f"{folder}/{name}", "-o", f"{folder}/probe", env=env)
-        except MttError:
-            return False
-    return True
-
-
-def _ini(found: Found, has_slurm: bool, is_root: bool) -> str:
-    lines = ["# Run it:    mttpy -f FILE", "# Check it:  mttpy check -f FILE"]
-    if has_slurm:
-        lines.append("# On Slurm:  mttpy submit -f FILE -N 2")
-    lines += ["", "[MTT]", "description = First run"]
-    if is_root and found.kind == "OMPI":
-        lines += _setenv("Open MPI otherwise refuses to run as root.", _AS_ROOT)
-    if found.needs_cc:
-        lines += _setenv("mpicc names a compiler that this host lacks.", _USE_CC)
-    lines.append("")
-    off = ""
-    if found.lack:
+    found = Found("no mpicc on PATH (on Debian: apt install libopenmpi-dev)")
+    if compiler:
+        found = look(Path(compiler).parent, os.environ)
+    lines = [*_start("First run", [found]), *_compiler_settings(found), ""]
+    if not compiler or found.lack:
         lines.append(_WITHOUT_MPI.format(lack=found.lack))
-        off = "SKIP "
-    lines.append(_MPI_SECTIONS.format(off=off, kind=found.kind, languages=", ".join(found.languages)))
-    return "\n".join([*lines, _REPORTER])
+        lines.append(_MPI_SECTIONS.format(off="SKIP ", kind=found.kind, languages="c"))
+        summary = f", with its MPI sections switched off: this host has {found.lack}"
+    else:
+        usable = ", ".join(languages(Path(compiler).parent, os.environ))
+        lines.append(_MPI_SECTIONS.format(off="", kind=found.kind, languages=usable))
+        summary = f" for {compiler} ({usable})"
+    return "\n".join([*lines, _REPORTER]), summary
+
+
+def _for_prefixes(paths: Sequence[str]) -> tuple[str, str]:
+    """The shipped mpi_suites.ini, with these MPIs in place of its own."""
+    mpis = {prefix: _usable(prefix) for prefix in dict.fromkeys(map(_prefix, paths))}
+    lines = _start("Public suites", list(mpis.values()))
+    names: list[str] = []
+    for prefix, found in mpis.items():
+        names.append(_new_name(prefix, names))
+        lines += ["", _INSTALLED_MPI.format(name=names[-1], prefix=prefix, kind=found.kind)]
+        lines += _compiler_settings(found)
+    shipped = files("mttpy.ini").joinpath("mpi_suites.ini").read_text(encoding="utf-8")
+    lines += ["", shipped[shipped.index(_AFTER_THE_MPIS) :]]
+    return "\n".join(lines), f", which runs public suites on {', '.join(names)}"
+
+
+def _prefix(path: str) -> Path:
+    prefix = Path(os.path.abspath(path))
+    if not prefix.is_dir():
+        raise ConfigError(f"there is no folder {path}; a file in another folder must end in .ini")
+    if _NOT_PLAIN_IN_AN_INI.search(str(prefix)):
+        raise ConfigError(f"{prefix} would be misread in an INI file; name a link to it")
+    if prefix.name == "bin":
+        return prefix.parent
+    return prefix
+
+
+def _usable(prefix: Path) -> Found:
+    if not shutil.which("mpicc", path=prefix / "bin"):
+        raise ConfigError(f"{prefix} has no bin/mpicc")
+    found = look(prefix / "bin", os.environ)
+    if found.lack:
+        raise ConfigError(f"{prefix} has {found.lack}")
+    return found
+
+
+def _new_name(prefix: Path, taken: Sequence[str]) -> str:
+    """The folder's, with those above it if it says too little, as in `openmpi-5.0`."""
+    name = ""
+    for folder in reversed(prefix.parts[1:]):
+        name = re.sub(r"[^\w.]+", "-", f"{folder.lower()}-{name}").strip("-")
+        if name[:1].isalpha() and name not in (*taken, "all", "none"):
+            return name
+    return f"mpi{len(taken) + 1}"
+
+
+def _start(description: str, mpis: Sequence[Found]) -> list[str]:
+    lines = ["# Run it:    mttpy -f FILE", "# Check it:  mttpy check -f FILE"]
+    if shutil.which("sbatch"):
+        lines.append("# On Slurm:  mttpy submit -f FILE -N 2")
+    lines += ["", "[MTT]", f"description = {description}"]
+    if os.geteuid() == 0 and any(found.kind == "OMPI" for found in mpis):
+        lines += _setenv("Open MPI otherwise refuses to run as root.", _AS_ROOT)
+    return lines
+
+
+def _compiler_settings(found: Found) -> list[str]:
+    if not found.needs_cc:
+        return []
+    return _setenv("mpicc names a compiler that this host lacks.", USE_CC)
 
 
 def _setenv(reason: str, variables: Mapping[str, str]) -> list[str]:
