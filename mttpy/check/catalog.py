@@ -36,6 +36,19 @@ class Catalog:
                 self.plugins.append(_load(registry, entry))
             except MttError as error:
                 self.broken.append((entry, error.message))
+        self.replacements: list[str] = []
+        self._drop_replaced()
+
+    def _drop_replaced(self) -> None:
+        """The hooks of built-in modules whose word another plugin has."""
+        others = [plugin for plugin in self.group(MODULES) if plugin.entry.distribution != "mttpy"]
+        taken = {(plugin.word, each.spec.use): plugin.entry for plugin in others for each in plugin.hooks}
+        for plugin in self.group(MODULES):
+            for each in list(plugin.hooks):
+                use = each.spec.use
+                if use and plugin not in others and (other := taken.get((plugin.word, use))):
+                    plugin.hooks.remove(each)
+                    self.replacements.append(f"{other} replaces the built-in module '{plugin.word}' for {use}")
 
     def group(self, group: str) -> list[Listed]:
         return [plugin for plugin in self.plugins if plugin.entry.group == group]

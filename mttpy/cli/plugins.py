@@ -33,6 +33,8 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
                 text = f"{len(names)}; see `mttpy help funclets`"
             if text:
                 terminal.print(textwrap.fill(text, 100, initial_indent=f"  {label:<10} ", subsequent_indent=" " * 13))
+    for replacement in catalog.replacements:
+        terminal.print(replacement, "yellow")
     troubles = [f"broken: {entry.name} in {entry.group}: {problem}" for entry, problem in catalog.broken]
     troubles += [f"clash: {clash}" for clash in catalog.clashes()]
     for trouble in troubles:

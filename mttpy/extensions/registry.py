@@ -93,7 +93,7 @@ class Registry:
         return found[::-1]
 
     def module(self, name: str, hook: str, origin: Origin | None = None) -> Module:
-        """What `module = name` stands for."""
+        """What `module = name` stands for. Another's plugin takes the place of a built-in one."""
         if found := self.optional_module(name, hook, origin):
             return found
         if named := self._named(name):
@@ -107,6 +107,8 @@ class Registry:
             found = self._modules(self._named(name), hook)
         except PluginError as error:
             raise ConfigError(error.message, origin) from error
+        if len(found) > 1:  # a word that mttpy takes later must not break whoever has it already
+            found = [each for each in found if each.plugin.entry.distribution != "mttpy"]
         if len(found) > 1:
             rivals = " and ".join(str(each.plugin) for each in found)
             raise ConfigError(f"two plugins provide the module '{name}': {rivals}; uninstall one", origin)

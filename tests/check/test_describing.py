@@ -57,7 +57,7 @@ def test_plugins_names_distributions_breakage_and_clashes(mtt):
     assert ran.status == 1
     assert "rival 2.5\n" in ran.out
     assert "broken: lost in mttpy.modules" in ran.out
-    assert "clash: the module 'shell' for [Test build]" in ran.out
+    assert "replaces the built-in module 'shell' for [Test build]" in ran.out
     assert "clash: the funclet &step()" in ran.out
 
 

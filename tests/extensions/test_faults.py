@@ -117,12 +117,13 @@ def test_a_wrong_declaration_is_explained(mtt, install, code, message):
 
 def test_a_clash_names_both(mtt, install):
     install("acme", {"mttpy.modules": ["noop = acme"]}, hook("mtt_test_get", "return Source(None, '')"))
+    install("rival", {"mttpy.modules": ["noop = rival"]}, hook("mtt_test_get", "return Source(None, '')"))
     ran = mtt.run(BUILD.format(get="Noop", build="Noop"))
     listed = mtt.command("plugins")
     assert (ran.status, listed.status) == (2, 1)
     for text in (ran.err, listed.out.partition("clash")[2]):
         assert "acme (acme 2.5)" in text
-        assert "mttpy_plugins.get.noop" in text
+        assert "rival (rival 2.5)" in text
 
 
 def test_a_clash_of_funclets_is_listed(mtt, install):
