@@ -164,7 +164,7 @@ def _worded(claim: str, line: str, ids: tuple[str, ...]) -> Cause:
 
 
 def _conditions(test: Result) -> list[Condition]:
-    axes = {"mpi": test.mpi, "executable": test.name, "argv": test.argv, "section": test.section}
+    axes = {"mpi": test.mpi_title, "executable": test.full_name, "argv": test.argv, "section": test.section}
     if test.np is not None:
         axes["np"] = str(test.np)
     axes.update(test.params)

@@ -89,11 +89,36 @@ class Result(NamedTuple):
     info: Mapping[str, str] = EMPTY  # version, commit, reused, launcher, network, classname, ...
     cause: ResultCause = ""
     tries: tuple[Try, ...] = ()  # if it was retried, or is to be: every try so far, this one too
+    mpi_get: str = ""  # the name of the get behind `mpi`
+    mpi_version: str = ""
+
+    @property
+    def mpi_title(self) -> str:
+        """Its MPI for people: the get, the version, and the install if that has another name."""
+        title = f"{self.mpi_get or self.mpi} {self.mpi_version}".strip()
+        if self.mpi_get and self.mpi_get.lower() != self.mpi.lower():
+            return f"{title} ({self.mpi})"
+        return title
+
+    @property
+    def full_name(self) -> str:
+        """The name after its class, if it has one."""
+        if self.parent and (classname := self.info.get("classname")):
+            return f"{classname}.{self.name}"
+        return self.name
 
     @property
     def label(self) -> str:
-        """The name with everything that tells this variant from its siblings."""
-        words = [self.name]
+        """The full name with everything that tells this variant from its siblings."""
+        return self._with_variant(self.full_name)
+
+    @property
+    def label_in_class(self) -> str:
+        """The same without the class."""
+        return self._with_variant(self.name)
+
+    def _with_variant(self, name: str) -> str:
+        words = [name]
         if self.argv and "argv" not in self.params:
             words.append(self.argv)
         if self.np is not None:

@@ -15,7 +15,7 @@ def title(result: Result) -> str:
     else:
         name = f"{TITLES[result.phase]}: {result.label}"
     if result.mpi and result.phase != "mpi_install":
-        name += f" [{result.mpi}]"
+        name += f" [{result.mpi_title}]"
     return name.replace("\n", " ")
 
 

@@ -62,6 +62,12 @@ class Node(NamedTuple):
             return install.name
         return ""
 
+    @property
+    def mpi_get(self) -> str:
+        if get := self.inputs.get("mpi_get"):
+            return get.name
+        return ""
+
     def ancestors(self) -> list[Node]:
         """Each once, a node after its own ancestors."""
         return in_order(self.parents)

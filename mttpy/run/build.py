@@ -75,6 +75,8 @@ class Build:
     def _work(self, _: Placement) -> Outcome:
         run = self._run
         result = unstarted(self._node)._replace(log=str(self._step.log), started=time.time())
+        if install := self._step.context.install:
+            result = result._replace(mpi_version=install.version)
         run.recorder.started(result, self._keys.show_output)
         try:
             self._step.log.touch()

@@ -92,5 +92,6 @@ def unstarted(node: Node) -> Result:
         status="cancelled",
         params=node.params,
         mpi=node.mpi,
+        mpi_get=node.mpi_get,
         node=node.id,
     )

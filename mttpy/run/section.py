@@ -31,6 +31,8 @@ class Section:
         self.run = run
         self.node = node
         self.always = always
+        self._mpi_get = node.mpi_get
+        self._mpi_version = scope.context.install.version if scope.context.install else ""
         self.plan = JobPlan(project, run.settings, node, _in_folder_and_environment(run, node, scope, outcomes))
         self.keys = self.plan.scope.bind(ProgressKeys)
         self.step = run.step(node, self.plan.scope)
@@ -63,6 +65,8 @@ class Section:
             argv=job.argv,
             params=job.params,
             mpi=self.node.mpi,
+            mpi_get=self._mpi_get,
+            mpi_version=self._mpi_version,
             executable=job.executable,
             node=self.node.id,
         )

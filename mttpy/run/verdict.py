@@ -239,7 +239,7 @@ class Judge:
 
     def _state_in_baseline(self, result: Result) -> str:
         if self._baseline:
-            for name in (result.id, result.label, result.name):
+            for name in (result.id, result.label, result.full_name, result.label_in_class, result.name):
                 if name in self._baseline:
                     return self._baseline[name]
         return "PASS"

@@ -194,7 +194,7 @@ def full_label(result: Result) -> str:
     if label.strip():
         words.append(label.strip())
     if result.mpi and result.phase != "mpi_install":
-        words.append(f"on {result.mpi}")
+        words.append(f"on {result.mpi_title}")
     return " ".join(words)
 
 

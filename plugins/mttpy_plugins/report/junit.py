@@ -99,7 +99,7 @@ def _case(
 ) -> None:
     # Jenkins reads a dot in a class name as the end of a package.
     classname = one_line(result.info.get("classname") or suite.attrib["name"].replace(".", "_"))
-    name = one_line(result.label)
+    name = one_line(result.label_in_class)
     used[classname, name] += 1
     if used[classname, name] > 1:  # GitLab would ignore it
         name += f" [{result.id}]"

@@ -34,9 +34,11 @@ def table(report: Report) -> dict[str, Any]:
             news |= dict.fromkeys(getattr(report.news, kind), kind)
     columns = {
         field: _column(getattr(result, field) for result in results)
-        for field in ("status", "phase", "section", "name", "mpi", "np", "argv", "parent")
+        for field in ("status", "phase", "section", "np", "argv", "parent")
     }
     columns |= {
+        "name": _column(result.full_name for result in results),
+        "mpi": _column(result.mpi_title for result in results),
         "params": _column(tuple(result.params.items()) for result in results),
         "hosts": _column(tuple(result.hosts.items()) for result in results),
         "line": _column(report.error_line(result.id)[:300] for result in results),

@@ -163,7 +163,7 @@ def section_table(run: RunView) -> list[list[str]]:
     """A heading row, then the counts of each section and MPI install."""
     groups: dict[tuple[str, str], list[Result]] = {}
     for result in run.results:
-        groups.setdefault((result.section, result.mpi), []).append(result)
+        groups.setdefault((result.section, result.mpi_title), []).append(result)
     statuses = list(run.counts())
     rows = [["Section", "MPI", "Time", *statuses]]
     for (section, mpi), results in groups.items():

@@ -118,16 +118,17 @@ def _namer(step: Step, keys: TextKeys, report: Report) -> Callable[[dict[str, st
 def _groups(report: Report) -> Iterator[tuple[dict[str, str], list[Result]]]:
     """The results of each section and MPI install, after the variables for their file's name."""
     installs = [result for result in report.run.results if result.phase == "mpi_install"]
-    versions = {install.name: install.info.get("version") for install in installs}
-    groups: dict[tuple[str, str, str], list[Result]] = {}
+    versions = {(install.name, install.mpi_get): install.info.get("version") for install in installs}
+    groups: dict[tuple[str, str, str, str], list[Result]] = {}
     for result in report.run.results:
-        groups.setdefault((result.phase, result.section, result.mpi), []).append(result)
-    for (phase, section, mpi), results in groups.items():
+        version = result.mpi_version or versions.get((result.mpi, result.mpi_get)) or "none"
+        groups.setdefault((result.phase, result.section, result.mpi, version), []).append(result)
+    for (phase, section, mpi, version), results in groups.items():
         variables = {
             "phase": _PHASE_NAMES.get(phase, "Test_Run"),
             "section": heading(section).name,
             "mpi_name": mpi or "none",
-            "mpi_version": versions.get(mpi) or "none",
+            "mpi_version": version,
         }
         yield variables, results
 
