@@ -30,9 +30,9 @@ class Choice:
         self.needed = {parent.id for node in nodes for parent in node.needs}
         self._matches = None
         if options.select:
-            from .keyword import keyword_matcher
+            from .candidates import launch_matcher
 
-            self._matches = keyword_matcher(options.select)
+            self._matches = launch_matcher(options.select)
         self.is_empty = ids is not None and not ids
         self._filters = ids is not None or self._matches is not None
 
@@ -42,8 +42,8 @@ class Choice:
             if self._ids is not None and node.id not in self._ids:
                 launches = [launch for launch in launches if launch.job.id in self._ids]
             if matches := self._matches:
-                launches = [launch for launch in launches if matches(launch.job, node.mpi)]
-        elif self._matches and not any(self._matches(launch.job, node.mpi) for launch in launches):
+                launches = [launch for launch in launches if matches(node, plan, launch)]
+        elif self._matches and not any(self._matches(node, plan, launch) for launch in launches):
             self.unasked.add(node.id)
         if self._settings.sample == "pairwise" and self._ids is None:
             launches = sampled(launches)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import lark
 
-from mttpy.api import ConfigError, Job
+from mttpy.api import ConfigError
 
 _GRAMMAR = r"""
 ?any: all ("or" all)*
@@ -18,32 +20,62 @@ WORD: /([^\s()"']|"[^"]*"|'[^']*')+/
 %ignore /\s+/
 """
 
-Matcher = Callable[[Job, str], bool]  # given a job and its MPI's name
+
+class Candidate(NamedTuple):
+    """A test as `-k` sees it. What has only one value is no axis, so the last two are asked for that."""
+
+    id: str
+    axes: Mapping[str, str]
+    value_of: Callable[[str], str | None]  # of a key; None if the test's sections have no such key
+    launcher_text: Callable[[], str]  # the values of its launcher's keys
+
+
+Matcher = Callable[[Candidate], bool]
 
 
 def keyword_matcher(expression: str) -> Matcher:
     try:
         return _matcher(lark.Lark(_GRAMMAR, start="any", parser="lalr").parse(expression))
     except (lark.LarkError, RecursionError):
-        raise ConfigError(f"-k {expression!r}: expected words or AXIS=VALUE, joined by and, or, not and ()") from None
+        expected = "words, AXIS=VALUE or AXIS==VALUE, joined by and, or, not and ()"
+        raise ConfigError(f"-k {expression!r}: expected {expected}") from None
 
 
 def _matcher(tree: lark.Tree[lark.Token] | lark.Token) -> Matcher:
     if isinstance(tree, lark.Token):
-        word = tree.replace('"', "").replace("'", "").lower()
-        return lambda job, mpi: _matches(word, job, mpi)
+        word = _unquoted(tree)
+        return lambda test: _matches(word, test)
     parts = [_matcher(child) for child in tree.children]
     if tree.data == "negation":
-        return lambda job, mpi: not parts[0](job, mpi)
+        return lambda test: not parts[0](test)
     if tree.data == "any":
-        return lambda job, mpi: any(part(job, mpi) for part in parts)
-    return lambda job, mpi: all(part(job, mpi) for part in parts)
+        return lambda test: any(part(test) for part in parts)
+    return lambda test: all(part(test) for part in parts)
 
 
-def _matches(word: str, job: Job, mpi: str) -> bool:
-    """`axis=value` matches whole words of that axis. Anything else matches an id, or any part of any axis."""
-    axes = {"name": job.name, "section": job.section, "mpi": mpi, "np": str(job.np), "argv": job.argv, **job.params}
+def _unquoted(word: str) -> str:
+    """A quote of the other kind within quotes stays."""
+    return re.sub(r"""(["'])(.*?)\1""", r"\2", word, flags=re.DOTALL)
+
+
+def _matches(word: str, test: Candidate) -> bool:
+    """`axis==value` matches all of that axis, case included, and `axis=value` whole words of it.
+
+    Anything else matches an id, or any part of any axis.
+    """
+    lower = word.lower()
     axis, equals, value = word.partition("=")
-    if equals and axis in axes:
-        return f" {value} " in f" {axes[axis].lower()} "
-    return word == job.id or any(word in text.lower() for text in axes.values())
+    if not equals:
+        return lower == test.id or any(lower in text.lower() for text in test.axes.values())
+    own = test.axes.get(axis.lower())
+    if own is None:
+        own = test.value_of(axis.lower())
+    if own is not None and value.startswith("="):
+        return own == value[1:]
+    if own is not None and f" {value.lower()} " in f" {own.lower()} ":
+        return True
+    if axis.lower() in test.axes:
+        return False
+    if value.startswith("="):  # such as UCX_TLS==rc, for `-x UCX_TLS=rc`
+        return any(axis + value in text.split() for text in (*test.axes.values(), test.launcher_text()))
+    return any(lower in text.lower() for text in test.axes.values()) or lower in test.launcher_text().lower()

@@ -4,15 +4,21 @@ from collections import Counter
 
 import pytest
 
-from mttpy.api import ConfigError, Job
+from mttpy.api import ConfigError
 from mttpy.plan.arrange import balanced, pairwise
-from mttpy.plan.keyword import keyword_matcher
-from support import suite, take_lines
+from mttpy.plan.keyword import Candidate, keyword_matcher
+from support import stack, suite, take_lines
+
+
+def candidate(test_id, name, np, argv, tls):
+    axes = {"name": name, "section": "Test run: osu", "mpi": "Debian", "np": np, "argv": argv, "tls": tls}
+    return Candidate(test_id, axes, value_of={}.get, launcher_text=str)
+
 
 JOBS = {
-    "put2": Job("a1", "Test run: osu", "put", "bin/put", 2, "heap", {"tls": "-x UCX_TLS=rc"}),
-    "put20": Job("b2", "Test run: osu", "put", "bin/put", 20, "global", {"tls": "-x UCX_TLS=tcp"}),
-    "get": Job("c3", "Test run: osu", "get", "bin/get", 2, "heap", {"tls": ""}),
+    "put2": candidate("a1", "put", "2", "heap", "-x UCX_TLS=rc"),
+    "put20": candidate("b2", "put", "20", "global", "-x UCX_TLS=tcp"),
+    "get": candidate("c3", "get", "2", "heap", ""),
 }
 
 
@@ -28,11 +34,16 @@ JOBS = {
         ("b2", "put20"),
         ("'run: osu' and not notable", "put2 put20 get"),
         ("mpi=debian", "put2 put20 get"),
+        ("name==put", "put2 put20"),
+        ("name==pu or name==PUT or tls==-x", ""),
+        ("tls=='-x UCX_TLS=rc'", "put2"),
+        ("tls==", "get"),
+        ("UCX_TLS==r or UCX_TLS==tcp", "put20"),
     ],
 )
 def test_keyword_expressions(expression, expected):
     matches = keyword_matcher(expression)
-    assert [name for name, job in JOBS.items() if matches(job, "Debian")] == expected.split()
+    assert [name for name, job in JOBS.items() if matches(job)] == expected.split()
 
 
 @pytest.mark.parametrize("expression", ["(put", "put or", "'put"])
@@ -83,3 +94,19 @@ def test_shards_merge_into_one_run_and_a_lost_one_shows(mtt):
     assert runs[-1].view.counts() == {"pass": 5, "error": 2}
     assert {test.reason for test in runs[-1].tests} == {"", "shard 2 was lost before it ran this test"}
     assert mtt.run(ini, "--merge-shards").status == 2
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("name==put", ["put"]),
+        ("btl=tcp size==8 UCX_TLS=rc mpi_get=mpi test_build==suite", ["put", "put_bw"]),
+        ("btl=tc or size=9 or UCX_TLS=ud or mpi_get=other or name==put_bw", ["put_bw"]),
+    ],
+)
+def test_an_axis_with_one_value_left_still_answers(mtt, expression, expected):
+    lists = "btl = &enumerate(tcp, vader)\ntls = &enumerate(UCX_TLS=rc, UCX_TLS=ud)\nexec = env @tls@ BTL=@btl@ mpirun"
+    ini = stack(mtt, build="cp source put; cp source put_bw", run="size = &enumerate(8)\nargv = @size@")
+    ini = ini.replace("exec = mpirun", lists).replace("tests = program", "tests = put put_bw")
+    ran = mtt.run(ini, "btl=tcp", "tls=UCX_TLS=rc", "-k", expression)
+    assert [test.name for test in ran.tests] == expected, ran.err
