@@ -46,11 +46,11 @@ def test_each_kind_as_a_site_file(mtt):
 
 def test_each_kind_from_a_package_by_pip_install_alone(mtt):
     project = mtt.folder / "project"
-    shutil.copytree(TOP / "examples" / "mttpy-cmake" / "src", project / "src")
+    shutil.copytree(TOP / "examples" / "mttpy-inline" / "src", project / "src")
     names = [name.removesuffix(".py") for name in SITE_FILES if name.endswith(".py")]
     for name in names:
         mtt.write(f"project/src/acme/{name}.py", SITE_FILES[f"{name}.py"])
-    metadata = SNIPPETS["examples/mttpy-cmake/pyproject.toml"]
+    metadata = SNIPPETS["examples/mttpy-inline/pyproject.toml"]
     modules = "".join(f'{name} = "acme.{name}"\n' for name in names if name != "sizes")
     metadata = metadata.replace('modules"]\n', f'modules"]\n{modules}')
     mtt.write("project/pyproject.toml", metadata.replace('funclets"]\n', 'funclets"]\nsizes = "acme.sizes"\n'))
@@ -59,8 +59,20 @@ def test_each_kind_from_a_package_by_pip_install_alone(mtt):
     check_site_run(mtt, mtt.run(SITE_FILES["site.ini"], "plugin_files="))
     listed = mtt.command("plugins")
     assert listed.status == 0
-    assert re.search(r"mttpy-cmake 1\.0\.0\n.*ctest.*\n.*&cmake_cache &doublings", listed.out, re.IGNORECASE)
-    assert re.search(r"cmake_jobs.*How many files", mtt.command("help", "CMake").out, re.DOTALL)
+    assert re.search(r"mttpy-inline 1\.0\.0\n.*eachfile.*\n.*&doublings &macro", listed.out, re.IGNORECASE)
+    assert re.search(r"eachfile_flags.*Its arguments", mtt.command("help", "EachFile").out, re.DOTALL)
+
+    ran = mtt.run(TOP / "examples" / "mttpy-inline" / "ring.ini", "-k", "np=2")
+    assert [(test.name, test.argv, test.status) for test in ran.tests] == [("ring", "1", "pass")]
+
+
+def test_the_earlier_example_keeps_the_words_that_mttpy_has_taken_since(mtt):
+    shutil.copytree(Path(__file__).with_name("mttpy-cmake"), mtt.folder / "project")
+    mtt.env |= pip_install(mtt.folder / "project", mtt.folder / "site")
+    listed = mtt.command("plugins")
+    assert listed.status == 0
+    assert "mttpy_cmake.ctest (mttpy-cmake 1.0.0) replaces the built-in module 'ctest'" in listed.out
+    assert "ctest_options" not in mtt.command("help", "CTest").out
 
     mtt.write("suite/CMakeLists.txt", "project(x NONE)\nenable_testing()\nadd_test(NAME greet COMMAND /bin/echo hi)")
     ran = mtt.run("""

@@ -1,7 +1,14 @@
 /* Passes a token round all ranks. Each adds one to it, and rank 0 checks the sum. */
+// RUN: np=2 1
+// RUN: np=3 50
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#define MOST_SECONDS 60
+#ifndef LOSE /* this much of the token, to see a test fail */
+#define LOSE 0
+#endif
 
 int main(int argc, char **argv)
 {
