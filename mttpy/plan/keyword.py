@@ -76,6 +76,9 @@ def _matches(word: str, test: Candidate) -> bool:
         return True
     if axis.lower() in test.axes:
         return False
-    if value.startswith("="):  # such as UCX_TLS==rc, for `-x UCX_TLS=rc`
-        return any(axis + value in text.split() for text in (*test.axes.values(), test.launcher_text()))
-    return any(lower in text.lower() for text in test.axes.values()) or lower in test.launcher_text().lower()
+    texts = list(test.axes.values())  # it may be part of a value, as in `-x UCX_TLS=rc`
+    if own is None:
+        texts.append(test.launcher_text())
+    if value.startswith("="):
+        return any(axis + value in text.split() for text in texts)
+    return any(lower in text.lower() for text in texts)
