@@ -64,8 +64,10 @@ from .products import (
     EMPTY as EMPTY,
     Built as Built,
     Case as Case,
+    CaseBatch as CaseBatch,
     Install as Install,
     Outcome as Outcome,
+    Restart as Restart,
     Source as Source,
 )
 from .report import (

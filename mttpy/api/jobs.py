@@ -63,6 +63,7 @@ class Job(NamedTuple):
     timeout: float | None = None
     must_time_out: bool = False
     env: Mapping[str, str] = EMPTY  # its `Case`'s; they are in the step's too, and every rank must get them
+    direct: bool = False  # its `Case`'s
 
 
 class Launcher(NamedTuple):

@@ -1,6 +1,6 @@
 """What get, install, build and specify modules hand on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -9,7 +9,7 @@ from .causes import ResultCause
 from .errors import Failed
 
 if TYPE_CHECKING:
-    from .results import Findings, Result
+    from .results import Findings, Result, Subtest
     from .step import Step
 
 EMPTY: Mapping[str, Any] = MappingProxyType({})
@@ -45,6 +45,24 @@ class Built(NamedTuple):
     error: Failed | None = None  # the build fails with it; if a compiler or make failed, what did build still runs
 
 
+class Restart(NamedTuple):
+    """A test's time limit starts again when a line of its output matches."""
+
+    pattern: str
+    times: int  # at most so often
+    seconds: float | None = None  # the limit from then on; by default the same
+
+
+class CaseBatch(NamedTuple):
+    """How cases of one program share a launch. Cases with the same one must differ only in their names."""
+
+    arguments: Callable[[Sequence[str]], str]  # those that run the cases with these names; they must need no quotes
+    begins: str  # a regular expression for the line that the program prints as it begins a case
+    # From a log, the cases that began, in order; one that did not end is `cancelled`. It raises `Failed` if the log
+    # shows a failure outside them. If a case failed, the program must exit with 1.
+    read: "Callable[[str], Sequence[Subtest]]"
+
+
 class Case(NamedTuple):
     """One program to test. mttpy multiplies it by `np`, `argv` and the launcher's lists."""
 
@@ -60,6 +78,21 @@ class Case(NamedTuple):
     params: Mapping[str, str] = EMPTY  # axis to value: what tells it from others with its program, `np` and `argv`
     launcher_args: str = ""  # for `mpirun` or the like
     judge: "Callable[[Step, Result], Findings] | None" = None  # its suite's rule: the first analyzer; 77 is no skip
+    identity: str = ""  # what its id rests on, in place of its program and name
+    arguments: str = ""  # final text before its `argv`, which its label and id leave out
+    direct: bool = False  # it starts its own ranks, if any: the INI's launcher is not used
+    alone: bool = False  # nothing runs beside it
+    after: tuple[str, ...] = ()  # names of cases that end before it starts, if they run at all
+    setups: tuple[str, ...] = ()  # the same, but they are chosen with it, and it is an error if one fails
+    cleanups: tuple[str, ...] = ()  # names of cases that are chosen with it
+    obstacle: Callable[[], str] | None = None  # asked when its turn comes; an answer makes it an error
+    restart: Restart | None = None
+    batch: CaseBatch | None = None
+
+    def all_arguments(self, argv: str) -> str:
+        if not self.arguments:
+            return argv
+        return f"{self.arguments} {argv}".rstrip()
 
 
 class Outcome(NamedTuple):

@@ -50,7 +50,7 @@ def _value_of(node: Node, plan: JobPlan, launch: Launch, name: str) -> str | Non
 
 
 def _launcher_text(plan: JobPlan, launch: Launch) -> str:
-    if plan.is_step:
+    if plan.is_step or launch.job.direct:
         return ""
     if launch.variant.texts:
         return " ".join(launch.variant.texts)

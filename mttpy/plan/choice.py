@@ -37,7 +37,7 @@ class Choice:
         self._filters = ids is not None or self._matches is not None
 
     def __call__(self, node: Node, plan: JobPlan, launches: list[Launch], seed: int) -> list[Launch]:
-        offered = len(launches)
+        offered = launches
         if self._filters and not self._serves_others(node, plan):
             if self._ids is not None and node.id not in self._ids:
                 launches = [launch for launch in launches if launch.job.id in self._ids]
@@ -47,7 +47,11 @@ class Choice:
             self.unasked.add(node.id)
         if self._settings.sample == "pairwise" and self._ids is None:
             launches = sampled(launches)
-        if len(launches) < offered:
+        if len(launches) < len(offered):
+            if any(launch.case.setups or launch.case.cleanups for launch in launches):
+                from .order import with_their_fixtures
+
+                launches = with_their_fixtures(launches, offered)
             self.narrowed.add(node.id)
         levels = plan.keys.shuffle_tests
         if levels is None:

@@ -35,7 +35,7 @@ from mttpy.extensions.registry import Module
 
 from .graph import Node
 from .keys import JobKeys, JobSectionKeys, MttKeys
-from .launchers import launcher_for, startable, step_launcher
+from .launchers import direct_launcher, launcher_for, startable, step_launcher
 from .project import Project
 from .scopes import details_section
 from .values import convert, own_key
@@ -52,6 +52,7 @@ _SETTINGS: Mapping[str, Callable[[str], object]] = {
     "lock": parse_names,
 }
 _SCRIPTS_OF_EACH_TEST = ("before_each_exec", "after_each_exec")
+_ONE_VARIANT = (KeyTexts((), ()),)
 
 V = TypeVar("V", Variant, KeyTexts)
 
@@ -115,6 +116,8 @@ class JobPlan:
         program = startable(job.executable, step.workdir, self.scope.context.cwd)
         if program != job.executable:
             job = job._replace(executable=program)
+        if job.direct:
+            return direct_launcher(self.scope, self._registry).command(step, job, variant, placement)
         return self.launcher.command(step, job, variant, placement)
 
     def launches(self, cases: Sequence[Case]) -> list[Launch]:
@@ -174,7 +177,8 @@ class JobPlan:
             argvs = self._values(scope, case, "argv")
             stable_argvs = self._stable(argvs, lambda scope: self._values(scope, case, "argv"), scope)
             for argv_number, argv in enumerate(argvs):
-                own_scope = scope.replace(test=Test(case.executable, case.key_prefix, np=np, argv=argv.text.strip()))
+                arguments = case.all_arguments(argv.text.strip())
+                own_scope = scope.replace(test=Test(case.executable, case.key_prefix, np=np, argv=arguments))
                 keys, timeout = self._job_keys(own_scope, case)
                 if not keys.np_ok:
                     continue
@@ -188,7 +192,7 @@ class JobPlan:
                     scope=own_scope,
                     keys=keys,
                     timeout=timeout,
-                    variants=self.launcher.variants(own_scope),
+                    variants=_ONE_VARIANT if case.direct else self.launcher.variants(own_scope),
                 )
 
     def _of_point(self, point: _Point) -> Iterator[Launch]:
@@ -198,6 +202,8 @@ class JobPlan:
         name = case.name or os.path.basename(case.executable.rpartition(" -")[2]) or self._node.name
         identity = self._identity(point, name)
         need = self._need(point.np, keys)
+        if case.alone:
+            need = need._replace(alone=True)
         stable_variants = self._stable(point.variants, self.launcher.variants, point.scope)
         for number, variant in enumerate(point.variants):
             own_identity = (*identity, self._scrub_choices(stable_variants[number].choices))
@@ -217,6 +223,7 @@ class JobPlan:
                     timeout=point.timeout,
                     must_time_out=case.must_time_out or keys.must_time_out,
                     env=case.env,
+                    direct=case.direct,
                 )
                 position = (*point.position, number)
                 yield Launch(job=job, case=case, keys=keys, argv=point.argv, variant=variant, position=position)
@@ -226,6 +233,7 @@ class JobPlan:
         program = self._folders.sub("", os.path.normpath(point.case.executable or name))
         if point.case.executable:
             program += point.case.name + self._scrub(sorted(point.case.params.items()))
+        program = point.case.identity or program
         if point.stable_argv.volatile:
             return program, point.np, self._scrub(point.stable_argv.choices)
         return program, point.np, self._scrub(point.stable_argv.text.split())

@@ -61,10 +61,14 @@ class SectionLauncher(NamedTuple):
 def launcher_for(scope: Scope, details: str | None, suffix: str, registry: Registry) -> SectionLauncher:
     """`scope` is the run section's."""
     if details is None:
-        module = registry.module(_WITHOUT_DETAILS, _HOOK)
-        return SectionLauncher(section=scope.section, keys=module.keys, suffix="", launch=module)
+        return direct_launcher(scope, registry)
     module = launcher_module(scope, details, suffix, registry)
     return SectionLauncher(section=details, keys=module.keys, suffix=suffix, launch=module)
+
+
+def direct_launcher(scope: Scope, registry: Registry) -> SectionLauncher:
+    module = registry.module(_WITHOUT_DETAILS, _HOOK)
+    return SectionLauncher(section=scope.section, keys=module.keys, suffix="", launch=module)
 
 
 def launcher_module(scope: Scope, details: str, suffix: str, registry: Registry) -> Module:

@@ -123,10 +123,15 @@ class Previewer:
         for launch in launches:
             job = launch.job
             case = launch.case
+            if case.arguments:
+                job = job._replace(argv=case.all_arguments(job.argv))
             test = Test(job.executable, case.key_prefix, np=job.np, argv=job.argv, launcher_args=case.launcher_args)
             if test != step.context.test:
                 step = section_step.replace(test=test)
-            jobs.append(PlannedJob(job, command_text(plan.command(step, job, launch.variant, ()))))
+            command = ""
+            if job.executable or not job.direct:  # else it is only there to be a skip or an error
+                command = command_text(plan.command(step, job, launch.variant, ()))
+            jobs.append(PlannedJob(launch.job, command))
         return list(self._masked(jobs))
 
     def _masked(self, jobs: Sequence[PlannedJob]) -> Iterator[PlannedJob]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mttpy.api import Cancelled, Command, Exit, Job, Placement, Result, Scope, Step, Test, file_name
+from mttpy.api.commands import OnTimeout
 from mttpy.plan.environment import LIMITS
 from mttpy.plan.jobs import Launch
 from mttpy.plan.launchers import command_text
@@ -18,7 +19,7 @@ from mttpy.plan.values import own_key
 
 from .launchers import find_program
 from .section import Section
-from .verdict import WrongMpi
+from .verdict import RESTARTS_INFO, WrongMpi
 
 _UNSAFE_IN_COMMANDS = re.compile(r"""[\s"'`$&|;<>()*?\\#!~{}\[\]]""")
 # What batch systems and terminals send to a whole job. A test may die of one an instant before mttpy gets its own.
@@ -40,12 +41,15 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
     run = section.run
     job = _job_as_of_now(section, launch, step)
     case = launch.case
+    argv = job.argv
+    if case.arguments:
+        job = job._replace(argv=case.all_arguments(argv))
     test = Test(
         job.executable, case.key_prefix, np=job.np, argv=job.argv, placement=placement, launcher_args=case.launcher_args
     )
     step = step.replace(test=test, cwd=_workdir(launch, step))
     command = _command(section, launch, job, placement, step)
-    result = _described(section, launch, job, command)
+    result = _described(section, launch, argv, command)
     launchers = section.judge.launchers
     named = launchers.named_in(result.command)
     if named or (step.context.install and step.context.install.prefix):
@@ -70,7 +74,15 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
         run.limits.pace(allocation)
     run.recorder.started(result, section.keys.show_output)
     started = time.time()
-    ended = _supervise(section, job, command, step, remote)
+    if case.restart:
+        from .moving_limit import MovingLimit
+
+        limit = MovingLimit(step, case.restart, job.timeout, _on_timeout(section, job, step))
+        ended = _supervise(section, command._replace(timeout=limit.first_look), step, remote, limit)
+        if ended.timed_out and limit.restarts:
+            result = result._replace(info={**result.info, RESTARTS_INFO: str(limit.restarts)})
+    else:
+        ended = _supervise(section, command, step, remote, _on_timeout(section, job, step))
 
     if ended.killed and not (ended.timed_out or ended.cancelled):
         step.notes.append(f"it left {len(ended.killed)} process(es) running, which were ended")
@@ -89,7 +101,7 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
 
     def run_alike(command: Command) -> Exit:
         command = step.core.wrap(step, _confined(section, step, job, placement, command))
-        return _supervise(section, job, command, step, remote)
+        return _supervise(section, command, step, remote, _on_timeout(section, job, step))
 
     return launched._replace(trial=partial(try_launch, launchers, step, job, written, run_alike))
 
@@ -160,15 +172,13 @@ def _command(section: Section, launch: Launch, job: Job, placement: Placement, s
     )
 
 
-def _described(section: Section, launch: Launch, job: Job, command: Command) -> Result:
+def _described(section: Section, launch: Launch, argv: str, command: Command) -> Result:
     base = section.plan.scope.context
     changed = dict(command.env.items() ^ base.env.items())
     env = {name: command.env[name] for name in sorted(changed) if name in command.env and name not in _NOT_RECORDED}
     if command.cwd != base.cwd:
         env["PWD"] = str(command.cwd)
-    result = section.unstarted(launch)._replace(
-        argv=job.argv, command=command_text(command), log=str(command.log), env=env
-    )
+    result = section.unstarted(launch)._replace(argv=argv, command=command_text(command), log=str(command.log), env=env)
     if command.stderr:
         result = result._replace(files={"stderr": str(command.stderr)})
     return result
@@ -226,13 +236,16 @@ def _invocation(shown: Command, command: Command) -> str:
     return " ".join(words)
 
 
-def _supervise(section: Section, job: Job, command: Command, step: Step, remote: bool) -> Exit:
+def _on_timeout(section: Section, job: Job, step: Step) -> OnTimeout | None:
+    if job.must_time_out:  # it needs no backtrace, and nobody is called to look at it
+        return None
+    return partial(section.run.project.hooks.timeout, section.run.scope, step, job)
+
+
+def _supervise(section: Section, command: Command, step: Step, remote: bool, on_timeout: OnTimeout | None) -> Exit:
     """Afterwards nothing that the command started is alive, on any host."""
     run = section.run
     hooks = run.project.hooks
-    on_timeout = None  # an expected one needs no backtrace, and nobody is called to look at it
-    if not job.must_time_out:
-        on_timeout = partial(hooks.timeout, run.scope, step, job)
     ended = step.context.runner.run(command, on_timeout)
     if ended.killed:
         hooks.killed(run.scope, step.shielded(), ended.killed)

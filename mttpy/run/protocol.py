@@ -21,8 +21,20 @@ from .verdict import Judged
 
 def run_test(section: Section, launch: Launch, last_try: Result | None, placement: Placement) -> Result:
     """Admit, prepare, launch, judge and record one try of a test or step. `last_try` is the failure that it retries."""
-    limits = section.run.limits
+    return record(section, launch, judge_test(section, launch, last_try, placement), last_try)
+
+
+def judge_test(section: Section, launch: Launch, last_try: Result | None, placement: Placement) -> Judged:
+    """All but the recording."""
     step = section.test_step(launch, try_number=len(_earlier_logs(last_try)) + 1)
+    judged = try_test(section, launch, step, placement, is_batch=False)
+    section.run.project.supervisor.forget_printed(step.log)
+    return judged
+
+
+def try_test(section: Section, launch: Launch, step: Step, placement: Placement, is_batch: bool) -> Judged:
+    """Known failures name tests, and so do not apply to a batch of them."""
+    limits = section.run.limits
 
     def launch_and_judge(step: Step) -> Judged:
         step, result, time_limit, trial, wrong_mpi = launch_test(section, launch, placement, step)
@@ -43,11 +55,11 @@ def run_test(section: Section, launch: Launch, last_try: Result | None, placemen
     except Exception as error:
         result, subresults = Judged(verdict.by_error(section.unstarted(launch), error, step, limits))
     else:
-        result = section.judge.by_expectation(launch, result)
-    section.run.project.supervisor.forget_printed(step.log)
+        if not is_batch:
+            result = section.judge.by_expectation(launch, result)
     if step.notes:
         result = result._replace(notes=(*result.notes, *step.notes))
-    return record(section, launch, Judged(result, subresults), last_try)
+    return Judged(result, subresults)
 
 
 def admit(section: Section, launch: Launch) -> None:
@@ -65,6 +77,8 @@ def admit(section: Section, launch: Launch) -> None:
     if section.step.time_limit(None) == 0:
         raise TimedOut(f"not started: section_timeout at {scope.origin('section_timeout')} ran out")
     if problem := section.scripts.obstacle or section.why_impossible(launch.job.need):
+        raise MttError(problem)
+    if launch.case.obstacle and (problem := launch.case.obstacle()):
         raise MttError(problem)
     if problem := section.plan.why_unstartable(launch):
         raise MttError(problem)

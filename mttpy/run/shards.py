@@ -8,7 +8,8 @@ split, every method leaves things as they are.
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from mttpy.api import MttError, Outcome, Result, write_atomically
@@ -26,6 +27,7 @@ class Shards:
         self._sharding = sharding
         self._path = folder / SHARD_FILE
         self._to_deal: list[str] = []
+        self._dealt_as: dict[str, str] = {}
         self._dealt: dict[str, int] = {}
         self._prepared: dict[str, Outcome] = {}
         if not sharding.opens_run:
@@ -41,8 +43,9 @@ class Shards:
             nodes = [node for node in nodes if all(each.phase != "test_run" for each in node.ancestors())]
         return [node._replace(known=self._prepared.get(node.id, node.known)) for node in nodes]
 
-    def share(self, node: Node, launches: list[Launch]) -> list[Launch]:
-        """The launches that this part runs."""
+    def share(self, node: Node, launches: list[Launch], ordered: Collection[str]) -> list[Launch]:
+        """The launches that this part runs. The `ordered` ones are dealt out as one."""
+        self._dealt_as.update(dict.fromkeys(ordered, node.id))
         if self._sharding.role == "prepare" and node.phase == "test_run":
             self._to_deal += [launch.job.id for launch in launches]
             return []
@@ -58,7 +61,7 @@ class Shards:
 
     def why_lost(self, launch: Launch) -> str:
         """Why a test that a shard should have run has no result; empty if it is this part's to run."""
-        if self._sharding.role == "merge" and (shard := self._dealt.get(launch.job.id)):
+        if self._sharding.role == "merge" and (shard := self._dealt.get(self._key(launch.job.id))):
             return f"shard {shard} was lost before it ran this test"
         return ""
 
@@ -73,13 +76,20 @@ class Shards:
         if self._sharding.role != "prepare":
             return
         done = [node for node in nodes if node.phase != "test_run" or not outcomes[node.id].fingerprint]
+        durations: dict[str, float] = defaultdict(float)
+        for test_id in self._to_deal:
+            durations[self._key(test_id)] += duration(test_id)
         record = {
             "count": self._sharding.shards,
-            "tests": balanced({test_id: duration(test_id) for test_id in self._to_deal}, self._sharding.shards),
+            "tests": balanced(durations, self._sharding.shards),
             "outcomes": {node.id: products.as_json(outcomes[node.id]) for node in done},
         }
         write_atomically(self._path, json.dumps(record, indent=1))
 
     def _shard_of(self, test_id: str) -> int:
         """One that was not dealt out, as when a shard has other hosts, falls to some shard."""
-        return self._dealt.get(test_id, int(test_id, 16) % self._sharding.shards + 1)
+        key = self._key(test_id)
+        return self._dealt.get(key, int(key, 16) % self._sharding.shards + 1)
+
+    def _key(self, test_id: str) -> str:
+        return self._dealt_as.get(test_id, test_id)

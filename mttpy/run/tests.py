@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,6 +25,10 @@ from .outcome import is_tolerated, output_fingerprint, section_outcome
 from .protocol import run_test
 from .section import Section
 
+_LEAST_ESTIMATE = 0.001  # of a link in a chain, where there is no history
+
+_Order = Mapping[str, Sequence[str]]  # by id, the tests that each waits for
+
 
 class _Sorted(NamedTuple):
     """A section's tests at its start. After a resume some have results, and some of those are due for a retry."""
@@ -40,13 +44,14 @@ def run_tests(section: Section, outcomes: Mapping[str, Outcome]) -> scheduler.St
     launches = _launches(section, cases)
     stage = _stage_record(section, outcomes, cases, launches)
     run.recorder.stage(stage)
-    tests = _sorted(section, run.shards.share(section.node, launches), stage.fingerprint, outcomes)
+    order = _order(launches)
+    tests = _sorted(section, run.shards.share(section.node, launches, order), stage.fingerprint, outcomes)
     limits = SectionLimits(
         run.limits, stage.section, section.plan.keys, section.keys.fail_fast, stage.planned, tests.done
     )
     results = tests.done
     if tests.to_run:
-        results += yield from _run_with_retries(section, limits, tests)
+        results += yield from _run_with_retries(section, limits, tests, order)
     if is_tolerated(section, results):
         run.recorder.stage(stage._replace(unstable=True))
     outcome = section_outcome(section, results, stage.fingerprint)
@@ -71,7 +76,9 @@ def _cases(section: Section, outcomes: Mapping[str, Outcome]) -> Sequence[Case]:
     gone = []
     if failures or outcome.status == "fail":
         earlier = [Case(*fields) for fields in products.recall(name) if fields[0] not in listed]
+        named = {case.name for case in cases if case.obstacle}  # its suite lists it even so
         gone = [case for case in earlier if not os.access(os.path.join(root, case.executable), os.X_OK)]
+        gone = [case for case in gone if case.name not in named]
     kept = [Case(executable, *case[1:3]) for executable, case in listed.items()]
     if gone and (outcome.status == "fail" or not before.issuperset(failures)):
         kept += gone
@@ -172,21 +179,37 @@ def _source_age(section: Section, outcomes: Mapping[str, Outcome]) -> str:
 
 
 def _run_with_retries(
-    section: Section, limits: SectionLimits, tests: _Sorted
+    section: Section, limits: SectionLimits, tests: _Sorted, order: _Order
 ) -> Generator[Sequence[Task], list[Any], list[Result]]:
-    """Failures are tried again after the section's other tests. Returns the final results."""
+    """Failures are tried again after the section's other tests, or at once if they have an order among them.
+
+    Returns the final results.
+    """
     run = section.run
     section.logs.mkdir(exist_ok=True)
     if section.plan.is_step:
         remove(section.step.workdir)
         section.step.workdir.mkdir()
 
-    def work(launch: Launch, last_try: Result | None, placement: Placement) -> Result | _Retry:
+    def work(launch: Launch, last_try: Result | None, placement: Placement) -> Result | _Retry | Task:
+        if launch.case.setups:
+            from mttpy.plan.order import with_setups_checked
+
+            awaited = map(run.recorder.results.get, order.get(launch.job.id, ()))
+            launch = with_setups_checked(launch, list(filter(None, awaited)))
         result = run_test(section, launch, last_try, placement)
+        return settle(launch, last_try, result)
+
+    def settle(launch: Launch, last_try: Result | None, result: Result) -> Result | _Retry | Task:
         if result is not last_try and section.will_retry(launch, result):
-            return _Retry(launch, result)
+            return again(launch, result)
         limits.count(result)
         return result
+
+    def again(launch: Launch, last_try: Result | None) -> _Retry | Task:
+        if launch.job.id in order:
+            return task(launch, last_try)
+        return _Retry(launch, last_try)
 
     def task(launch: Launch, last_try: Result | None) -> Task:
         need = launch.job.need
@@ -196,13 +219,23 @@ def _run_with_retries(
             need = need._replace(alone=True, placed=not need.alone)
         return Task(partial(work, launch, last_try), need, run.earlier.duration(launch.job.id))
 
-    tasks = [task(launch, tests.to_retry.get(launch.job.id)) for launch in tests.to_run]
-    run.recorder.planned(len(tasks), sum(each.estimate for each in tasks))
+    def work_on_batch(batch: Sequence[Launch], placement: Placement) -> list[Result | _Retry | Task]:
+        from .batches import run_batch
+
+        return [settle(launch, None, result) for launch, result in run_batch(section, batch, placement)]
+
+    by_id = {launch.job.id: task(launch, tests.to_retry.get(launch.job.id)) for launch in tests.to_run}
+    run.recorder.planned(len(by_id), sum(each.estimate for each in by_id.values()))
+    _put_in_order(by_id, order)
+    for batch in _batches(section, tests, order):
+        own = [by_id.pop(launch.job.id) for launch in batch]
+        by_id[batch[0].job.id] = Task(partial(work_on_batch, batch), own[0].need, sum(each.estimate for each in own))
+    tasks = list(by_id.values())
     results: list[Result] = []
     with contextlib.ExitStack() as daemons:
         began = yield section.scripts.before_any(daemons, run.limits.stop)
         while tasks:
-            returned = yield tasks
+            returned = _flattened((yield tasks))
             results += [each for each in returned if isinstance(each, Result)]
             tasks = [task(each.launch, each.last_try) for each in returned if isinstance(each, _Retry)]
         if any(began) or any(result.started for result in results):
@@ -210,6 +243,45 @@ def _run_with_retries(
     return results
 
 
+def _order(launches: Sequence[Launch]) -> _Order:
+    if not any(launch.case.after or launch.case.setups for launch in launches):
+        return {}
+    from mttpy.plan.order import awaited_tests
+
+    return awaited_tests(launches)
+
+
+def _put_in_order(tasks: Mapping[str, Task], order: _Order) -> None:
+    """A task's estimate comes to include those that wait for it, so that long chains start first."""
+    own = {test_id: tasks[test_id].estimate for test_id in order if test_id in tasks}
+    for test_id in reversed(own):
+        for awaited in own.keys() & order[test_id]:
+            tasks[test_id].follow(tasks[awaited])
+            chain = own[awaited] + tasks[test_id].estimate + _LEAST_ESTIMATE
+            tasks[awaited].estimate = max(tasks[awaited].estimate, chain)
+
+
+def _batches(section: Section, tests: _Sorted, order: _Order) -> Iterable[Sequence[Launch]]:
+    apart = {*tests.to_retry, *order}
+    launches = [launch for launch in tests.to_run if launch.case.batch and launch.job.id not in apart]
+    if not launches:
+        return ()
+    from .batches import in_batches
+
+    return [batch for batch in in_batches(section, launches) if len(batch) > 1]
+
+
+def _flattened(returned: Sequence[Any]) -> list[Any]:
+    """A batch returns a list."""
+    flat = []
+    for each in returned:
+        if isinstance(each, list):
+            flat += each
+        else:
+            flat.append(each)
+    return flat
+
+
 class _Retry(NamedTuple):
     launch: Launch
-    last_try: Result
+    last_try: Result | None  # None if it has not been launched yet

@@ -48,6 +48,7 @@ from .limits import Limits
 from .rules import Rule
 
 SKIP_EXIT_CODE = 77
+RESTARTS_INFO = "time_limit_restarts"  # of a test that timed out: how often its output had started the limit again
 
 # How the test's launch ends if it cannot start a stand-in either.
 Trial = Callable[[], Exit | None]
@@ -127,6 +128,9 @@ class Judge:
                 return _decided(result, "pass", "", "")
         if ended.timed_out:
             reason = self._timeout_reason(step.scope, launch, limit)
+            restart = launch.case.restart
+            if restart and restart.seconds and RESTARTS_INFO in result.info:
+                reason = f"timed out {restart.seconds:g} s after a line of its output, as its suite says"
             if launch.keys.treat_timeouts_as_fail:
                 return _decided(result, "fail", "time_limit", reason)
             return _decided(result, "timeout", "time_limit", reason)
@@ -142,7 +146,7 @@ class Judge:
     def by_output(self, step: Step, launch: Launch, result: Result) -> Judged:
         """What the analyzers read in the log of a test that passed or failed."""
         analyzers = self.analyzers(launch)
-        judge = launch.case.judge
+        judge = None if launch.job.must_time_out else launch.case.judge  # it would take the end for a failure
         if not (analyzers or judge) or result.status not in ("pass", "fail") or result.cause == "time_limit":
             return Judged(result)
         if launch.job.must_time_out and result.status == "fail":  # no output makes up for ending
@@ -171,6 +175,9 @@ class Judge:
 
     def analyzers(self, launch: Launch) -> Sequence[Module]:
         return _analyzer_chain(self._plan.analyzer(launch.keys), self._features)
+
+    def has_rules_of_the_ini(self, launch: Launch) -> bool:
+        return bool(self.analyzers(launch) or self._rule(launch, "pass") or self._rule(launch, "skipped"))
 
     def _refusal(self, step: Step, launch: Launch, result: Result, trial: Trial | None) -> str:
         """Why the ranks did not start; empty if nothing shows it."""
@@ -221,6 +228,8 @@ class Judge:
             scope = scope.at("MTT")
             key = "per_test_timeout_global_override"
         source = _where(scope, key) if scope.has(key) else "the default timeout"
+        if "timeout" in launch.case.settings and key.rpartition(":")[2] == "timeout":
+            source = "its suite's limit"
         seconds = limit or 0
         if seconds < 120:
             return f"timed out after {seconds:.3g} s ({source})"
@@ -247,6 +256,23 @@ class Judge:
                 if name in self._baseline:
                     return self._baseline[name]
         return "PASS"
+
+
+def by_case(whole: Result, case: Subtest) -> Result:
+    """One of the cases that shared a launch. The one that did not end has the launch's verdict."""
+    if case.status == "cancelled" and whole.status == "pass":
+        return _decided(whole, "fail", "exit_status", "the program ended before the case did: exit status 0")
+    if case.status == "cancelled":
+        return whole
+    whole = whole._replace(exit_code=int(case.status in FAILURES), signal=None)
+    return _decided(whole, case.status, _cause_of(case.status, "output"), case.reason)
+
+
+def by_company(whole: Result, count: int) -> Result:
+    """Of a launch that failed, though none of its cases does alone."""
+    return whole._replace(
+        reason=f"it passes alone, but not as the last of {count} cases in one process: {whole.reason}"
+    )
 
 
 def by_fixture(inner: Result, returned: Result) -> Result:

@@ -20,15 +20,25 @@ NO_SLOTS = Need(slots=0)
 
 
 class Task:
-    """Work for one thread. `estimate` is in seconds, 0 if unknown; `first` puts it ahead of tests."""
+    """Work for one thread. `estimate` is in seconds, 0 if unknown; `first` puts it ahead of tests.
 
-    __slots__ = ("estimate", "first", "need", "work")
+    Work that returns another task has not ended: that one takes its place.
+    """
+
+    __slots__ = ("awaited", "estimate", "first", "followers", "need", "work")
 
     def __init__(self, work: Callable[[Placement], Any], need: Need, estimate: float = 0, first: bool = False) -> None:
         self.work = work
         self.need = need
         self.estimate = estimate
         self.first = first
+        self.awaited = 0  # how many tasks must still end before it may start
+        self.followers: tuple[Task, ...] = ()
+
+    def follow(self, other: Task) -> None:
+        """Wait for another task of the same batch."""
+        self.awaited += 1
+        other.followers += (self,)
 
 
 # A stage yields batches of tasks that may run side by side. It is sent what they returned, in the order in which they
@@ -114,9 +124,16 @@ class Scheduler:
             self._over.set()
 
     def _after(self, stage: _OpenStage, task: Task, returned: Any) -> None:
-        if task is not stage.advance:
+        if isinstance(returned, Task):
+            returned.followers = task.followers
+            self._queue(stage, returned)
+        elif task is not stage.advance:
             stage.returned.append(returned)
             stage.outstanding -= 1
+            for follower in task.followers:
+                follower.awaited -= 1
+                if not follower.awaited:
+                    self._queue(stage, follower)
         elif isinstance(returned, Outcome):
             self._close(stage.node, returned)
             return
@@ -124,7 +141,8 @@ class Scheduler:
             stage.returned = []
             stage.outstanding = len(returned)
             for each in returned:
-                self._queue(stage, each)
+                if not each.awaited:
+                    self._queue(stage, each)
         if not stage.outstanding:
             self._queue(stage, stage.advance)
 
