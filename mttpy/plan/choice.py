@@ -30,24 +30,28 @@ class Choice:
         self.needed = {parent.id for node in nodes for parent in node.needs}
         self._matches = None
         if options.select:
-            from .keyword import keyword_matcher
+            from .candidates import launch_matcher
 
-            self._matches = keyword_matcher(options.select)
+            self._matches = launch_matcher(options.select)
         self.is_empty = ids is not None and not ids
         self._filters = ids is not None or self._matches is not None
 
     def __call__(self, node: Node, plan: JobPlan, launches: list[Launch], seed: int) -> list[Launch]:
-        offered = len(launches)
+        offered = launches
         if self._filters and not self._serves_others(node, plan):
             if self._ids is not None and node.id not in self._ids:
                 launches = [launch for launch in launches if launch.job.id in self._ids]
             if matches := self._matches:
-                launches = [launch for launch in launches if matches(launch.job, node.mpi)]
-        elif self._matches and not any(self._matches(launch.job, node.mpi) for launch in launches):
+                launches = [launch for launch in launches if matches(node, plan, launch)]
+        elif self._matches and not any(self._matches(node, plan, launch) for launch in launches):
             self.unasked.add(node.id)
         if self._settings.sample == "pairwise" and self._ids is None:
             launches = sampled(launches)
-        if len(launches) < offered:
+        if len(launches) < len(offered):
+            if any(launch.case.setups or launch.case.cleanups for launch in launches):
+                from .order import with_their_fixtures
+
+                launches = with_their_fixtures(launches, offered)
             self.narrowed.add(node.id)
         levels = plan.keys.shuffle_tests
         if levels is None:
