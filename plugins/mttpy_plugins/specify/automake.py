@@ -1,6 +1,7 @@
 """Run the `TESTS` of a configured Automake project, and judge them as `make check` does.
 
 GNU make is asked for each folder's variables. The programs must have been built, as by `make check TESTS=`.
+The INI's launcher takes the place of a `LOG_COMPILER` such as `mpiexec -n N`.
 """
 
 from __future__ import annotations
@@ -16,9 +17,9 @@ from mttpy.api import Built, Case, Findings, Keys, MttError, Result, Scope, Step
 
 from ..analyze import tap
 from ..analyze.subtests import SubtestKeys
-from ..launch.programs import LIKE_MPIRUN, SRUN
 from .find import List
-from .own_runner import as_argv, ask
+from .own_runner import ask
+from .start import LAUNCHER, start_of
 
 _SKIP = 77
 _HARD_ERROR = 99
@@ -28,9 +29,7 @@ _VARIABLES = (
     " AM_TESTS_ENVIRONMENT TESTS_ENVIRONMENT %LOG_COMPILE %LOG_DRIVER"
 )
 _PRINT_VARIABLES = f"mttpy-list: ; $(foreach v,$(filter {_VARIABLES},$(.VARIABLES)),$(info mttpy:$v=$($v)))"
-_LAUNCHERS = "|".join(re.escape(name) for each in (*LIKE_MPIRUN, SRUN) for name in each.programs)
-_LAUNCH = re.compile(rf"(?<!\S)([^\s=]*/)?({_LAUNCHERS})(\.\w+)?(\s[^;]*)?$")
-_NP = re.compile(r"\s--?(?:np?|ntasks)[\s=]*([1-9]\d*)(?!\S)")
+_LAUNCH = re.compile(rf"(?<!\S)([^\s=]*/)?{LAUNCHER.pattern}\s[^;]*$")
 _SET_BY_THE_SHELL = ("PWD", "OLDPWD", "SHLVL", "_")
 
 
@@ -75,22 +74,28 @@ def _cases(scope: Scope, makefile: Makefile) -> Iterator[Case]:
         return
     shell_words = cache(partial(_shell_words, scope, makefile))
     setup = f"{makefile.get('AM_TESTS_ENVIRONMENT')} {makefile.get('TESTS_ENVIRONMENT')}"
-    env = _environment(scope, shell_words(f"{_LAUNCH.sub('', setup)} env -0"))
+    launch = ""
+    if found := _LAUNCH.search(setup):  # where the serial harness has it
+        setup, launch = setup[: found.start()], found[0]
+    env = _environment(scope, shell_words(f"{setup} env -0"))
     expected_failures = makefile.get("XFAIL_TESTS").split()
     has_hard_errors = bool(makefile.get("TEST_SUITE_LOG")) and not makefile.get("DISABLE_HARD_ERRORS")
     for test in dict.fromkeys(makefile.get("TESTS").split()):
         prefix = _extension_prefix(makefile, test)
-        compiler = makefile.get(f"{prefix}LOG_COMPILE")
         path = _path(makefile, test)
-        settings = {"wdir": makefile.folder, **_np(scope, setup, compiler)}
-        executable = os.path.join(".", os.path.normpath(os.path.join(makefile.folder, path)))
-        if compiler and not _LAUNCH.search(compiler):  # an interpreter, say. The INI's launcher replaces a launcher.
-            executable, *flags = shell_words(rf"printf '%s\0' {compiler}")
-            settings["argv"] = as_argv([*flags, path])
+        command = [path]
+        if compiler := f"{launch} {makefile.get(prefix + 'LOG_COMPILE')}".strip():
+            command = [*shell_words(rf"printf '%s\0' {compiler}"), path]
+        start = start_of(scope, command)
+        settings = {"wdir": makefile.folder}
+        if start.direct or not scope.has("np"):
+            settings["np"] = str(start.np)
         is_xfail = test in expected_failures or path in expected_failures
         judge = _by_tap if _speaks_tap(scope, makefile, prefix) else partial(_by_status, has_hard_errors)
         yield Case(
-            executable=executable,
+            executable=_from_the_top(makefile, start.executable),
+            arguments=start.arguments,
+            direct=start.direct,
             name=os.path.normpath(os.path.join(makefile.folder, test)),
             settings=settings,
             env=env,
@@ -132,16 +137,10 @@ def _path(makefile: Makefile, test: str) -> str:
     return os.path.join(".", test)
 
 
-def _np(scope: Scope, setup: str, compiler: str) -> dict[str, str]:
-    """As many ranks as `make check` would start, unless the section says."""
-    if scope.has("np"):
-        return {}
-    launch = _LAUNCH.search(compiler) or _LAUNCH.search(setup)
-    if not launch:
-        return {"np": "1"}
-    if count := _NP.search(launch[0]):
-        return {"np": count[1]}
-    return {}
+def _from_the_top(makefile: Makefile, program: str) -> str:
+    if "/" not in program:  # it is on PATH
+        return program
+    return os.path.join(".", os.path.normpath(os.path.join(makefile.folder, program)))
 
 
 def _speaks_tap(scope: Scope, makefile: Makefile, prefix: str) -> bool:

@@ -48,17 +48,26 @@ def mtt_test_specify(scope: Scope, keys: PytestKeys, built: Built) -> Sequence[C
     listing = (keys.pytest_python, *arguments, "--collect-only", "-qq", *keys.pytest_in)
     records = _records(ask(scope, "pytest", listing, built.root / scope.get("wdir").strip(), env).split("\n"))
     nodeids = [record.nodeid for record in records if record.outcome == "listed"]
+    cases = []
+    for name, own in _launches(keys, nodeids).items():
+        chosen = own
+        judge = partial(_judge_test, name)
+        if own != [name]:
+            chosen = _parts(keys, name)
+            judge = partial(_judge_file, own)
+        words = as_argv([*arguments, *chosen])
+        cases.append(Case(keys.pytest_python, name=name, identity=name, arguments=words, env=env, judge=judge))
+    return cases
 
-    def case(name: str, chosen: Sequence[str], judge: partial[Findings]) -> Case:
-        settings = {"argv": as_argv([*arguments, *chosen])}
-        return Case(executable=keys.pytest_python, name=name, settings=settings, env=env, judge=judge)
 
+def _launches(keys: PytestKeys, nodeids: Sequence[str]) -> Mapping[str, list[str]]:
+    """The node ids of each launch, by its name."""
     if keys.pytest_launch == "test":
-        return [case(nodeid, [nodeid], partial(_judge_test, nodeid)) for nodeid in nodeids]
+        return {nodeid: [nodeid] for nodeid in nodeids}
     by_file = defaultdict(list)
     for nodeid in nodeids:
         by_file[nodeid.partition("::")[0]].append(nodeid)
-    return [case(file, _parts(keys, file), partial(_judge_file, own)) for file, own in by_file.items()]
+    return by_file
 
 
 def _parts(keys: PytestKeys, file: str) -> list[str]:
@@ -121,7 +130,7 @@ def _over_ranks(nodeid: str, records: Mapping[int, Record], ranks: set[int]) -> 
         if status not in FAILURES:
             status = "error"
     if len(parts) > 1:
-        reason = f"{reason} ({'; '.join(parts)})".lstrip()
+        reason = f"{', '.join(parts)}: {reason}".removesuffix(": ")
     return Subtest(nodeid, status, reason)
 
 
@@ -130,4 +139,4 @@ def _named(ranks: Sequence[int]) -> str:
         return f"rank {ranks[0]}"
     if len(ranks) > 8:
         return f"{len(ranks)} ranks from {ranks[0]} to {ranks[-1]}"
-    return f"ranks {', '.join(map(str, ranks))}"
+    return f"ranks {' '.join(map(str, ranks))}"

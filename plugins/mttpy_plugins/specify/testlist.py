@@ -20,6 +20,7 @@ from .testlist_rules import RULES
 
 _DEFAULT_NP = "2"
 _DEFAULT_TIME_LIMIT = "180"
+_AXES = ("arg", "env", "mpiexecarg")  # they tell apart the lines of one program
 _VALUES = {
     "arg": r".*",
     "env": r"[^=]+=.*",
@@ -112,9 +113,10 @@ def _case(scope: Scope, keys: TestlistKeys, entry: Entry) -> Case:
     return Case(
         executable=f"./{entry.program}",
         name=entry.program,
+        arguments=as_argv(entry.options["arg"]),
         settings=_settings(scope, entry),
         env=dict(each.split("=", 1) for each in entry.options["env"]),
-        params={axis: " ".join(entry.options[axis]) for axis in ("env", "mpiexecarg") if entry.options[axis]},
+        params={axis: " ".join(entry.options[axis]) for axis in _AXES if entry.options[axis]},
         launcher_args=as_argv(entry.options["mpiexecarg"]),
         must_fail=rule.must_fail,
         must_time_out=must_time_out,
@@ -130,7 +132,6 @@ def _settings(scope: Scope, entry: Entry) -> dict[str, str]:
     listed = {
         "wdir": os.path.dirname(entry.program),
         "np": entry.np,
-        "argv": as_argv(entry.options["arg"]),
         "timeout": entry.last("timeLimit"),
         "xfail": entry.last("xfail"),
     }

@@ -58,18 +58,18 @@ def build(tmp_path_factory, require):
 
 
 def ini(build, keys=""):
-    return f"""
-        [Test get: suite]
-        module = Noop
-        [Test build: suite]
-        test_get = suite
-        module = Noop
-        installdir = {build}
-        [Test run: suite]
-        test_build = suite
-        specify_module = Automake
-        {keys}
-    """
+    return f"""\
+[Test get: suite]
+module = Noop
+[Test build: suite]
+test_get = suite
+module = Noop
+installdir = {build}
+[Test run: suite]
+test_build = suite
+specify_module = Automake
+{keys}
+"""
 
 
 def test_verdicts_are_those_of_make_check(mtt, build):
@@ -88,12 +88,13 @@ def test_verdicts_are_those_of_make_check(mtt, build):
 
 def test_the_inis_launcher_replaces_the_makefiles(mtt, build, require):
     require("mpirun")
-    text = ini(build, "automake_in = mpi\n        np =\n        [MPI Details: launcher]\n        module = Mpirun")
-    (test,) = mtt.run(text.replace("np =", "")).tests
-    assert (test.np, test.status, test.command.count("mpirun")) == (2, "pass", 1)
-    (test,) = mtt.run(text.replace("np =", "automake_arguments = NPROCS=1")).tests
-    assert (test.np, test.status) == (1, "fail")
-    tests = mtt.run(text.replace("np =", "np = &enumerate(1, 2)")).tests
+    launcher = "[MPI Details: launcher]\nmodule = Mpirun\n"
+    (test,) = mtt.run(ini(build, "automake_in = mpi")).tests
+    assert (test.np, test.status, test.command) == (2, "pass", "mpirun -np 2 ./ranks")
+    as_in_the_serial_harness = "automake_arguments = LOG_COMPILER= 'TESTS_ENVIRONMENT=A=1 mpirun -np 2'"
+    (test,) = mtt.run(ini(build, f"automake_in = mpi\n{as_in_the_serial_harness}") + launcher).tests
+    assert (test.np, test.status, test.command.count("mpirun"), test.env["A"]) == (2, "pass", 1, "1")
+    tests = mtt.run(ini(build, "automake_in = mpi\nnp = &enumerate(1, 2)") + launcher).tests
     assert [(test.np, test.status) for test in tests] == [(1, "fail"), (2, "pass")]
 
 

@@ -76,9 +76,9 @@ def test_every_rank_counts(mtt, require):
     ran = mtt.run(INI + MPIRUN)
     assert {test.name.rpartition("::")[2]: (test.status, test.reason) for test in ran.tests} == {
         "test_all[a b;c]": ("pass", ""),
-        "test_one_fails": ("fail", "AssertionError: not the root (fail on rank 1; pass on rank 0)"),
-        "test_one_skips": ("pass", "(pass on rank 0; skip on rank 1)"),
-        "test_one_leaves": ("error", "(pass on rank 0; no outcome on rank 1)"),
+        "test_one_fails": ("fail", "fail on rank 1, pass on rank 0: AssertionError: not the root"),
+        "test_one_skips": ("pass", "pass on rank 0, skip on rank 1"),
+        "test_one_leaves": ("error", "pass on rank 0, no outcome on rank 1"),
     }
 
 

@@ -70,7 +70,10 @@ class Teller:
             session.exitstatus = pytest.ExitCode.OK
 
     def _tell(self, outcome: str, nodeid: str, reason: str = "") -> None:
-        _say(outcome, self._config.cwd_relative_nodeid(nodeid), reason)
+        """Under the name that chooses it from the working folder, which need not be pytest's root."""
+        file, colons, rest = str(nodeid).partition("::")
+        file = os.path.relpath(self._config.rootpath / file, self._config.invocation_params.dir)
+        _say(outcome, file + colons + rest, reason)
 
 
 def _reason(report: pytest.TestReport | pytest.CollectReport) -> str:
