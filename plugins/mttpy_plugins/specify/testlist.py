@@ -58,7 +58,7 @@ class Entry(NamedTuple):
 
 @hookimpl
 def mtt_test_specify(scope: Scope, keys: TestlistKeys, built: Built) -> Sequence[Case]:
-    entries = []
+    entries: list[Entry] = []
     for folder in keys.testlist_in:
         entries += _entries(scope, keys, built.root, [os.path.normpath(folder)], scope.origin("testlist_in"))
     return [_case(scope, keys, entry) for entry in entries]

@@ -90,7 +90,7 @@ def test_the_inis_launcher_replaces_the_makefiles(mtt, build, require):
     require("mpirun")
     launcher = "[MPI Details: launcher]\nmodule = Mpirun\n"
     (test,) = mtt.run(ini(build, "automake_in = mpi")).tests
-    assert (test.np, test.status, test.command) == (2, "pass", "mpirun -np 2 ./ranks")
+    assert (test.np, test.status, test.command) == (2, "pass", "mpirun -np 2 ../../mpi/ranks")
     as_in_the_serial_harness = "automake_arguments = LOG_COMPILER= 'TESTS_ENVIRONMENT=A=1 mpirun -np 2'"
     (test,) = mtt.run(ini(build, f"automake_in = mpi\n{as_in_the_serial_harness}") + launcher).tests
     assert (test.np, test.status, test.command.count("mpirun"), test.env["A"]) == (2, "pass", 1, "1")
