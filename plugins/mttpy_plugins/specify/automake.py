@@ -30,7 +30,6 @@ _VARIABLES = (
 )
 _PRINT_VARIABLES = f"mttpy-list: ; $(foreach v,$(filter {_VARIABLES},$(.VARIABLES)),$(info mttpy:$v=$($v)))"
 _LAUNCH = re.compile(rf"(?<!\S)([^\s=]*/)?{LAUNCHER.pattern}\s[^;]*$")
-_SET_BY_THE_SHELL = ("PWD", "OLDPWD", "SHLVL", "_")
 
 
 class AutomakeKeys(Keys):
@@ -77,7 +76,7 @@ def _cases(scope: Scope, makefile: Makefile) -> Iterator[Case]:
     launch = ""
     if found := _LAUNCH.search(setup):  # where the serial harness has it
         setup, launch = setup[: found.start()], found[0]
-    env = _environment(scope, shell_words(f"{setup} env -0"))
+    env = _environment(scope, makefile, setup)
     expected_failures = makefile.get("XFAIL_TESTS").split()
     has_hard_errors = bool(makefile.get("TEST_SUITE_LOG")) and not makefile.get("DISABLE_HARD_ERRORS")
     for test in dict.fromkeys(makefile.get("TESTS").split()):
@@ -110,13 +109,15 @@ def _shell_words(scope: Scope, makefile: Makefile, script: str) -> list[str]:
     return output.split("\0")[:-1]
 
 
-def _environment(scope: Scope, printed: Sequence[str]) -> dict[str, str]:
-    """The variables that differ from the section's."""
-    env = {}
-    for each in printed:
-        name, _, value = each.partition("=")
+def _environment(scope: Scope, makefile: Makefile, setup: str) -> dict[str, str]:
+    """The variables that make and the set-up give a test."""
+    words = _shell_words(scope, makefile, rf"env -0; printf '\0'; {setup} env -0")
+    before = words[: words.index("")]
+    env = {"srcdir": makefile.get("srcdir")}
+    for word in words[len(before) + 1 :]:
+        name, _, value = word.partition("=")
         name = name.rpartition("\n")[2]  # the set-up may have printed something first
-        if name not in _SET_BY_THE_SHELL and scope.context.env.get(name) != value:
+        if f"{name}={value}" not in before:
             env[name] = value
     return env
 

@@ -19,6 +19,7 @@ from .own_runner import as_argv, ask, printed_lines
 _PLUGIN_FOLDER = Path(__file__).with_name("templates")
 _PYTEST = ("-m", "pytest", "-p", "mttpy_ranks")
 _RECORD = re.compile(r"mttpy: rank (\d+) (\w+)\t([^\t]*)\t([^\t]*)\t\.")
+_NOT_FOUND = 4  # pytest's exit status
 _WORST_FIRST: Sequence[Status] = ("fail", "error", "xfail", "xpass", "pass", "skip")
 
 
@@ -50,11 +51,8 @@ def mtt_test_specify(scope: Scope, keys: PytestKeys, built: Built) -> Sequence[C
     nodeids = [record.nodeid for record in records if record.outcome == "listed"]
     cases = []
     for name, own in _launches(keys, nodeids).items():
-        chosen = own
-        judge = partial(_judge_test, name)
-        if own != [name]:
-            chosen = _parts(keys, name)
-            judge = partial(_judge_file, own)
+        chosen = _parts(keys, name)
+        judge = partial(_judge, name, own)
         words = as_argv([*arguments, *chosen])
         cases.append(Case(keys.pytest_python, name=name, identity=name, arguments=words, env=env, judge=judge))
     return cases
@@ -70,9 +68,9 @@ def _launches(keys: PytestKeys, nodeids: Sequence[str]) -> Mapping[str, list[str
     return by_file
 
 
-def _parts(keys: PytestKeys, file: str) -> list[str]:
-    """The file, or the parts of it that were asked for."""
-    return [each for each in keys.pytest_in if each.removeprefix("./").startswith(f"{file}::")] or [file]
+def _parts(keys: PytestKeys, name: str) -> list[str]:
+    """The test or file, or the parts of it that were asked for."""
+    return [each for each in keys.pytest_in if each.removeprefix("./").startswith(f"{name}::")] or [name]
 
 
 def _records(lines: Iterable[str]) -> list[Record]:
@@ -82,36 +80,34 @@ def _records(lines: Iterable[str]) -> list[Record]:
     return list(dict.fromkeys(records))
 
 
-def _judge_test(nodeid: str, step: Step, result: Result) -> Findings:
+def _judge(name: str, listed: Sequence[str], step: Step, result: Result) -> Findings:
+    """The ranks may find other tests in a file than were listed, as when it skips itself on a single rank."""
     records = _records(printed_lines(result))
-    if doubt := _doubt(step, records):
-        return doubt
-    (test,) = _outcomes([nodeid], records)
-    has_failed = any(record.outcome in FAILURES and record.nodeid == nodeid for record in records)
-    if result.status == "fail" and not has_failed:  # a crash, which the exit status describes best
-        return Findings()
-    return Findings(test.status, test.reason)
-
-
-def _judge_file(nodeids: Sequence[str], step: Step, result: Result) -> Findings:
-    records = _records(printed_lines(result))
-    return _doubt(step, records) or collect(step, SubtestKeys(), result, _outcomes(nodeids, records))
-
-
-def _doubt(step: Step, records: Sequence[Record]) -> Findings | None:
     if any(record.outcome == "alone" for record in records):
         return Findings("error", "each rank ran alone: mpi4py uses another MPI than the launcher's", cause="wrong_mpi")
     if was_cut(step):
         return CUT
-    return None
-
-
-def _outcomes(nodeids: Sequence[str], records: Sequence[Record]) -> list[Subtest]:
     ranks = {record.rank for record in records}
     by_test = defaultdict[str, dict[int, Record]](dict)
     for record in sorted(records, key=lambda record: record.outcome in FAILURES):  # none is overwritten by a pass
-        by_test[record.nodeid][record.rank] = record
-    return [_over_ranks(nodeid, by_test[nodeid], ranks) for nodeid in nodeids]
+        if record.nodeid:
+            by_test[record.nodeid][record.rank] = record
+    file = name.partition("::")[0]
+    if file != name or set(by_test or listed) == {file}:
+        return _of_one_test(name, by_test[file] | by_test[name], ranks, result)
+    nodeids = list(by_test)
+    if not nodeids or ranks != {record.rank for record in records if record.outcome == "ended"}:
+        nodeids = list(dict.fromkeys([*listed, *nodeids]))
+    return collect(step, SubtestKeys(), result, [_over_ranks(each, by_test[each], ranks) for each in nodeids])
+
+
+def _of_one_test(nodeid: str, records: Mapping[int, Record], ranks: set[int], result: Result) -> Findings:
+    test = _over_ranks(nodeid, records, ranks)
+    has_failed = any(record.outcome in FAILURES for record in records.values())
+    is_in_a_skipped_file = test.status == "skip" and result.exit_code == _NOT_FOUND
+    if result.status == "fail" and not has_failed and not is_in_a_skipped_file:
+        return Findings()  # a crash, which the exit status describes best
+    return Findings(test.status, test.reason)
 
 
 def _over_ranks(nodeid: str, records: Mapping[int, Record], ranks: set[int]) -> Subtest:

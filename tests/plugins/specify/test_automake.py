@@ -84,6 +84,7 @@ def test_verdicts_are_those_of_make_check(mtt, build):
     ran = mtt.run(ini(build))
     assert {test.name: test.status for test in ran.tests} == expected
     assert ran.result("plain/mended").reason == "it passed, but is in XFAIL_TESTS"
+    assert set(ran.result("plain/good").env) == {"WHERE", "srcdir", "PWD", "MTT_TEST_EXECUTABLE", "MTT_TEST_NP"}
 
 
 def test_the_inis_launcher_replaces_the_makefiles(mtt, build, require):

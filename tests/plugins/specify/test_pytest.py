@@ -82,6 +82,22 @@ def test_every_rank_counts(mtt, require):
     }
 
 
+@pytest.mark.parametrize("launch", ["test", "file"])
+def test_files_that_skip_themselves_by_the_number_of_ranks(mtt, require, launch):
+    require("mpirun")
+    text = """
+        import os, pytest
+        if os.environ.get("OMPI_COMM_WORLD_SIZE", "1") != "{}":
+            pytest.skip("wrong size", allow_module_level=True)
+        def test_{}(): pass
+    """
+    mtt.write("test_1.py", text.format(1, "serial"))
+    mtt.write("test_2.py", text.format(2, "parallel"))
+    found = statuses(mtt.run(f"{INI}pytest_launch = {launch}\n{MPIRUN}"))
+    skipped = {"test": "test_serial", "file": "test_1.py"}[launch]
+    assert found == {skipped: "skip", "test_parallel": "pass", "test_2.py": "pass"}
+
+
 def test_a_crash_at_exit_fails_a_test_that_passed(mtt):
     mtt.write("test_a.py", "import atexit, os\ndef test_good(): atexit.register(os.abort)\n")
     (test,) = mtt.run(f"{INI}np = 1\ncorefile_size_limit = 0\n").tests

@@ -16,6 +16,8 @@ _LONGEST_REASON = 300
 
 def pytest_configure(config: pytest.Config) -> None:
     config.option.continue_on_collection_errors = True
+    if config.option.collectonly:
+        config.option.maxfail = 0
     config.pluginmanager.register(Teller(config))
 
 
@@ -65,6 +67,7 @@ class Teller:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         """What has been said already must not read as a failure of the command."""
         yield
+        _say("ended", "")
         has_listed = self._config.option.collectonly and session.exitstatus == pytest.ExitCode.TESTS_FAILED
         if has_listed or session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
