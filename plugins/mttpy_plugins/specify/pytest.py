@@ -10,13 +10,28 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from mttpy.api import FAILURES, Built, Case, Findings, Keys, Result, Scope, Status, Step, Subtest, Words, hookimpl, key
+from mttpy.api import (
+    FAILURES,
+    Built,
+    Case,
+    Findings,
+    Keys,
+    Result,
+    Scope,
+    Status,
+    Step,
+    Subtest,
+    Words,
+    hookimpl,
+    key,
+    write_atomically,
+)
 
 from ..analyze.logs import CUT, was_cut
 from ..analyze.subtests import SubtestKeys, collect
 from .own_runner import as_argv, ask, printed_lines
 
-_PLUGIN_FOLDER = Path(__file__).with_name("templates")
+_PLUGIN = Path(__file__).parent / "templates" / "mttpy_ranks.py"
 _PYTEST = ("-m", "pytest", "-p", "mttpy_ranks")
 _RECORD = re.compile(r"mttpy: rank (\d+) (\w+)\t([^\t]*)\t([^\t]*)\t\.")
 _NOT_FOUND = 4  # pytest's exit status
@@ -43,8 +58,7 @@ class Record(NamedTuple):
 
 @hookimpl
 def mtt_test_specify(scope: Scope, keys: PytestKeys, built: Built) -> Sequence[Case]:
-    folders = (scope.context.env.get("PYTHONPATH"), str(_PLUGIN_FOLDER))
-    env = {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
+    env = {"PYTHONPATH": _path_with_plugin(scope)}
     arguments = (*_PYTEST, *keys.pytest_arguments)
     listing = (keys.pytest_python, *arguments, "--collect-only", "-qq", *keys.pytest_in)
     records = _records(ask(scope, "pytest", listing, built.root / scope.get("wdir").strip(), env).split("\n"))
@@ -56,6 +70,16 @@ def mtt_test_specify(scope: Scope, keys: PytestKeys, built: Built) -> Sequence[C
         words = as_argv([*arguments, *chosen])
         cases.append(Case(keys.pytest_python, name=name, identity=name, arguments=words, env=env, judge=judge))
     return cases
+
+
+def _path_with_plugin(scope: Scope) -> str:
+    """Other hosts are sure to see the scratch, but not mttpy's installation."""
+    context = scope.context
+    copy = context.scratch / "tmp" / "pytest" / _PLUGIN.name
+    if not context.dry:
+        write_atomically(copy, _PLUGIN.read_bytes())
+    folders = (context.env.get("PYTHONPATH"), str(copy.parent), str(_PLUGIN.parent))
+    return os.pathsep.join(filter(None, folders))
 
 
 def _launches(keys: PytestKeys, nodeids: Sequence[str]) -> Mapping[str, list[str]]:
