@@ -46,6 +46,14 @@ def test_the_shipped_file_takes_prefixes(mtt, mpich, own_suite):
     assert launchers(ran) == sorted(["/usr/bin/mpirun", f"{mpich}/bin/mpirun"])
 
 
+def test_openshmem_tests_are_built_only_for_an_mpi_that_has_it(mtt, mpich, own_suite, require):
+    require("/usr/bin/oshcc")
+    others = "Test.*(mpich|mpi4py):skip_section=yes"
+    ran = mtt.run("mpi_suites.ini", f'prefixes="/usr {mpich}"', *own_suite[:2], others, "autogen_command=false")
+    builds = [result for result in ran.results if result.section == "Test build: sos"]
+    assert {build.params["prefix"]: build.status for build in builds} == {"/usr": "fail", mpich: "skip"}
+
+
 def test_mpis_get_names_of_their_own(mtt, mpich):
     for link in ("old/mpi", "new/mpi", "mpich/5.0"):
         (mtt.folder / link).parent.mkdir()
