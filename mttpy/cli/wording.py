@@ -8,6 +8,8 @@ from mttpy.api import FAILURES, STATUSES, TEST_PHASES, TITLES, Result, RunView, 
 
 
 def title(result: Result) -> str:
+    if result.mpi_get and result.phase != "mpi_install":  # the MPI's title names it
+        result = result._replace(params={axis: value for axis, value in result.params.items() if axis != "mpi_get"})
     if result.parent or (result.phase == "test_run" and result.id != result.node):
         name = f"{result.section.partition(':')[2].strip()}: {result.label}"
     elif result.section == "MTT":

@@ -5,6 +5,7 @@ The INI's launcher takes the place of `mpiexec -n N`. Any other command runs onc
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
@@ -65,7 +66,7 @@ def mtt_test_specify(scope: Scope, keys: CTestKeys, built: Built) -> Sequence[Ca
 
 def _listing(scope: Scope, keys: CTestKeys, root: Path) -> list[dict[str, Any]]:
     context = scope.context
-    argv = ["ctest", "--show-only=json-v1", *keys.ctest_options]
+    argv = ["ctest", "--test-dir", str(root), "--show-only=json-v1", *keys.ctest_options]
     if keys.ctest_labels:
         argv += ["-L", f"^({'|'.join(map(re.escape, keys.ctest_labels))})$"]
     ended = context.runner.query(*argv, env=context.env, cwd=root)
@@ -76,7 +77,7 @@ def _listing(scope: Scope, keys: CTestKeys, root: Path) -> list[dict[str, Any]]:
             return tests
         except (ValueError, KeyError):
             problem = f"it printed no JSON, but `{one_line(ended.output, 80)}`"
-    raise MttError(f"`{shlex.join(argv)}` lists no tests in {root}: {problem}", scope.origin("specify_module"))
+    raise MttError(f"`{shlex.join(argv)}` failed: {problem}", scope.origin("specify_module"))
 
 
 def _by_fixture(names: Sequence[str], properties: Sequence[Properties], role: str) -> dict[str, list[str]]:
@@ -157,12 +158,13 @@ def _start(command: Sequence[str], properties: Properties, has_launcher: bool) -
 
 
 def _ranks(command: Sequence[str]) -> int:
-    """How many a launcher in the command is asked for; 0 if there is none."""
-    for place, word in enumerate(command):
+    """How many the command asks for; 0 if it does not show. A script of the project's own may take `-np`."""
+    flags: Sequence[str] = ("-np",)
+    for word, following in itertools.pairwise(command):
         if _LAUNCHER.fullmatch(os.path.basename(word)):
-            for flag, value in zip(command[place:], command[place + 1 :], strict=False):
-                if flag in _COUNT_FLAGS and value.isdecimal():
-                    return int(value)
+            flags = _COUNT_FLAGS
+        elif word in flags and following.isdecimal():
+            return int(following)
     return 0
 
 

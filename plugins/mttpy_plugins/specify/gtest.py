@@ -68,8 +68,10 @@ def _cases(scope: Scope, keys: GTestKeys, root: Path, program: Case) -> list[Cas
 def _listing(scope: Scope, keys: GTestKeys, root: Path, program: str) -> str:
     if not (root / program).is_file():
         raise MttError(f"{program} does not exist in {root}")
-    argv = [str(root / program), "--gtest_list_tests", f"--gtest_filter={keys.gtest_filter.strip() or '*'}"]
-    ended = scope.context.runner.query(*argv, env=scope.context.env, cwd=root / scope.get("wdir").strip())
+    folder = (root / scope.get("wdir").strip()).resolve()
+    path = f"./{os.path.relpath(root.resolve() / program, folder)}"  # a query keeps its folder only for such a path
+    argv = [path, "--gtest_list_tests", f"--gtest_filter={keys.gtest_filter.strip() or '*'}"]
+    ended = scope.context.runner.query(*argv, env=scope.context.env, cwd=folder)
     if not ended.ok:
         raise MttError(f"--gtest_list_tests failed: {ended.describe()}")
     if ended.dropped:

@@ -16,7 +16,7 @@ _BEGIN = re.compile(BEGINS + r"([^\s,]+)")
 _END = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] ([^\s,]+)(?:.* \((\d+) ms\))?")
 _FAILURE = re.compile(r"(?::\d+|unknown file): Failure$")
 _SKIP = re.compile(r"(?::\d+|unknown file): Skipped$")
-_SKIP_OF_UCX = re.compile(r"\[ +SKIP \] ?(.*)")  # its cases skip themselves, and then end with OK
+_SKIP_OF_UCX = re.compile(r"\[ +SKIP \](?: \((.*)\))?")  # its cases skip themselves, and then end with OK
 _NONE_RAN = re.compile(r"\[=+\] Running 0 tests")
 _STATUSES: dict[str, Status] = {"OK": "pass", "FAILED": "fail", "SKIPPED": "skip"}
 
@@ -45,7 +45,7 @@ class _Begun:
             return "skip", _message(self.lines, _SKIP) or "it skipped itself"
         for line in self.lines:
             if skip := _SKIP_OF_UCX.match(line):
-                return "skip", quoted(skip[1].strip("()")) or "it skipped itself"
+                return "skip", quoted(skip[1] or "") or "it skipped itself"
         return "pass", ""
 
 

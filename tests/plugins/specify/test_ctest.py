@@ -206,8 +206,11 @@ def test_cmake_installs_a_library(mtt):
         [MPI install: tool]
         mpi_get = tool
         module = CMake
+        [MPI Details: tool]
+        module = Direct
         [Test run: tool]
         simple_all:tests = tool
         np = 1
         """)
+    assert ran.status == 0, ran.out + ran.err
     assert Path(ran.tests[0].log).read_text() == "installed\n"
