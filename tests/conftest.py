@@ -1,3 +1,5 @@
+import contextlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -8,6 +10,10 @@ import pytest
 pytest_plugins = ["mttpy.testing", "pytester"]
 
 SANDBOX = Path(__file__).parent / "tools" / "slurm-sandbox"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "every_slurm: tools/test-slurms repeats it on other versions and kinds of node")
 
 
 def _require(*programs):
@@ -33,13 +39,27 @@ def require_root():
 
 
 @pytest.fixture(scope="session")
-def slurm(tmp_path_factory, require_root):
-    """A real Slurm of 4 nodes with 4 CPUs on loopback. Gives the environment variables that point at it."""
+def slurm_sandbox(tmp_path_factory, require_root):
+    """`with slurm_sandbox(nodes, cpus, EDIT=...)` gives the variables that point at a real Slurm on loopback."""
     _require("slurmctld", "slurmd", "sbatch", "munged")
-    folder = tmp_path_factory.mktemp("slurm")
-    port = 20000 + os.getpid() % 1200 * 10
-    try:
-        subprocess.run([SANDBOX, "up", folder, "4", "4", str(port)], check=True, stdout=subprocess.DEVNULL)
-        yield {"SLURM_CONF": str(folder / "slurm.conf")}
-    finally:
-        subprocess.run([SANDBOX, "down", folder], check=True)
+    first_port = int(os.environ.get("MTTPY_TEST_SLURM_PORT", 20000 + os.getpid() % 300 * 40))
+    ports = itertools.count(first_port, 5)
+
+    @contextlib.contextmanager
+    def sandbox(nodes, cpus, **settings):
+        folder = tmp_path_factory.mktemp("slurm")
+        argv = [SANDBOX, "up", folder, str(nodes), str(cpus), str(next(ports))]
+        try:
+            subprocess.run(argv, env=os.environ | settings, check=True, stdout=subprocess.DEVNULL)
+            yield {"SLURM_CONF": str(folder / "slurm.conf")}
+        finally:
+            subprocess.run([SANDBOX, "down", folder], check=True)
+
+    return sandbox
+
+
+@pytest.fixture(scope="session")
+def slurm(slurm_sandbox):
+    """4 nodes with 4 CPUs, which are hyperthreads if the tests run with SANDBOX_THREADS=2."""
+    with slurm_sandbox(4, 4) as env:
+        yield env
