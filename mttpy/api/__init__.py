@@ -39,6 +39,7 @@ from .jobs import (
     Job as Job,
     Launcher as Launcher,
     Need as Need,
+    NeedsMore as NeedsMore,
     Placement as Placement,
     Share as Share,
 )

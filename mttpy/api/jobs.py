@@ -1,8 +1,9 @@
 """Tests as planned, and the slots that they run on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from .errors import MttError
 from .products import EMPTY
 
 
@@ -10,6 +11,7 @@ class Host(NamedTuple):
     name: str
     slots: int
     gpus: int = 0
+    cpus_per_slot: int = 1
 
 
 class Allocation(NamedTuple):
@@ -22,12 +24,14 @@ class Allocation(NamedTuple):
     launches_per_second: float | None = None  # spares the resource manager
     assumed: bool = False  # no plugin knew of any hosts, so these are this host's CPUs
     partition: str = ""  # names the pool of like nodes that the hosts are from; its runs share a history
+    env: Mapping[str, str | None] = EMPTY  # changes to the run's variables, so that launchers agree; None unsets
+    probe: tuple[str, ...] = ()  # starts a trivial task; after a failure, its output is searched for `exhausted`
 
 
 class Need(NamedTuple):
     """What one job asks of the allocation."""
 
-    slots: int = 1
+    slots: int = 1  # its ranks, each of which takes `slots_per_rank`
     nodes: int = 0  # 0 for any number
     ranks_per_node: int = 0
     gpus: int = 0  # on each of its nodes
@@ -35,6 +39,21 @@ class Need(NamedTuple):
     alone: bool = False  # nothing else runs anywhere
     locks: tuple[str, ...] = ()
     placed: bool = False  # even alone it gets a share, and not the whole allocation
+    cpus_per_rank: int = 1
+
+    def slots_per_rank(self, hosts: Sequence[Host]) -> int:
+        if self.cpus_per_rank == 1:
+            return 1
+        least = min((host.cpus_per_slot for host in hosts), default=1)
+        return (self.cpus_per_rank + least - 1) // least
+
+
+class NeedsMore(MttError):
+    """From `mtt_confine`: the command asks for more than its share, so the job is to wait for one with this need."""
+
+    def __init__(self, need: Need) -> None:
+        super().__init__("its command asks for more than its share of the allocation")
+        self.need = need
 
 
 class Share(NamedTuple):
@@ -43,6 +62,11 @@ class Share(NamedTuple):
     host: str
     slots: tuple[int, ...]
     gpus: tuple[int, ...] = ()
+    slots_per_rank: int = 1
+
+    @property
+    def ranks(self) -> int:
+        return len(self.slots) // self.slots_per_rank
 
 
 # Empty when the job has the whole allocation to itself.
@@ -75,3 +99,4 @@ class Launcher(NamedTuple):
     libraries: tuple[str, ...] = ()  # how the names of its MPI's libraries start; they must be those under test
     exclusive: tuple[str, ...] = ()  # the same for libraries that no other launcher with such a list can start
     init_failures: tuple[str, ...] = ()  # parts of lines that say that its MPI could not start in a rank
+    exhausted: tuple[str, ...] = ()  # parts of lines that say that the allocation will start nothing more

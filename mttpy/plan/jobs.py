@@ -33,7 +33,7 @@ from mttpy.config.conditions import without_trailer
 from mttpy.extensions.registry import Module
 
 from .graph import Node
-from .keys import JobKeys, JobSectionKeys, MttKeys
+from .keys import JobKeys, JobSectionKeys, MttKeys, parse_cpu_count
 from .launchers import launcher_for, startable, step_launcher
 from .project import Project
 from .scopes import details_section
@@ -227,7 +227,7 @@ class JobPlan:
             return found
         if self.is_step:
             return [Variant("1")]
-        return scope.evaluate("&env_max_procs()")
+        return _default_np(scope, own_key(scope, case.key_prefix, "cpus_per_rank"))
 
     def _stable(self, variants: Sequence[V], evaluate: Callable[[Scope], Sequence[V]], scope: Scope) -> Sequence[V]:
         """The variants as they would be in any batch job, so that ids do not change with its number."""
@@ -293,6 +293,7 @@ class JobPlan:
                 whole_nodes=whole_nodes,
                 alone=self._alone,
                 locks=keys.lock,
+                cpus_per_rank=keys.cpus_per_rank,
             )
         return self._needs[np, keys]
 
@@ -314,6 +315,19 @@ class _Point(NamedTuple):
     @property
     def launch_count(self) -> int:
         return len(self.variants) * self.keys.repeat
+
+
+def _default_np(scope: Scope, cpus_key: str) -> Sequence[Variant]:
+    most = scope.evaluate("&env_max_procs()")
+    allocation = scope.context.allocation
+    cpus = scope.get(cpus_key).strip()
+    if allocation is None or not cpus.isdecimal():  # binding the keys says what is wrong
+        return most
+    width = Need(cpus_per_rank=convert(scope, cpus_key, cpus, parse_cpu_count)).slots_per_rank(allocation.hosts)
+    if width == 1:
+        return most
+    room = sum(host.slots // width for host in allocation.hosts)
+    return [Variant(str(max(1, min(room, int(most[0].text)))))]
 
 
 def _in_build(scope: Scope, details: str | None, beside_ini: Path) -> Scope:

@@ -82,6 +82,12 @@ def parse_count(text: str) -> int:
     return int(text)
 
 
+def parse_cpu_count(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) == 0:
+        raise ValueError("expected a whole number, 1 or more")
+    return int(text)
+
+
 def parse_minutes(text: str) -> float:
     """In seconds. A bare number is minutes."""
     if text.strip()[-1].isdigit() and ":" not in text:
@@ -99,6 +105,7 @@ def parse_variables(text: str) -> tuple[str, ...]:
 
 
 Count = Annotated[int, parse_count]
+CpuCount = Annotated[int, parse_cpu_count]
 Minutes = Annotated[float, parse_minutes]
 Variables = Annotated[tuple[str, ...], parse_variables]
 Threshold = Annotated[Amount, parse_threshold]
@@ -279,6 +286,7 @@ class JobKeys(Keys, sections=TEST_PHASES):
     analyze_module: str = key("Reads figures, sub-results or a verdict from the output.", default="")
     nodes: Count = key("How many nodes to spread the ranks over.", default=0, may_be_variable=True)
     ranks_per_node: Count = key("How many ranks on each node.", default=0, may_be_variable=True)
+    cpus_per_rank: CpuCount = key("How many CPUs each rank has to itself.", default=1, may_be_variable=True)
     gpus: Count = key("How many GPUs on each node.", default=0, may_be_variable=True)
     whole_nodes: bool | None = key("With `-j`, share its nodes with nothing. By default, benchmarks.", default=None)
     lock: Names = key("With `-j`, tests that name the same lock do not overlap.", default=())
@@ -288,7 +296,9 @@ class JobValueKeys(Keys, sections=TEST_PHASES):
     """A list in `np`, `argv` or `command` multiplies the test."""
 
     np: int | None = key(
-        "The number of processes. By default `&env_max_procs()`, and 1 for a step.", default=None, lists=True
+        "The number of processes. By default `&env_max_procs()`, or as many as `cpus_per_rank` allows; 1 for a step.",
+        default=None,
+        lists=True,
     )
     argv: str = key("The test's arguments.", default="", lists=True)
     pass_: str = key("True if the test passed. By default, exit status 0.", default="", needs="exit")

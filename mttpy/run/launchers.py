@@ -6,13 +6,14 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from mttpy.api import Launcher, Result, Step, excerpt, one_line
+from mttpy.api import Command, Launcher, Result, Step, excerpt, one_line
 from mttpy.plan.environment import ABSENT
 
 _WORD = re.compile(r"""[^\s'"`;|&()<>=]+""")
 _NOT_EXECUTABLE = 126
 _NOT_FOUND = 127
 _LOG_LIMIT = 65536
+_PROBE_TIME_LIMIT = 20.0
 
 
 class Launchers:
@@ -47,17 +48,31 @@ class Launchers:
         """The line in which the MPI says that it could not start, if any."""
         return _line_with([text for each in self.known for text in each.init_failures], step, result)
 
+    def exhaustion(self, step: Step) -> str:
+        """The line which says that the allocation will start nothing more, if any. mpirun does not pass it on."""
+        allocation = step.context.allocation
+        if allocation is None or not allocation.probe:
+            return ""
+        ended = step.context.runner.run(Command(allocation.probe, Path("/"), step.env, timeout=_PROBE_TIME_LIMIT))
+        return _first_line_with([text for each in self.known for text in each.exhausted], ended.output)
+
     def _is_launcher(self, name: str) -> bool:
         return name in self._programs or name.partition(".")[0] in self._programs
 
 
 def _line_with(texts: Sequence[str], step: Step, result: Result) -> str:
     for log in filter(None, (result.log, result.files.get("stderr"))):
-        output = excerpt(step.context.runner.as_printed(log), _LOG_LIMIT)
-        if places := [output.index(text) for text in texts if text in output]:
-            start = output.rfind("\n", 0, min(places)) + 1
-            return one_line(output[start:].partition("\n")[0], 200)
+        if line := _first_line_with(texts, excerpt(step.context.runner.as_printed(log), _LOG_LIMIT)):
+            return line
     return ""
+
+
+def _first_line_with(texts: Sequence[str], output: str) -> str:
+    places = [output.index(text) for text in texts if text in output]
+    if not places:
+        return ""
+    start = output.rfind("\n", 0, min(places)) + 1
+    return one_line(output[start:].partition("\n")[0], 200)
 
 
 def find_test_program(name: str, step: Step) -> Path | None:

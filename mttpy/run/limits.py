@@ -87,6 +87,13 @@ class Limits:
     def fail_fast(self, section: str) -> None:
         self.stop.request(f"fail_fast: [{section}] failed", now=True)
 
+    def allocation_exhausted(self, evidence: str) -> None:
+        """Tests that are running may end. The same command, in a new allocation, runs the rest."""
+        with self._lock:
+            if not self.stop.reason:
+                self.stop.resumable = True
+                self.stop.request(f"the allocation can start no more tests ({evidence})")
+
     def _files(self, names: tuple[str, ...], usual: str) -> list[str]:
         if names:
             return [str(self._context.scratch / name) for name in names]

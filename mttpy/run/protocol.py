@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from mttpy.api import MttError, Placement, Result, Skip, Step, TimedOut, Try
+from mttpy.api import MttError, NeedsMore, Placement, Result, Skip, Step, TimedOut, Try
 from mttpy.plan.jobs import Launch
 
 from . import verdict
@@ -20,7 +20,10 @@ from .verdict import Judged
 
 
 def run_test(section: Section, launch: Launch, last_try: Result | None, placement: Placement) -> Result:
-    """Admit, prepare, launch, judge and record one try of a test or step. `last_try` is the failure that it retries."""
+    """Admit, prepare, launch, judge and record one try of a test or step. `last_try` is the failure that it retries.
+
+    Raises `NeedsMore`, with nothing launched or recorded, if the test must wait for another share.
+    """
     limits = section.run.limits
     step = section.test_step(launch, try_number=len(_earlier_logs(last_try)) + 1)
 
@@ -41,6 +44,8 @@ def run_test(section: Section, launch: Launch, last_try: Result | None, placemen
         with prepare(section, launch, step) as step:
             result, subresults = inside_fixtures(section, launch, launch_and_judge)(step)
     except Exception as error:
+        if isinstance(error, NeedsMore) and error.need != launch.job.need:
+            raise
         result, subresults = Judged(verdict.by_error(section.unstarted(launch), error, step, limits))
     else:
         result = section.judge.by_expectation(launch, result)

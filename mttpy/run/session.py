@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from mttpy.api import ConfigError, Failed, MttError, Result, Scope, Stage, Step, digest, file_name, heading, parse_names
-from mttpy.plan.allocation import allocate
+from mttpy.plan.allocation import inside_allocation
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import layered
 from mttpy.plan.graph import Node
@@ -128,7 +128,7 @@ class Session:
         """Take on the environment of `[MTT]` and find the hosts, either of which the first script may have prepared."""
         hooks = self._project.hooks
         scope = layered(self._scope, ["MTT"], [], self._project.registry)
-        self._scope = scope.replace(allocation=allocate(hooks, scope))
+        self._scope = inside_allocation(hooks, scope)
         self._limits = Limits(self._settings, scope.context, self._stop, self._listener)  # `[MTT]` may set HOME
         if leftovers:
             hooks.killed(self._scope, step._replace(scope=self._scope), leftovers)

@@ -8,7 +8,20 @@ from collections.abc import Generator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from mttpy.api import Case, ConfigError, MttError, Outcome, Placement, Result, Skip, Stage, digest, human_duration
+from mttpy.api import (
+    Case,
+    ConfigError,
+    MttError,
+    Need,
+    NeedsMore,
+    Outcome,
+    Placement,
+    Result,
+    Skip,
+    Stage,
+    digest,
+    human_duration,
+)
 from mttpy.plan.baseline import read_baseline
 from mttpy.plan.environment import difference
 from mttpy.plan.fingerprint import helper_texts, named_files_fingerprint, programs_fingerprint, section_texts
@@ -182,7 +195,10 @@ def _run_with_retries(
         section.step.workdir.mkdir()
 
     def work(launch: Launch, last_try: Result | None, placement: Placement) -> Result | _Retry:
-        result = run_test(section, launch, last_try, placement)
+        try:
+            result = run_test(section, launch, last_try, placement)
+        except NeedsMore as more:
+            return _Retry(_with_need(section, launch, more.need), last_try)
         if result is not last_try and section.will_retry(launch, result):
             return _Retry(launch, result)
         limits.count(result)
@@ -210,6 +226,13 @@ def _run_with_retries(
     return results
 
 
+def _with_need(section: Section, launch: Launch, need: Need) -> Launch:
+    """If the allocation has no such share, the launcher gets all of it, as in a serial run."""
+    if section.why_impossible(need):
+        need = launch.job.need._replace(alone=True)
+    return launch._replace(job=launch.job._replace(need=need))
+
+
 class _Retry(NamedTuple):
     launch: Launch
-    last_try: Result
+    last_try: Result | None  # None if it has not been launched yet

@@ -146,6 +146,10 @@ class Judge:
         if result.status in ("cancelled", "error"):
             return result
         refusal = self._refusal(step, launch, result, trial)
+        is_in_doubt = refusal or (trial and result.status == "fail")  # some mpiruns give up without a word
+        if is_in_doubt and (evidence := self.launchers.exhaustion(step)):
+            self._limits.allocation_exhausted(evidence)
+            return _cancelled(result, self._limits, "")
         if not refusal:
             return result
         if result.status == "timeout":  # it waited for resources until it was ended

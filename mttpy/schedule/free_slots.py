@@ -15,9 +15,10 @@ from mttpy.api import Host, Need
 class Shape(NamedTuple):
     """How a job lies on hosts. It depends on the allocation alone, so a verdict never depends on the neighbours."""
 
-    groups: tuple[tuple[int, int], ...]  # (ranks on a host, number of such hosts), the most ranks first
+    groups: tuple[tuple[int, int], ...]  # (slots on a host, number of such hosts), the most slots first
     gpus: int = 0
     whole_nodes: bool = False
+    slots_per_rank: int = 1
 
 
 class Claim(NamedTuple):
@@ -26,7 +27,7 @@ class Claim(NamedTuple):
     host: int
     slots: int
     gpus: int
-    ranks: int  # fewer than its slots if it has the host to itself
+    used: int  # fewer than its slots if it has the host to itself
 
 
 def nodes_wanted(need: Need) -> int:
@@ -40,7 +41,8 @@ def nodes_wanted(need: Need) -> int:
 
 def shape_of(need: Need, hosts: Sequence[Host]) -> Shape | None:
     """None if the hosts have too few slots for it."""
-    sizes = sorted((host.slots for host in hosts if host.gpus >= need.gpus), reverse=True)
+    width = need.slots_per_rank(hosts)
+    sizes = sorted((host.slots // width for host in hosts if host.gpus >= need.gpus), reverse=True)
     left = max(need.slots, need.nodes, 1)
     ranks = []
     if need.nodes:
@@ -59,8 +61,8 @@ def shape_of(need: Need, hosts: Sequence[Host]) -> Shape | None:
         return None
     if need.ranks_per_node and max(ranks) > need.ranks_per_node:
         return None
-    groups = tuple((count, len(list(same))) for count, same in groupby(sorted(ranks, reverse=True)))
-    return Shape(groups, need.gpus, need.whole_nodes)
+    groups = tuple((count * width, len(list(same))) for count, same in groupby(sorted(ranks, reverse=True)))
+    return Shape(groups, gpus=need.gpus, whole_nodes=need.whole_nodes, slots_per_rank=width)
 
 
 def bits(bit_set: int, count: int = -1) -> tuple[int, ...]:
@@ -106,22 +108,22 @@ class FreeSlots:
         """The fullest hosts that have room, which keeps the empty ones for wide jobs."""
         starts = []
         needed = 0
-        for ranks, count in shape.groups:
-            least_room = max(ranks, self._smallest) if shape.whole_nodes else ranks
+        for used, count in shape.groups:
+            least_room = max(used, self._smallest) if shape.whole_nodes else used
             starts.append(bisect_left(self._by_room, (least_room, 0)))
             needed += count
             if len(self._by_room) - starts[-1] < needed:
                 return None
         if prefer_first_host and needed == 1:
-            ranks, _ = shape.groups[0]
-            if claim := self._claim(0, ranks, shape):
+            used, _ = shape.groups[0]
+            if claim := self._claim(0, used, shape):
                 return [claim]
         claims: dict[int, Claim] = {}
-        for start, (ranks, count) in zip(starts, shape.groups, strict=True):
+        for start, (used, count) in zip(starts, shape.groups, strict=True):
             goal = len(claims) + count
             for place in range(start, len(self._by_room)):
                 host = self._by_room[place][1]
-                if host not in claims and (claim := self._claim(host, ranks, shape)):
+                if host not in claims and (claim := self._claim(host, used, shape)):
                     claims[host] = claim
                     if len(claims) == goal:
                         break
@@ -140,18 +142,18 @@ class FreeSlots:
                 gpus &= ~barred.gpus
             self._set(host, self._slots[host] | slots, self._gpus[host] | gpus)
 
-    def _claim(self, host: int, ranks: int, shape: Shape) -> Claim | None:
+    def _claim(self, host: int, used: int, shape: Shape) -> Claim | None:
         slots = self._slots[host]
         gpus = self._gpus[host]
         room = slots.bit_count()
-        if room < ranks or gpus.bit_count() < shape.gpus:
+        if room < used or gpus.bit_count() < shape.gpus:
             return None
         if not shape.whole_nodes:
-            slots = _lowest(slots, ranks)
+            slots = _lowest(slots, used)
         elif room < self._sizes[host]:
             return None
         gpus = _lowest(gpus, shape.gpus)
-        return Claim(host, slots, gpus, ranks)
+        return Claim(host, slots, gpus, used)
 
     def _set(self, host: int, slots: int, gpus: int) -> None:
         del self._by_room[bisect_left(self._by_room, (self._slots[host].bit_count(), host))]

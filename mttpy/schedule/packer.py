@@ -132,7 +132,8 @@ class Packer(Generic[T]):
 
     def _new_queue(self, need: Need, first: bool) -> _Queue[T]:
         alone = need.alone or self._limit == 1
-        laid_out = need.nodes or need.ranks_per_node or need.gpus or (need.placed and need.slots and self._limit > 1)
+        has_layout = need.nodes or need.ranks_per_node or need.gpus or need.cpus_per_rank > 1
+        laid_out = has_layout or (need.placed and need.slots and self._limit > 1)
         if not laid_out and (alone or not (need.slots or need.whole_nodes)):
             return _Queue(need, first, _NOWHERE, alone)
         if need not in self._shapes:
@@ -183,10 +184,15 @@ class Packer(Generic[T]):
             self._reservation.spare.hold(claims)
         self._locks.update(job.locks)
         self._exclusive = queue.alone
-        return item, tuple(map(self._share, claims))
+        return item, tuple(self._share(claim, queue.shape) for claim in claims)
 
-    def _share(self, claim: Claim) -> Share:
-        return Share(self._hosts[claim.host].name, slots=bits(claim.slots, claim.ranks), gpus=bits(claim.gpus))
+    def _share(self, claim: Claim, shape: Shape) -> Share:
+        return Share(
+            self._hosts[claim.host].name,
+            slots=bits(claim.slots, claim.used),
+            gpus=bits(claim.gpus),
+            slots_per_rank=shape.slots_per_rank,
+        )
 
 
 def why_impossible(need: Need, hosts: Sequence[Host]) -> str:
@@ -199,4 +205,6 @@ def why_impossible(need: Need, hosts: Sequence[Host]) -> str:
     equipped = sum(host.gpus >= need.gpus for host in hosts)
     if equipped < max(nodes, 1):
         return f"needs {max(nodes, 1)} node(s) with {need.gpus} GPU(s), and the allocation has {equipped}"
+    if need.cpus_per_rank > 1 and shape_of(need, hosts) is None:
+        return f"the allocation has no room for {need.slots} rank(s) with cpus_per_rank = {need.cpus_per_rank}"
     return ""

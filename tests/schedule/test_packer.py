@@ -146,7 +146,7 @@ def check_no_conflicts(running, needs, hosts, limit):
         if placement:
             assert sum(len(share.slots) for share in placement) == max(need.slots, need.nodes, 1)
             assert need.nodes in (0, len(placement))
-        for name, slots, gpus in placement:
+        for name, slots, gpus, _ in placement:
             assert slots[-1] < hosts[name].slots and all(gpu < hosts[name].gpus for gpu in gpus)
             assert len(gpus) == need.gpus and len(slots) <= (need.ranks_per_node or len(slots))
             held += [(name, slot) for slot in (range(hosts[name].slots) if need.whole_nodes else slots)]
@@ -175,3 +175,12 @@ def test_every_job_runs_once_and_shares_nothing(seed):
         del running[job]
         done.append(job)
     assert sorted(done) == list(range(len(needs)))
+
+
+def test_a_rank_takes_the_slots_of_its_cpus_on_one_host():
+    packer = Packer([Host("a", 5, cpus_per_slot=2), Host("b", 3, cpus_per_slot=2)], 4)
+    packer.add("threads", Need(3, cpus_per_rank=3), 0)
+    packer.add("more", Need(1, cpus_per_rank=3), 0)
+    _, placement = packer.take(0)
+    assert [(share.host, share.slots, share.ranks) for share in placement] == [("a", (0, 1, 2, 3), 2), ("b", (0, 1), 1)]
+    assert packer.take(0) is None

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import zlib
 from collections import Counter
 
-from mttpy.api import ConfigError, Funclet, Host, Scope, funclet, write_atomically
+from mttpy.api import ConfigError, Funclet, Host, Scope, funclet
 
-from ..schedulers.host_sources import SOURCES, Hosts, expand_hostlist, hosts_of_the_run, setting
+from ..schedulers.host_sources import SOURCES, Hosts, expand_hostlist, hosts_of_the_run, kept_hostfile, setting
 
 
 def _own_share(scope: Scope, hosts: Hosts | None) -> Hosts | None:
     test = scope.context.test
     if hosts is None or test is None or not test.placement:
         return hosts
-    return hosts._replace(entries=tuple(Host(share.host, len(share.slots)) for share in test.placement))
+    return hosts._replace(entries=tuple(Host(share.host, share.ranks) for share in test.placement))
 
 
 def _names(scope: Scope, hosts: Hosts | None) -> list[str]:
@@ -135,10 +134,7 @@ def hostfile(scope: Scope) -> str:
     if share is whole:
         return setting(scope, "hostfile")
     text = "".join(f"{host.name}\n" * host.slots for host in share.entries)  # the one form that every launcher reads
-    path = scope.context.scratch / "hostfiles" / f"{len(text)}-{zlib.crc32(text.encode(errors='replace')):08x}"
-    if not scope.context.dry and not path.exists():
-        write_atomically(path, text)
-    return str(path)
+    return kept_hostfile(scope, text)
 
 
 @funclet()

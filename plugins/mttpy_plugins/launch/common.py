@@ -11,7 +11,7 @@ from typing import Literal
 
 from mttpy.api import Job, MttError, Placement, Step, parse_words
 
-Family = Literal["Open MPI", "MPICH", "other"]
+Family = Literal["Open MPI", "MPICH", "Intel MPI", "other"]
 
 
 def installed_program(step: Step, *names: str) -> str | None:
@@ -30,7 +30,9 @@ def family_of(step: Step, launcher: Sequence[str]) -> Family:
     banner = ended.output
     if re.search(r"Open ?(MPI|RTE)|PRRTE", banner):
         return "Open MPI"
-    if re.search(r"HYDRA|Intel\(R\) MPI", banner):
+    if "Intel(R) MPI" in banner:
+        return "Intel MPI"
+    if "HYDRA" in banner:
         return "MPICH"
     return "other"
 
@@ -48,7 +50,7 @@ def ranks_by_host(step: Step, job: Job, placement: Placement) -> dict[str, int]:
     need = job.need
     allocation = step.context.allocation
     if placement or allocation is None or not (need.nodes or need.ranks_per_node):
-        return {share.host: len(share.slots) for share in placement}
+        return {share.host: share.ranks for share in placement}
     hosts = allocation.hosts[: need.nodes or math.ceil(job.np / need.ranks_per_node)]
     each = need.ranks_per_node or math.ceil(job.np / len(hosts))
     return {host.name: min(each, job.np - each * at) for at, host in enumerate(hosts) if each * at < job.np}

@@ -15,9 +15,9 @@ from ..schedulers.host_sources import expand_hostlist, host_with_slots, read_hos
 from .cores import local_host
 from .programs import LIKE_MPIRUN
 
-_MPIRUNS = frozenset(name for each in LIKE_MPIRUN for name in each.programs)
+MPIRUNS = frozenset(name for each in LIKE_MPIRUN for name in each.programs)
 _OTHER_LAUNCHERS = frozenset(("ssh", "rsh", "pdsh", "clush", "aprun", "jsrun", "prun", "flux", "ibrun", "mpirun_rsh"))
-_LAUNCHERS = _MPIRUNS | _OTHER_LAUNCHERS | {"srun"}
+_LAUNCHERS = MPIRUNS | _OTHER_LAUNCHERS | {"srun"}
 _HOST_LISTS = ("-H", "-host", "--host", "-hosts", "--hosts")
 _HOST_FILES = ("-f", "-hostfile", "--hostfile", "-machinefile", "--machinefile")
 _MAPS = re.compile(r"-N|:|--?(map-?by|bynode|n?pernode|npersocket|ppn|perhost|rr|rf|rankfile|nolocal|app)|.*rmaps.*")
@@ -27,15 +27,15 @@ _SRUN_CHOOSES = re.compile(r"-[xrF].*|--(exclude|relative|nodefile|ntasks-per-no
 def hosts_of(step: Step, job: Job, placement: Placement, command: Command, launchers: Sequence[str]) -> dict[str, int]:
     allocation = step.context.allocation
     assert allocation is not None
-    share = {each.host: len(each.slots) for each in placement}
+    share = {each.host: each.ranks for each in placement}
     own = local_host(allocation, step.context.host_env) or os.uname().nodename
     here = {own: job.np}
     if os.path.basename(command.argv[0]) in _OTHER_LAUNCHERS:  # such as a wrapper's ssh
         return {}
-    launcher, options = _launcher_and_options(_words(command), job)
+    launcher, options = launcher_and_options(command, job)
     if launcher == "srun":
         return _of_srun(options, job.np, share, allocation)
-    if launcher in _MPIRUNS:
+    if launcher in MPIRUNS:
         slots = _named_hosts(step, options, own) or share or _managed_slots(allocation) or here
         if len(slots) > 1 and slots is not share and any(map(_MAPS.fullmatch, options)):
             return _if_all_are_full(slots, job.np)
@@ -53,11 +53,11 @@ def _words(command: Command) -> Sequence[str]:
     return command.argv
 
 
-def _launcher_and_options(words: Sequence[str], job: Job) -> tuple[str, list[str]]:
+def launcher_and_options(command: Command, job: Job) -> tuple[str, list[str]]:
     """The last launcher before the program, whose own arguments are no options. `--name=value` becomes two words."""
     launcher = ""
     options: list[str] = []
-    for word in words:
+    for word in _words(command):
         name = os.path.basename(word)
         if launcher and name and name == os.path.basename(job.executable):
             break

@@ -1,4 +1,4 @@
-"""Launch with the `mpirun` or `mpiexec` of the MPI under test: Open MPI 4 or 5, or MPICH and its relatives."""
+"""Launch with the `mpirun` or `mpiexec` of the MPI under test: Open MPI, or MPICH and its relatives."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ from collections.abc import Iterator, Mapping
 
 from mttpy.api import Command, Job, MttError, Placement, Step, hookimpl
 
+from ..schedulers.host_sources import kept_hostfile
 from .common import Family, family_of, installed_program, oversubscribed, program_words, ranks_by_host
 from .cores import core_count
 from .keys import LaunchKeys
+
+_HYDRAS = ("MPICH", "Intel MPI")
 
 
 @hookimpl
@@ -24,16 +27,16 @@ def launch(step: Step, keys: LaunchKeys, job: Job, placement: Placement, names: 
         raise MttError(f"there is no {' or '.join(names)} {where}", step.scope.origin("module"))
     family = family_of(step, launcher)
     argv = [*launcher, "-n", str(job.np)]
-    if hosts := ",".join(f"{host}:{ranks}" for host, ranks in _hosts(step, job, placement).items()):
-        argv += ["--host" if family == "Open MPI" else "-hosts", hosts]
+    if hosts := [f"{host}:{ranks}" for host, ranks in _hosts(step, job, placement).items()]:
+        argv += _host_option(step, family, hosts)
     if family == "Open MPI" and (oversubscribed(step, job, placement) or _needs_hyperthreads(step, job)):
         argv.append("--oversubscribe")
     env = {**step.env, **keys.env}
     mca = keys.mca
     if family == "other":  # the environment is all that can be relied on
         env |= {f"OMPI_MCA_{name}": value for name, value in mca.items()}
-    if family == "MPICH" and mca:
-        step.context.warn(f"{step.scope.origin('mca')}: mca has no effect on MPICH")
+    if family in _HYDRAS and mca:
+        step.context.warn(f"{step.scope.origin('mca')}: mca has no effect on {family}")
     argv += _settings(step, family, mca, keys.env)
     return Command((*argv, *keys.options, *program_words(step, job)), step.workdir, env)
 
@@ -55,6 +58,14 @@ def _hosts(step: Step, job: Job, placement: Placement) -> Mapping[str, int]:
     return ranks
 
 
+def _host_option(step: Step, family: Family, hosts: list[str]) -> tuple[str, str]:
+    if family == "Open MPI":
+        return "--host", ",".join(hosts)
+    if family == "Intel MPI":  # its -hosts would take `host:2` for a name
+        return "-machinefile", kept_hostfile(step.scope, "\n".join(hosts) + "\n")
+    return "-hosts", ",".join(hosts)
+
+
 def _settings(step: Step, family: Family, mca: Mapping[str, str], env: Mapping[str, str]) -> Iterator[str]:
     """A secret is passed by its name, and stays out of the arguments."""
     if family == "Open MPI":
@@ -64,5 +75,5 @@ def _settings(step: Step, family: Family, mca: Mapping[str, str], env: Mapping[s
         public = step.context.runner.redact(value) == value
         if family == "Open MPI":
             yield from ("-x", f"{name}={value}" if public else name)
-        elif family == "MPICH" and public:  # it passes on its whole environment anyway
+        elif family in _HYDRAS and public:  # it passes on its whole environment anyway
             yield from ("-genv", name, value)

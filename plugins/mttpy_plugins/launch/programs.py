@@ -48,6 +48,7 @@ SRUN = Launcher(
     programs=("srun",),
     noise=r"^srun: (error: .*(exited with exit code|terminated)|job step aborted)",
     refusals=refusals.SRUN,
+    exhausted=("Step limit reached for this job", "srun: error: Slurm job "),  # MaxStepCount; "... has expired"
 )
 LOADER = Launcher(name="ld.so", programs=(), refusals=(": error while loading shared libraries: ",))
 

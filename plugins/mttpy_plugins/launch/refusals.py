@@ -41,6 +41,7 @@ OPEN_MPI = (
     "A daemon failed to report back after being spawned",
     " while attempting to launch so we are aborting",
     "An ORTE daemon has unexpectedly failed after launch and before",
+    "srun returned non-zero exit status (256) from launching",
     "No available launching agents were found",
     # Mapping and binding
     "here are not enough slots available in the ",
@@ -96,7 +97,12 @@ SRUN = (
     "srun: fatal: ",
     "srun: error: Invalid ",
     "srun: error: invalid ",
+    "srun: error: --",  # options that exclude each other
     "srun: error: Only allocated ",
+    "srun: error: You asked for ",
+    "srun: error: Slurm job ",
+    "CPU binding outside of job step allocation",
+    "Unable to satisfy cpu bind request",
     "srun: error: Unable to create step",
     "srun: error: Unable to create job step",
     "srun: error: Unable to allocate resources",

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mttpy.api import Cancelled, Command, Job, MttError, Placement, Step, hookimpl, key, write_atomically
 
 from .common import family_of, installed_program, oversubscribed, program_words, ranks_by_host
 from .keys import LaunchKeys
 
-# Without a process manager that the library knows, each rank would run as a job of its own, and might pass.
-_PROCESS_MANAGERS = {"Open MPI": ("pmix",), "MPICH": ("pmi2", "pmix")}
 # srun gives the highest status of all ranks. Those that it ends after a first failure must not hide that one with 143.
 # The pause lets the other ranks set their trap first, and lets mttpy hear first if the whole job was cancelled.
 _RANK_SHELL = ("/bin/sh", "-c", 'trap : TERM; "$@" && exit; s=$?; sleep 0.3; exit $((s == 143 ? 1 : s))', "rank")
@@ -20,22 +18,22 @@ _LAYOUT_OF_THE_BATCH_JOB = ("SLURM_NTASKS_PER_NODE", "SLURM_NNODES", "SLURM_JOB_
 
 
 class SrunKeys(LaunchKeys):
-    srun_mpi: str = key("The value of `--mpi`. By default the one that this Slurm and the MPI share.", default="")
+    srun_mpi: str = key("The value of `--mpi`. By default SLURM_MPI_TYPE, or what the MPI knows.", default="")
 
 
 @hookimpl
 def mtt_test_run(step: Step, keys: SrunKeys, job: Job, placement: Placement) -> Command:
     srun = keys.command or ("srun",)
     argv = [*srun, f"--ntasks={job.np}", "--kill-on-bad-exit=1"]
-    if not any(option.startswith("--mpi") for option in keys.options):
-        manager = keys.srun_mpi or _process_manager(step, srun)
-        if manager:
-            argv.append(f"--mpi={manager}")
     env = {name: value for name, value in step.env.items() if name not in _LAYOUT_OF_THE_BATCH_JOB}
     env |= {f"OMPI_MCA_{name}": value for name, value in keys.mca.items()} | keys.env
+    if not any(option.startswith("--mpi") for option in keys.options):
+        manager = keys.srun_mpi or env.get("SLURM_MPI_TYPE") or _process_manager(step, srun, env)
+        if manager:
+            argv.append(f"--mpi={manager}")
     argv += _layout(step, job, placement)
-    if placement and "MTTPY_JOB_TMP" in env and "SLURM_JOBID" in env and not job.need.whole_nodes:
-        argv.append("--exact" if "--exact" in _answer(step, srun, "--help") else "--exclusive")
+    if job.need.cpus_per_rank > 1:
+        argv.append(f"--cpus-per-task={job.need.cpus_per_rank}")
     through = _RANK_SHELL if job.np > 1 else ()
     return Command((*argv, *keys.options, *program_words(step, job, through)), step.workdir, env)
 
@@ -61,21 +59,34 @@ def _layout(step: Step, job: Job, placement: Placement) -> list[str]:
     return [*options, f"--nodes={len(ranks)}", f"--ntasks-per-node={per_node}", f"--nodelist={','.join(ranks)}"]
 
 
-def _process_manager(step: Step, srun: Sequence[str]) -> str:
+def _process_manager(step: Step, srun: Sequence[str], env: Mapping[str, str]) -> str:
     """Empty for the site's default."""
-    mpirun = installed_program(step, "mpirun", "mpiexec")
-    if mpirun is None:
-        return ""
-    family = family_of(step, (mpirun,))
-    if family not in _PROCESS_MANAGERS:
+    wanted = _manager_of_the_mpi(step, env)
+    if not wanted:
         return ""
     offered = re.findall(r"\w+", _answer(step, srun, "--mpi=list"))
-    for manager in _PROCESS_MANAGERS[family]:
-        if manager in offered:
-            return manager
-    wanted = " or ".join(_PROCESS_MANAGERS[family])
-    message = f"{family} needs {wanted}, which `srun --mpi=list` does not offer; set srun_mpi, or use Mpirun"
+    if wanted in offered:
+        return wanted
+    message = f"this MPI needs {wanted}, which `srun --mpi=list` does not offer; set srun_mpi, or use Mpirun"
     raise MttError(message, step.scope.origin("module"))
+
+
+def _manager_of_the_mpi(step: Step, env: Mapping[str, str]) -> str:
+    """Without the one that its library knows, each rank would run as a job of its own, and might pass.
+
+    Empty for an MPI that comes with no mpirun of these families, such as Cray's.
+    """
+    mpirun = installed_program(step, "mpirun", "mpiexec")
+    family = family_of(step, (mpirun,)) if mpirun else "other"
+    if family == "Open MPI" or (family == "Intel MPI" and "pmix" in env.get("I_MPI_PMI_LIBRARY", "")):
+        return "pmix"
+    if family != "Intel MPI" and (mpichversion := installed_program(step, "mpichversion")):
+        configured = step.context.runner.query(mpichversion, env=step.env).output
+        if re.search(r"--with-pmi=pmix|--with-pmix(?!=no\b)", configured):
+            return "pmix"
+    if family == "other":
+        return ""
+    return "pmi2"
 
 
 def _answer(step: Step, srun: Sequence[str], option: str) -> str:

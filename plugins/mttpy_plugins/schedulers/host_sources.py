@@ -8,9 +8,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Allocation, ConfigError, Host, Keys, Scope, check_count, key
+from mttpy.api import Allocation, ConfigError, Host, Keys, Scope, check_count, digest, key, write_atomically
 
 
 class HostKeys(Keys, sections=["mtt"]):
@@ -160,6 +161,18 @@ def read_hostfile(scope: Scope, file: str) -> Hosts | None:
     return Hosts("hostfile", tuple(entries), sum(host.slots for host in entries))
 
 
+def kept_file(scope: Scope, path: Path, text: str, mode: int = 0o666) -> str:
+    """For a path that is named after its text. The file is never replaced, since other hosts may be reading it."""
+    if not scope.context.dry and not path.exists():
+        write_atomically(path, text, mode)
+    return str(path)
+
+
+def kept_hostfile(scope: Scope, text: str) -> str:
+    """It stays in the scratch, so that the command can be repeated."""
+    return kept_file(scope, scope.context.scratch / "hostfiles" / digest(text), text)
+
+
 def hostlist(scope: Scope) -> Hosts | None:
     entries = tuple(map(host_with_slots, setting(scope, "hostlist").replace(",", " ").split()))
     if not entries:
@@ -195,5 +208,5 @@ def hosts_of_the_run(scope: Scope) -> Hosts | None:
 
 
 def _is_the_same(one: Allocation, other: Allocation) -> bool:
-    """GPUs aside."""
+    """By names and slots."""
     return one.kind == other.kind and [host[:2] for host in one.hosts] == [host[:2] for host in other.hosts]

@@ -8,6 +8,9 @@ from typing import NamedTuple
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 LOOPBACK = {"UCX_NET_DEVICES": "lo", "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_btl_tcp_if_include": "lo"}
 
+# For a program that is no MPI's. Debian unstable's Slurm has no PMIx.
+SRUN_MODULE = "module = Srun\nsrun_mpi = none"
+
 # It stays until as many ranks as $TOGETHER have arrived, which proves that they ran at the same time.
 WHERE = """\
 #!/bin/sh
@@ -54,6 +57,11 @@ def ini(mtt, details, run="", prefix="", program=WHERE, top=""):
 def ranks(result):
     lines = re.findall(r"^rank\|(.*)$", Path(result.log).read_text(), re.MULTILINE)
     return [Rank(*line.split("|")) for line in lines]
+
+
+def cpus_of(rank):
+    spans = [span.split("-") for span in rank.cpus.split(",")]
+    return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}
 
 
 def passed(ran):

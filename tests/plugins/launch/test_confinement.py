@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mttpy_plugins.launch import cores
-from plugins.launch.ranks import ini, mpi_prefix, passed, ranks
+from plugins.launch.ranks import cpus_of, ini, mpi_prefix, passed, ranks
 
 EXEC = "exec = mpirun {} -np &test_np() &test_executable()"
 CPUS = cores.cpus_by_core()
@@ -53,6 +53,48 @@ def test_the_slots_of_a_hostlist(mtt, require, mpi):
     assert len({ranks(test)[0].cpus for test in tests}) == 2
 
 
+@pytest.mark.parametrize("jobs", ["1", "2"])
+@pytest.mark.parametrize(
+    ("mpi", "details", "run"),
+    [
+        ("system", EXEC.format(""), "cpus_per_rank = 2"),
+        ("ompi5", "module = Mpirun", "simple_all:cpus_per_rank = 2"),
+        ("system", EXEC.format("--map-by slot:PE=2 --bind-to core"), ""),
+        ("ompi5", EXEC.format("--map-by slot:PE=2"), ""),
+    ],
+)
+def test_a_threaded_rank_has_its_cpus(mtt, require, mpi, details, run, jobs):
+    path = ini(mtt, details, f"np = 1\n{run}", mpi_prefix(mpi, require))
+    (test,) = passed(mtt.run(path, "-j", jobs))
+    assert len(cpus_of(ranks(test)[0])) >= 2
+
+
+@pytest.mark.parametrize(("mpi", "option"), [("system", "--cpu-set 1 --bind-to core"), ("mpich", "-bind-to user:1")])
+def test_a_binding_of_the_commands_own_is_kept_and_has_the_host_to_itself(mtt, require, mpi, option):
+    path = ini(
+        mtt, f"exec = mpirun {option} -np 1 ./where", "np = 1\nargv = &enumerate(a, b)", mpi_prefix(mpi, require)
+    )
+    first, second = sorted(passed(mtt.run(path, "-j", "2")), key=lambda test: test.started)
+    assert first.started + first.duration <= second.started
+    assert ranks(first)[0].cpus == ranks(second)[0].cpus != str(CPUS[0])
+
+
+@pytest.mark.parametrize(("option", "each"), [("", 1), ("--bind-to none", 2)])
+def test_unbound_ranks_have_the_whole_share(mtt, require, option, each):
+    (test,) = passed(mtt.run(ini(mtt, EXEC.format(option), "np = 2", mpi_prefix("system", require)), "-j", "2"))
+    assert [len(cpus_of(rank)) for rank in ranks(test)] == [each, each]
+
+
+def test_cpus_per_rank_counts_in_the_default_np_and_must_fit(mtt):
+    mtt.write("t", "#!/bin/sh\n")
+    text = "[MTT]\nhostlist = a:5 b:3\n[Test run: r]\nsimple_all:tests = ./t\ncpus_per_rank = {}\n"
+    assert [(test.np, test.status) for test in mtt.run(text.format(2)).tests] == [(3, "pass")]
+    (test,) = mtt.run(text.format(6)).tests
+    assert test.status == "error" and "cpus_per_rank = 6" in test.reason
+    ran = mtt.run(text.format(0))
+    assert ran.status == 2 and ":5" in ran.err and "1 or more" in ran.err
+
+
 def test_slots_share_out_the_cpus():
     assert cores.cpus_of([1, 2], 4, [0, 4, 1, 5, 2, 6, 3, 7]) == (1, 5, 2, 6)
     assert cores.cpus_of([3], 4, [0, 1]) == ()
@@ -81,3 +123,10 @@ def test_another_host_finds_the_same_cpus_as_this_one(shares, local_rank, slots,
     argv = ["sh", script, shares, "sh", "-c", "echo $CUDA_VISIBLE_DEVICES; taskset -p $$"]
     words = subprocess.run(argv, env=env, check=True, capture_output=True, text=True).stdout.split()
     assert (words[0], int(words[-1], 16)) == (gpus, sum(1 << CPUS[slot] for slot in slots))
+
+
+def test_a_test_that_waits_for_a_larger_share_keeps_its_service_and_its_tries(mtt, require):
+    run = "np = 1\nretries = 1\nservices = idle\n[Service: idle]\ncommand = sleep 600"
+    path = ini(mtt, EXEC.format("--map-by slot:PE=2"), run, mpi_prefix("system", require))
+    (test,) = passed(mtt.run(path, "-j", "2"))
+    assert (len(cpus_of(ranks(test)[0])), test.attempts) == (2, ())

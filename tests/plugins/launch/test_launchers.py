@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -68,6 +69,15 @@ def test_a_missing_launcher_is_never_taken_from_path(mtt, require):
     ran = mtt.run(ini(mtt, "module = Oshrun", "np = 1", mpi_prefix("mpich", require)))
     assert (ran.status, ran.tests[0].status) == (1, "error")
     assert "there is no oshrun" in ran.tests[0].reason
+
+
+def test_intel_mpi_gets_its_hosts_in_a_machine_file(mtt):
+    script = (
+        '#!/bin/sh\n[ "$1" = --version ] && exec echo "Intel(R) MPI Library"\n[ "$3" = -machinefile ] && cat "$4"\n'
+    )
+    details = f"module = Mpirun\ncommand = {mtt.write('intel', script)}"
+    (test,) = passed(mtt.run(ini(mtt, details, "np = 3", top="hostlist = a:1 b:2")))
+    assert Path(test.log).read_text() == "a:1\nb:2\n"
 
 
 def test_a_bad_setting_is_reported_with_its_line(mtt, require):

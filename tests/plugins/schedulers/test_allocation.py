@@ -34,6 +34,7 @@ def describe(mtt, mtt_step):
     return describe
 
 
+@pytest.mark.every_slurm
 def test_a_real_job(allocate, mtt, mtt_step):
     job = allocate("-N2", "--ntasks-per-node=3", "--time=1-2:03")
     found = mtt_allocation(mtt_step().scope, SlurmKeys())

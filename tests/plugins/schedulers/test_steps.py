@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import time
 from collections import Counter
@@ -7,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from plugins.launch.ranks import ini, mpi_prefix, passed, ranks
+from plugins.launch.ranks import SRUN_MODULE, ini, mpi_prefix, passed, ranks
 
 MPIRUN = "exec = mpirun -np &test_np() ./where"
 SRUN = "exec = srun -n &test_np() ./where"
@@ -19,11 +20,12 @@ int main(void) { int n; MPI_Init(0, 0); MPI_Comm_size(MPI_COMM_WORLD, &n); MPI_F
 """
 
 
+@pytest.mark.every_slurm
 @pytest.mark.parametrize(
     ("mpi", "details"),
     [
         ("system", SRUN),
-        ("system", "module = Srun"),
+        ("system", SRUN_MODULE),
         ("system", MPIRUN),
         ("system", "module = Mpirun"),
         ("ompi5", MPIRUN),
@@ -39,6 +41,32 @@ def test_tests_run_together_on_their_own_nodes_though_the_job_has_all_the_memory
     for test in tests:
         assert Counter(rank.node for rank in ranks(test)) == test.hosts
     assert Counter(rank.node for test in tests for rank in ranks(test)) == {f"n{n}": 4 for n in (1, 2, 3, 4)}
+
+
+@pytest.mark.every_slurm
+@pytest.mark.parametrize(
+    ("details", "np", "jobs"),
+    [
+        ("exec = srun -N 2 -n &test_np() ./where -N 2 -c 1", 3, "auto"),
+        ("exec = {srun} --nodes=2 ./where -N 2 -c 1", 2, "1"),
+        ("exec = <<EOT\ntrue\n{srun} --mpi none -N2 --ntasks-per-node 2 ./where -N 2 -c 1\nEOT", 4, "auto"),
+        ("exec = <<EOT\nfor n in 1 2; do srun -N1 -n1 true; done\nsrun -N2 -m block ./where -N 2 -c 1\nEOT", 4, "auto"),
+    ],
+)
+def test_a_command_may_name_its_number_of_nodes(mtt, allocate, require, details, np, jobs):
+    details = details.format(srun=shutil.which("srun"))
+    path = ini(mtt, details, f"np = {np}\nnodes = 2\nrepeat = 3", mpi_prefix("system", require))
+    allocate(*FOUR_BY_FOUR)
+    for test in passed(mtt.run(path, "-j", jobs)):
+        assert len(test.hosts) == 2 and Counter(rank.node for rank in ranks(test)) == test.hosts
+        assert {rank.arguments for rank in ranks(test)} == {"-N 2 -c 1"}
+
+
+@pytest.mark.every_slurm
+def test_more_nodes_than_the_share_has_is_a_refusal(mtt, allocate, require):
+    path = ini(mtt, "exec = srun -N 2 -n 2 ./where", "np = 2", mpi_prefix("system", require))
+    allocate(*FOUR_BY_FOUR)
+    assert [(test.status, test.cause) for test in mtt.run(path, "-j", "auto").tests] == [("error", "launch_refused")]
 
 
 @pytest.mark.parametrize("details", ["module = Srun", "module = Mpirun", MPIRUN])
@@ -61,7 +89,7 @@ def test_more_ranks_than_slots(mtt, allocate, require, details, layout):
     assert (len(ranks(test)), len({rank.node for rank in ranks(test)})) == (test.np, test.np - 1)
 
 
-@pytest.mark.parametrize("mpi", ["system", "mpich"])
+@pytest.mark.parametrize("mpi", ["system", pytest.param("mpich", marks=pytest.mark.every_slurm)])
 def test_srun_joins_the_ranks_into_one_job(mtt, allocate, require, mpi):
     prefix = mpi_prefix(mpi, require)
     path = ini(mtt, "module = Srun\nenv = UCX_TLS=tcp,self", "np = 2", prefix)
@@ -72,6 +100,7 @@ def test_srun_joins_the_ranks_into_one_job(mtt, allocate, require, mpi):
     passed(mtt.run(path))
 
 
+@pytest.mark.every_slurm
 @pytest.mark.parametrize(("ending", "status", "code"), [("exit 77", "skip", 77), ("kill -ABRT $$", "fail", 134)])
 def test_the_first_rank_to_fail_ends_the_others_and_gives_the_status(mtt, allocate, require, ending, status, code):
     program = f"""#!/bin/sh
@@ -80,7 +109,7 @@ if [ $SLURM_PROCID = 1 ]; then touch "$ARRIVALS/1"; exec sleep 600; fi
 until [ -e "$ARRIVALS/1" ]; do sleep 0.05; done
 {ending}
 """
-    path = ini(mtt, "module = Srun", "np = 2", mpi_prefix("system", require), program)
+    path = ini(mtt, SRUN_MODULE, "np = 2", mpi_prefix("system", require), program)
     allocate("-N2")
     assert [(test.status, test.exit_code) for test in mtt.run(path).tests[:1]] == [(status, code)]
 
@@ -92,6 +121,26 @@ def test_srun_refuses_an_mpi_that_it_cannot_join(mtt, require):
     assert test.status == "error" and "needs pmix" in test.reason
 
 
+@pytest.mark.parametrize(
+    ("programs", "env", "manager"),
+    [
+        ({"mpirun": "HYDRA build details"}, {}, "pmi2"),
+        ({"mpirun": "HYDRA build details"}, {"SLURM_MPI_TYPE": "cray_shasta"}, "cray_shasta"),
+        ({"mpirun": "Intel(R) MPI Library"}, {"I_MPI_PMI_LIBRARY": "/lib/libpmix.so"}, "pmix"),
+        ({"mpichversion": "MPICH configure: --with-pmix=/usr"}, {}, "pmix"),
+        ({"mpichversion": "MPICH configure: --with-pm=none"}, {}, None),
+    ],
+)
+def test_the_process_manager_fits_the_mpi(mtt, programs, env, manager):
+    for name, banner in {"mpicc": "", **programs}.items():
+        mtt.write(f"mpi/bin/{name}", f"#!/bin/sh\necho '{banner}'\n")
+    srun = mtt.write("any-srun", "#!/bin/sh\necho none pmi2 pmix cray_shasta\n")
+    path = ini(mtt, f"module = Srun\ncommand = {srun}", "np = 1", mtt.folder / "mpi")
+    (test,) = passed(mtt.run(path, env=env))
+    assert re.findall(r"--mpi=(\w+)", test.command) == ([manager] if manager else [])
+
+
+@pytest.mark.every_slurm
 def test_waiting_for_a_step_is_not_charged(mtt, allocate, ask, require):
     path = ini(mtt, SRUN, "np = 1\ntimeout = 1", mpi_prefix("system", require))
     job = allocate("-N1", "-n1")
@@ -105,6 +154,7 @@ def test_waiting_for_a_step_is_not_charged(mtt, allocate, ask, require):
     assert "had to wait" in test.notes[0]
 
 
+@pytest.mark.every_slurm
 def test_a_step_that_never_starts_times_out(mtt, allocate, require):
     path = ini(mtt, SRUN, "np = 1\ntimeout = 0.5", mpi_prefix("system", require), top="slurm_step_wait = 0.5")
     allocate("-N1", "-n1")
@@ -113,6 +163,7 @@ def test_a_step_that_never_starts_times_out(mtt, allocate, require):
         assert [(test.status, test.cause) for test in mtt.run(path).tests] == [("timeout", "launch_refused")]
 
 
+@pytest.mark.every_slurm
 def test_a_hung_step_is_traced_and_ended_on_every_node_and_no_other_is(mtt, allocate, ask, require):
     require("mpirun", "gdb")
     # A stopped srun passes no signal on.
@@ -120,7 +171,7 @@ def test_a_hung_step_is_traced_and_ended_on_every_node_and_no_other_is(mtt, allo
     details = "exec = <<EOT\nsrun --exact -N2 -n2 ./where &\nsleep 0.7; kill -STOP $!; wait\nEOT"
     top = "docommand_timeout_backtrace_program = gdb\nkill_grace = 0"
     path = ini(mtt, details, "np = 2\ntimeout = 1", program=program, top=top)
-    job = allocate("-N2", "--ntasks-per-node=2")
+    job = allocate("-N2", "--exclusive")
     argv = ["srun", "--exact", "-N1", "-n1", "sh", "-c", "echo; exec cat"]
     with subprocess.Popen(argv, env=mtt.env, stdin=-1, stdout=-1) as bystander:
         bystander.stdout.readline()
@@ -132,4 +183,4 @@ def test_a_hung_step_is_traced_and_ended_on_every_node_and_no_other_is(mtt, allo
     output = "".join(Path(each).read_text() for each in (test.log, *test.files.values()))
     traced = re.findall(r"--- (n\d): process (\d+) \(sleep\)", output)
     assert sorted(node for node, _ in traced) == ["n1", "n2"] and {int(pid) for _, pid in traced} == set(pids)
-    assert len(re.findall(r"#0 .*nanosleep", output)) == 2
+    assert len(re.findall(r"#[01] .*clock_nanosleep", output)) == 2
