@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import pluggy
 
 from .batch import BatchJob, JobState, Queued, Scheduler
-from .commands import Command
+from .commands import Command, Exit
 from .ini import IniFile, Translated
 from .jobs import Allocation, Job, Launcher, Placement
 from .keys import Needs
@@ -164,6 +164,14 @@ def mtt_timeout(step: Step, keys: Any, job: Job, pids: Sequence[int]) -> float |
 @Hook(for_plugins=True, firstresult=False).declare
 def mtt_killed(step: Step, keys: Any, pids: Sequence[int]) -> None:
     """mttpy had to end these local processes. End what they started on other hosts, and return when it is gone."""
+
+
+@Hook(for_plugins=True).declare
+def mtt_ended(step: Step, ended: Exit) -> Mapping[str, int] | None:
+    """A test's or step's command has ended in any way, on an allocation that is not `local`.
+
+    End what it has left with the scheduler. Return the ranks that it had on each host, if only the scheduler knows.
+    """
 
 
 @Hook(for_plugins=True, firstresult=False).declare

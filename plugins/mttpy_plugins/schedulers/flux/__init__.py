@@ -1,0 +1,1 @@
+"""Running inside a Flux instance, and submitting to one."""
