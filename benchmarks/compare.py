@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from workloads import PRODUCT, PRODUCT_FLOOR, SCALE, Suite
+from workloads import FLUX, PRODUCT, PRODUCT_FLOOR, SCALE, SRUN, Suite
 
 MTTPY = str(Path(sys.executable).with_name("mttpy"))
 PEERS = ("perl", "pymtt", "reframe")
@@ -45,7 +45,8 @@ WORK = {
     "script": Work("200 by script, HTML", Suite(200, through_script=True), ("perl", "floor"), [Goal("perl", 5)]),
     "scripts": Work("2,000 by script, HTML", Suite(2000, through_script=True), ("perl", "floor"), [Goal("perl")]),
     "flagship": Work("UCX's INI on stand-ins", None, ("perl",), [Goal("perl")]),
-    "srun": Work("64 x sleep 1 by srun", Suite(64, "sleep 1", srun=True, jobs="auto"), ALL, [Goal("floor", 1.1)]),
+    "srun": Work("64 x sleep 1 by srun", Suite(64, "sleep 1", launch=SRUN, jobs="auto"), ALL, [Goal("floor", 1.1)]),
+    "flux": Work("64 x sleep 1 by Flux", Suite(64, "sleep 1", launch=FLUX, jobs="auto"), ALL, [Goal("floor", 1.1)]),
     "flood": Work("200 MB of output", Suite(1, FLOOD), ALL, [Goal("reframe", 2.5)]),
     "product": Work("100,000 values", None, ("perl", "floor"), [Goal("perl", 3)]),
 }
@@ -168,7 +169,11 @@ def main() -> None:
     parser.add_argument("--flagship", metavar="PATH", help="the check-flagship program")
     parser.add_argument("--repeat", type=int, default=5, help="the median of so many runs is shown")
     args = parser.parse_args()
-    unavailable = {"flagship": not args.flagship, "srun": "SLURM_JOB_ID" not in os.environ}
+    unavailable = {
+        "flagship": not args.flagship,
+        "srun": "SLURM_JOB_ID" not in os.environ,
+        "flux": "FLUX_URI" not in os.environ,
+    }
     print("| Work | mttpy | Perl MTT | pymtt | ReFrame | Floor | Ratios |\n|---|---|---|---|---|---|---|")
     for name in args.work or [name for name in (*WORK, "scale") if not unavailable.get(name)]:
         with tempfile.TemporaryDirectory() as folder:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
+import subprocess
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,13 +88,29 @@ list(ThreadPoolExecutor({at_once}).map(start, names) if {at_once} > 1 else map(s
 """
 
 
+class Launch(NamedTuple):
+    """Two ranks through a scheduler."""
+
+    command: str  # for the peers and the floor
+    details: str  # for mttpy
+    slots: Callable[[], int]  # of the allocation
+
+
+def flux_cores() -> int:
+    return int(subprocess.check_output(["flux", "resource", "list", "-s", "up", "-no", "{ncores}"]))
+
+
+SRUN = Launch(command="srun --exact -N1 -n2", details="module = Srun\nsrun_mpi = none", slots=lambda: 16)
+FLUX = Launch(command="flux run -N1 -n2", details="module = Flux\nflux_pmi = simple", slots=flux_cores)
+
+
 class Suite(NamedTuple):
     """So many copies of one program."""
 
     count: int
     program: str = ""  # a shell script; by default `true` itself
     through_script: bool = False  # with an HTML report that is kept current
-    srun: bool = False
+    launch: Launch | None = None
     jobs: str = "1"
 
     def write(self, folder: Path) -> None:
@@ -107,23 +125,29 @@ class Suite(NamedTuple):
             shutil.copy(shutil.which("true") or "/bin/true", first)
         for number in range(1, self.count):
             os.link(first, programs / f"test{number}")
-        launcher = "srun --exact -N1 -n2" if self.srun else ""
+        launcher = self.launch.command if self.launch else ""
         mtt = MTT.format(
             settings="save_intermediate_report = 1" * self.through_script,
             launcher=SCRIPT if self.through_script else f"{launcher} &test_executable()",
             programs=programs,
-            np=2 if self.srun else 1,
+            np=2 if self.launch else 1,
             reporter="[Reporter: html]\nmodule = HTMLReport" * self.through_script,
         )
         (folder / "mtt.ini").write_text(mtt)
-        (folder / "mttpy.ini").write_text(
-            mtt.replace(f"exec = {launcher} &test_executable()", "module = Srun\nsrun_mpi = none") if self.srun else mtt
-        )
+        if self.launch:
+            mtt = mtt.replace(f"exec = {launcher} &test_executable()", self.launch.details)
+        (folder / "mttpy.ini").write_text(mtt)
         (folder / "pymtt.ini").write_text(PYMTT.format(programs=programs, launcher=launcher or "env"))
         (folder / "suite.py").write_text(REFRAME.format(programs=programs, launcher=launcher))
         words = ["bash", "-c", '"$0"; exit'] if self.through_script else launcher.split()
-        at_once = 8 if self.srun else 1 if self.jobs == "1" else len(os.sched_getaffinity(0))
-        (folder / "floor.py").write_text(FLOOR.format(programs=programs, launcher=words, at_once=at_once))
+        (folder / "floor.py").write_text(FLOOR.format(programs=programs, launcher=words, at_once=self.at_once()))
+
+    def at_once(self) -> int:
+        if self.launch:
+            return self.launch.slots() // 2
+        if self.jobs == "1":
+            return 1
+        return len(os.sched_getaffinity(0))
 
 
 PRODUCT = "[MTT]\nvalue = " + "-".join(["&step(0, 9)"] * 5) + "\n"
