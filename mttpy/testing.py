@@ -17,7 +17,7 @@ from mttpy.standalone import standalone
 from mttpy.store.scratch import runs
 
 # Left out of the environment, so that a test gives the same answer inside a batch job, a container or a CI system.
-_AMBIENT = ("SLURM_", "PBS_", "LSB_", "MTT_OPT_", "GITHUB_", "TF_BUILD", "AGENT_ID", "PYTHONUNBUFFERED")
+_AMBIENT = ("SLURM_", "FLUX_", "PBS_", "LSB_", "MTT_OPT_", "GITHUB_", "TF_BUILD", "AGENT_ID", "PYTHONUNBUFFERED")
 
 
 class Ran(NamedTuple):

@@ -1,7 +1,5 @@
 """Telling a job number from a setting by what it does: it is new in every run, and does not return."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence

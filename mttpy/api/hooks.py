@@ -140,7 +140,7 @@ def mtt_allocation(scope: Scope, keys: Any) -> Allocation | None:
 
 @Hook(for_plugins=True, firstresult=False, passes_on="command").declare
 def mtt_confine(step: Step, keys: Any, job: Job, placement: Placement, command: Command) -> Command | None:
-    """With `-j`: the command, changed to stay on its share of the allocation."""
+    """With `-j` or a layout: the command, changed to stay on its share. Raise `NeedsMore` if that is too small."""
 
 
 @Hook(for_plugins=True).declare

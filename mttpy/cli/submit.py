@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "mttpy submit -f FILE [options] [key=value ...]"
     parser.allow_abbrev = False
     add = parser.add_argument
-    add("--scheduler", metavar="NAME", help="by default the first that this host has")
+    add("--scheduler", metavar="NAME", help="by default the one whose job this is, or the first on PATH")
     add("--shards", type=arguments.checked(_count), metavar="K", help="build once, then test in K jobs of this size")
     add("--wait", "--follow", action="store_true", help="show the job's output, and exit with its status")
     add("--dry-run", action="store_true", help="print the batch scripts and submit nothing")
@@ -102,7 +102,8 @@ def _scheduler(schedulers: Sequence[Scheduler], name: str | None) -> Scheduler:
         raise ConfigError("no plugin can submit batch jobs; see `mttpy plugins`")
     if name is None:
         installed = [each for each in usable.values() if shutil.which(each.submit_program)]
-        return (installed or list(usable.values()))[0]
+        around = [each for each in installed if not os.environ.keys().isdisjoint(each.job_id_variables)]
+        return (around or installed or list(usable.values()))[0]
     if name.lower() not in usable:
         raise ConfigError(f"--scheduler: expected one of {', '.join(usable)}{did_you_mean(name, usable)}")
     return usable[name.lower()]

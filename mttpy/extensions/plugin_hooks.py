@@ -10,6 +10,7 @@ from mttpy.api import (
     Allocation,
     BatchJob,
     Command,
+    Exit,
     IniFile,
     Job,
     JobState,
@@ -62,6 +63,9 @@ class PluginHooks:
 
     def killed(self, settings: Scope, step: Step, pids: Sequence[int]) -> None:
         self._call("mtt_killed", Call(scope=settings, on_error=_noted_with(step)), step=step, keys=None, pids=pids)
+
+    def ended(self, step: Step, ended: Exit) -> Mapping[str, int]:
+        return self._call("mtt_ended", Call(on_error=_noted_with(step)), step=step, ended=ended) or {}
 
     def result(self, result: Result, warn: Callable[[str], None]) -> None:
         if not self._registry.manager.hook.mtt_result.get_hookimpls():  # as in most runs

@@ -1,7 +1,5 @@
 """Digests of inputs. While one stays the same, a product is reused, or a resumed run keeps a result."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re

@@ -45,6 +45,10 @@ DEFAULT_TIMEOUT = 30.0
 
 _COUNTED_FROM = 150_000  # so many launches are counted first: a million would take a gigabyte to refuse
 _SETTINGS: Mapping[str, Callable[[str], object]] = {"timeout": parse_duration, "wdir": str, "xfail": str}
+_CI_JOB_NUMBERS = (
+    *("BUILD_NUMBER", "BUILD_ID", "BUILD_TAG", "BUILD_BUILDID", "BUILD_BUILDNUMBER"),  # Jenkins, and Azure
+    *("GITHUB_RUN_ID", "GITHUB_RUN_NUMBER", "CI_JOB_ID", "CI_PIPELINE_ID", "CI_PIPELINE_IID"),  # GitHub, and GitLab
+)
 _SCRIPTS_OF_EACH_TEST = ("before_each_exec", "after_each_exec")
 
 V = TypeVar("V", Variant, KeyTexts)
@@ -82,12 +86,14 @@ class JobPlan:
         self._params = node.params
         self._alone = self._runs_alone(project)
         self._constant: dict[str, tuple[JobKeys, float | None] | None] = {}
+        self._plain: dict[str, Sequence[Variant]] = {}
         self._needs: dict[tuple[int, JobKeys], Need] = {}
         self._occurrences: dict[str, int] = {}
         self._folders = _work_folders(scope)
         self._scrub = functools.partial(_without_folders, self._folders)
         self._scrub_choices = functools.lru_cache(1024)(self._scrub)  # a launcher's are the same for most tests
         self._job_id_variables = [name for each in project.hooks.schedulers() for name in each.job_id_variables]
+        self._job_id_variables += _CI_JOB_NUMBERS
         self._job_ids = {value for name in self._job_id_variables if (value := scope.context.env.get(name))}
 
     def _runs_alone(self, project: Project) -> bool:
@@ -161,14 +167,18 @@ class JobPlan:
 
     def _of_case(self, case_number: int, case: Case) -> Iterator[_Point]:
         test = Test(case.executable, case.key_prefix)
-        for np_number, np_variant in enumerate(self._values(self.scope.replace(test=test), case, "np")):
+        nps = self._plain_values(case, "np") or self._values(self.scope.replace(test=test), case, "np")
+        for np_number, np_variant in enumerate(nps):
             np = convert(self.scope, own_key(self.scope, case.key_prefix, "np"), np_variant.text, _process_count)
             env = {**self.scope.context.env, **self.test_variables(case.executable, np)}
-            scope = self.scope.replace(test=test._replace(np=np), env=env)
-            argvs = self._values(scope, case, "argv")
-            stable_argvs = self._stable(argvs, lambda scope: self._values(scope, case, "argv"), scope)
+            argvs = stable_argvs = self._plain_values(case, "argv")
+            if not argvs:
+                scope = self.scope.replace(test=test._replace(np=np), env=env)
+                argvs = self._values(scope, case, "argv")
+                stable_argvs = self._stable(argvs, lambda scope: self._values(scope, case, "argv"), scope)
             for argv_number, argv in enumerate(argvs):
-                own_scope = scope.replace(test=Test(case.executable, case.key_prefix, np=np, argv=argv.text.strip()))
+                own_test = Test(case.executable, case.key_prefix, np=np, argv=argv.text.strip())
+                own_scope = self.scope.replace(test=own_test, env=env)
                 keys, timeout = self._job_keys(own_scope, case)
                 if not keys.np_ok:
                     continue
@@ -220,9 +230,18 @@ class JobPlan:
             return program, point.np, self._scrub(point.stable_argv.choices)
         return program, point.np, self._scrub(point.stable_argv.text.split())
 
-    def _values(self, scope: Scope, case: Case, key: str) -> Sequence[Variant]:
+    def _plain_values(self, case: Case, key: str) -> Sequence[Variant]:
+        """Nothing if they must be evaluated for this test."""
         if key in case.settings:
             return [Variant(case.settings[key])]
+        name = own_key(self.scope, case.key_prefix, key)
+        if name not in self._plain:
+            text = self._section.get(name, "")
+            is_plain = "&" not in text and "@" not in text and (key != "np" or text.strip())
+            self._plain[name] = list(self.scope.variants(name)) if is_plain else []
+        return self._plain[name]
+
+    def _values(self, scope: Scope, case: Case, key: str) -> Sequence[Variant]:
         found = scope.variants(own_key(scope, case.key_prefix, key))
         if key != "np" or len(found) > 1 or found[0].text.strip():
             return found
@@ -231,7 +250,7 @@ class JobPlan:
         return _default_np(scope, own_key(scope, case.key_prefix, "cpus_per_rank"))
 
     def _stable(self, variants: Sequence[V], evaluate: Callable[[Scope], Sequence[V]], scope: Scope) -> Sequence[V]:
-        """The variants as they would be in any batch job, so that ids do not change with its number."""
+        """The variants as they would be in any batch or CI job, so that ids do not change with its number."""
         if self._job_ids and any(job_id in str(each) for job_id in self._job_ids for each in variants):
             env = {**scope.context.env, **dict.fromkeys(self._job_id_variables, "0")}
             neutral = evaluate(scope.replace(env=env, dry=True))
@@ -355,6 +374,7 @@ def _without_folders(folders: re.Pattern[str], parts: Sequence[object]) -> str:
     return folders.sub("", text)
 
 
+@functools.lru_cache(maxsize=64)
 def _process_count(text: str) -> int:
     count = re.fullmatch(r"0*([1-9][0-9]{0,8})(\.0*)?", without_trailer(text).strip())
     if not count:

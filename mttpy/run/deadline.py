@@ -52,7 +52,7 @@ def deadline(began: float, limit: float | None, allocation: Allocation | None) -
     return Deadline(limit=limit, limit_ends=began + limit, allocation_ends=allocation_ends)
 
 
-def watch(work: Callable[[], T], tick: Callable[[], None], stop: Stop, end: Deadline | None) -> T:
+def watch(work: Callable[[], T], tick: Callable[[], None], stop: Stop, end: Deadline | None, clock: Clock) -> T:
     """Call `tick` several times a second until `work` is over. Returns or raises what that did."""
     crashes: list[BaseException] = []
     returned: list[T] = []
@@ -65,7 +65,6 @@ def watch(work: Callable[[], T], tick: Callable[[], None], stop: Stop, end: Dead
             crashes.append(error)
         over.set()
 
-    clock = Clock()
     threading.Thread(target=guarded, name="mttpy-work", daemon=True).start()
     while not over.is_set():
         try:
@@ -78,7 +77,6 @@ def watch(work: Callable[[], T], tick: Callable[[], None], stop: Stop, end: Dead
         except Exception as error:  # the work must not be left running
             crashes.append(error)
             stop.request(str(error), now=True)
-    clock.close()
     if crashes:
         raise crashes[0]
     return returned[0]

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Cancelled, Command, Exit, Job, Placement, Result, Scope, Step, Test, file_name
+from mttpy.api import Cancelled, Command, Exit, Job, Placement, Result, Scope, Step, Test, file_name, human_duration
 from mttpy.plan.environment import LIMITS
 from mttpy.plan.jobs import Launch
 from mttpy.plan.launchers import command_text
@@ -34,6 +34,11 @@ class Launched(NamedTuple):
     time_limit: float | None  # that the command was given
     trial: Callable[[], Exit | None] | None = None  # calls `try_launch`; None if the command has no launcher
     wrong_mpi: str = ""  # what is wrong with the other programs that its launcher was given
+
+
+class _Ended(NamedTuple):
+    exit: Exit
+    hosts: Mapping[str, int]  # empty unless a scheduler chose them
 
 
 def launch_test(section: Section, launch: Launch, placement: Placement, step: Step) -> Launched:
@@ -67,10 +72,14 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
         run.limits.pace(allocation)
     run.recorder.started(result, section.keys.show_output)
     started = time.time()
-    ended = _supervise(section, job, command, step, remote)
+    ended, hosts = _supervise(section, job, command, step, remote)
+    if hosts:
+        result = result._replace(hosts=hosts)
 
     if ended.killed and not (ended.timed_out or ended.cancelled):
         step.notes.append(f"it left {len(ended.killed)} process(es) running, which were ended")
+    if ended.suspended:
+        step.notes.append(f"it was suspended for {human_duration(ended.suspended)}, which its time leaves out")
     step = step.replace(test=test._replace(command=result.command), exit=ended, log=step.log)
     result = result._replace(
         exit_code=ended.code, signal=ended.signal, started=started, duration=round(ended.duration, 6)
@@ -86,7 +95,7 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
 
     def run_alike(command: Command) -> Exit:
         command = step.core.wrap(step, _confined(section, step, job, placement, command))
-        return _supervise(section, job, command, step, remote)
+        return _supervise(section, job, command, step, remote).exit
 
     return launched._replace(trial=partial(try_launch, launchers, step, job, written, run_alike))
 
@@ -223,20 +232,23 @@ def _invocation(shown: Command, command: Command) -> str:
     return " ".join(words)
 
 
-def _supervise(section: Section, job: Job, command: Command, step: Step, remote: bool) -> Exit:
+def _supervise(section: Section, job: Job, command: Command, step: Step, remote: bool) -> _Ended:
     """Afterwards nothing that the command started is alive, on any host."""
     run = section.run
     hooks = run.project.hooks
     ended = step.context.runner.run(command, partial(hooks.timeout, run.scope, step, job))
     if ended.killed:
         hooks.killed(run.scope, step.shielded(), ended.killed)
+    hosts: Mapping[str, int] = {}
+    if ended.tag and step.context.allocation and step.context.allocation.kind != "local":
+        hosts = hooks.ended(step.shielded(), ended)
     if remote and ended.tag:  # its ranks on this host are the children of a daemon, not of the warden
         from mttpy.process.leftovers import kill_tagged
 
         ended = ended._replace(killed=ended.killed + kill_tagged(ended.tag))
     if not ended.timed_out and _ended_with_the_job(ended, step, signalled=bool(run.limits.stop.signal)):
-        return ended._replace(cancelled=True)
-    return ended
+        ended = ended._replace(cancelled=True)
+    return _Ended(ended, hosts)
 
 
 def _ended_with_the_job(ended: Exit, step: Step, signalled: bool) -> bool:

@@ -120,7 +120,7 @@ class Session:
         if self._sharding.opens_run and has_script(document, "MTT", _FIRST_SCRIPT):
             self._listener.detail(f"running {_FIRST_SCRIPT}")
             work = partial(run_script, step, document, _FIRST_SCRIPT, daemons)
-            end = watch(work, self._listener.tick, self._stop, self._deadline())
+            end = watch(work, self._listener.tick, self._stop, self._deadline(), self._project.supervisor.clock)
             if end.problem and end.exit:
                 raise Failed(end.problem, end.exit.code)
 
@@ -185,7 +185,9 @@ class Session:
         scheduler = Scheduler(
             nodes, lambda node, outcomes: run_stage(run, node, changes.seen_by(node, outcomes)), run.hosts, run.workers
         )
-        outcomes = watch(scheduler.run, partial(self._tick, reporters), self._stop, self._deadline())
+        outcomes = watch(
+            scheduler.run, partial(self._tick, reporters), self._stop, self._deadline(), self._project.supervisor.clock
+        )
         if not self._stop.reason:
             run.shards.deal(nodes, outcomes, run.earlier.duration, self._project.products)
             if self._sharding.closes_run:

@@ -84,13 +84,13 @@ def _attempt(launch: Command, stand_in: Path, run: Callable[[Command], Exit]) ->
     write_atomically(stand_in, f'#!/bin/sh\n"touch" "{started}"\n', 0o777)  # quoted, it is valid Python too
     try:
         ended = run(_ending_with(launch, str(stand_in)))
-        if not _has_failed(ended) or started.exists():
+        if started.exists() or ended.timed_out or ended.cancelled:
             return None
     finally:
         stand_in.unlink()
         started.unlink(missing_ok=True)
     # A debugger wants a binary, and a host may not see the scratch.
-    if not _has_failed(run(_ending_with(launch, "/bin/true"))):
+    if not ended.ok and not _has_failed(run(_ending_with(launch, "/bin/true"))):
         return None
     return ended
 

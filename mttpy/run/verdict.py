@@ -168,8 +168,8 @@ class Judge:
     def _refusal(self, step: Step, launch: Launch, result: Result, trial: Trial | None) -> str:
         """Why the ranks did not start; empty if nothing shows it."""
         if result.exit_code == 0:
-            # A script may have dropped its launcher's status, but the words may also be those of another command.
-            if trial and "invocation" in result.info and (refusal := self.launchers.refusal(step, result)) and trial():
+            # A script may have dropped its launcher's status, and usage is no error. But the words may be another's.
+            if trial and (refusal := self.launchers.refusal(step, result)) and trial():
                 return refusal
             return ""
         if self._plan.is_step and not trial:

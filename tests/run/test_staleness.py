@@ -303,3 +303,9 @@ def test_a_build_follows_what_its_build_system_reads(mtt, name, text):
         mtt.write("more/value.h", value)
         counts.append(built(mtt, ini, WANT=value))
     assert counts == [1, 0, 1]
+
+
+def test_a_ci_jobs_number_in_argv_makes_no_new_test(mtt):
+    ini = "[Test run: r]\nnp = 1\nsimple_a:tests = true\nargv = --out result-&getenv(BUILD_NUMBER).txt\n"
+    first, second = (mtt.run(ini, env={"BUILD_NUMBER": number}).tests[0] for number in ("41", "42"))
+    assert (first.id, second.argv) == (second.id, "--out result-42.txt")

@@ -15,8 +15,10 @@ import psutil
 
 from mttpy.api import Command, Duration, Keys, Script, Step, hookimpl, key
 
+from ..schedulers.flux.jobs import ways_to_nodes
 from ..schedulers.slurm.steps import job_id, steps_of
 from .cores import local_host
+from .marks import mark_of
 
 
 class BacktraceKeys(Keys):
@@ -72,7 +74,7 @@ def _commands(step: Step, keys: BacktraceKeys, pids: Sequence[int]) -> Iterator[
         yield through(processes=str(next((pid for pid in pids if _name(pid).endswith(("run", "exec"))), pids[0])))
         return
     yield through(processes=" ".join(map(str, sorted(pids, reverse=True))))  # ranks before their launcher
-    if mark := _mark(pids):
+    if mark := mark_of(pids):
         local = " ".join(f"{os.uname().nodename}:{pid}" for pid in pids)
         yield from (through(*prefix, skip=local, processes=mark) for prefix in _ways_to_other_nodes(step, pids))
 
@@ -83,6 +85,8 @@ def _ways_to_other_nodes(step: Step, pids: Sequence[int]) -> Iterator[tuple[str,
         for nodes, count in {(each.nodes, each.node_count) for each in steps_of(step, pids) if each.started}:
             layout = (f"--nodelist={nodes}", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1")
             yield "srun", f"--jobid={job_id(step)}", "--overlap", "--mem=0", "--mpi=none", "--label", *layout
+    elif through_flux := ways_to_nodes(step, pids):
+        yield from through_flux
     elif allocation and allocation.kind != "local":
         assert step.context.test
         hosts = [share.host for share in step.context.test.placement]
@@ -100,13 +104,3 @@ def _name(pid: int) -> str:
         return psutil.Process(pid).name()
     except psutil.Error:
         return ""
-
-
-def _mark(pids: Sequence[int]) -> str:
-    """The `NAME=value` that the supervisor gave the test, and that its ranks inherit on every node."""
-    for pid in pids:
-        with contextlib.suppress(psutil.Error):
-            for name, value in psutil.Process(pid).environ().items():
-                if name.endswith("MTTPY_TAG"):
-                    return f"{name}={value}"
-    return ""

@@ -47,6 +47,9 @@ def confined(step: Step, job: Job, placement: Placement, command: Command) -> Co
         env = share_as_allocation(env, placement, _write(step, folder, _one_line_per_rank(placement)))
     elif allocation.kind != "local":
         env |= _hostfiles(step, folder, placement)
+    if allocation.kind == "SGE":  # Open MPI 4 reads no default hostfile if it has this one
+        rows = [f"{share.host} {share.ranks} {allocation.partition}@{share.host} UNDEFINED" for share in placement]
+        env["PE_HOSTFILE"] = _write(step, folder, rows, "pe-hosts")
     own = next((share for share in placement if share.host == site.local), None)
     if own and own.gpus:
         env["CUDA_VISIBLE_DEVICES"] = gpus_of(own.gpus, step.env)

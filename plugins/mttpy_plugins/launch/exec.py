@@ -6,9 +6,10 @@ import os
 
 from mttpy.api import Command, ConfigError, Job, Keys, Script, Step, hookimpl, key
 
+from ..schedulers.flux.plugin import FLUX_RUN
 from .programs import LIKE_MPIRUN, SRUN
 
-_LAUNCHERS = [name for each in (*LIKE_MPIRUN, SRUN) for name in each.programs]
+_LAUNCHERS = [name for each in (*LIKE_MPIRUN, SRUN, FLUX_RUN) for name in each.programs]
 
 
 class ExecKeys(Keys):

@@ -105,8 +105,8 @@ def _named_hosts(step: Step, options: Sequence[str], own: str) -> dict[str, int]
 
 
 def _managed_slots(allocation: Allocation) -> dict[str, int]:
-    """mpirun finds a resource manager's hosts by itself, but not those of `[MTT]`."""
-    if allocation.kind in ("hostfile", "hostlist"):
+    """mpirun finds a resource manager's hosts by itself, but not those of `[MTT]` or Flux."""
+    if allocation.kind in ("hostfile", "hostlist", "Flux"):
         return {}
     return {host.name: host.slots for host in allocation.hosts}
 

@@ -48,12 +48,12 @@ def _needs_hyperthreads(step: Step, job: Job) -> bool:
 
 
 def _hosts(step: Step, job: Job, placement: Placement) -> Mapping[str, int]:
-    """Launchers find a resource manager's hosts by themselves, but not those of `[MTT]`."""
+    """Launchers find a resource manager's hosts by themselves, but not those of `[MTT]` or Flux."""
     allocation = step.context.allocation
     if allocation is None or allocation.kind == "local":
         return {}
     ranks = ranks_by_host(step, job, placement)
-    if not ranks and allocation.kind in ("hostfile", "hostlist"):
+    if not ranks and allocation.kind in ("hostfile", "hostlist", "Flux"):
         return {host.name: host.slots for host in allocation.hosts}
     return ranks
 

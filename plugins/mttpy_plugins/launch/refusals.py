@@ -7,6 +7,8 @@ OPEN_MPI = (
     "mpiexec --help' for usage.",
     ' --help" command to obtain',
     "An unrecognized option was ",
+    "Usage: mpirun [OPTION]",  # after -h, which is easily typed for -H
+    "Help was requested for an unknown option",
     " could not find anything to do",
     "No executable was specified on the ",
     " has detected an attempt to run as root",
@@ -82,6 +84,7 @@ OPEN_MPI = (
     "The specified fork agent was not found",
 )
 HYDRA = (
+    "Usage: ./mpiexec [global opts]",
     "): error parsing parameters",
     "): unable to parse user arguments",
     "): execvp error on file ",

@@ -250,3 +250,9 @@ def test_a_silent_refusal_is_seen_after_a_hostfile_was_written(mtt, build):
 def test_a_program_in_the_callers_folder_does_not_stand_for_the_builds(mtt, build):
     ran = mtt.run(ini(build("system"), "module = Mpirun", f"simple_a:tests = ./t\n{MUST_FAIL}"))
     assert ran.tests[0].reason.startswith("./t does not exist in ")
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_a_launcher_that_only_prints_its_usage_has_refused(mtt, build, mpi):
+    details = "exec = mpirun -np 2 -h localhost &test_executable()"
+    assert verdicts(mtt.run(ini(build(mpi), details, f"simple_a:tests = {mtt.folder}/t"))) == [REFUSED]

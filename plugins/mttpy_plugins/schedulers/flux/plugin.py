@@ -11,6 +11,7 @@ from mttpy.api import (
     EMPTY,
     Allocation,
     BatchJob,
+    Command,
     Duration,
     Exit,
     Job,
@@ -72,7 +73,7 @@ def mtt_launchers() -> list[Launcher]:
 
 
 @hookimpl
-def mtt_hosts(step: Step, launchers: Sequence[str]) -> Mapping[str, int] | None:
+def mtt_hosts(step: Step, job: Job, command: Command, launchers: Sequence[str]) -> Mapping[str, int] | None:
     """Flux will choose them."""
     if not is_inside(step):
         return None
@@ -80,6 +81,9 @@ def mtt_hosts(step: Step, launchers: Sequence[str]) -> Mapping[str, int] | None:
 
     keeper_of(step)  # it must be there before the test's jobs are
     if any(word.rpartition("/")[2] in FLUX_RUN.programs for word in launchers):
+        from .run import check_ranks_can_meet
+
+        check_ranks_can_meet(step, job, command)
         return EMPTY
     return None
 

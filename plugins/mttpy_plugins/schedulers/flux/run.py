@@ -102,6 +102,14 @@ def _fits(job: Job, nodes: int, sizes: Sequence[int]) -> bool:
     return nodes <= len(sizes) and math.ceil(job.np / nodes) <= sizes[nodes - 1]
 
 
+def check_ranks_can_meet(step: Step, job: Job, command: Command) -> None:
+    """For a hand-written `flux run` of the MPI under test that names no process manager."""
+    install = step.context.install
+    text = command.script[1] if command.script else " ".join(command.argv)
+    if install and install.prefix and re.search(r"\bflux (mini )?run\b", text) and "pmi=" not in text:
+        _process_manager(step, ("flux", "run"), job)
+
+
 def _process_manager(step: Step, flux_run: Sequence[str], job: Job) -> str:
     """Empty for Flux's default. Without one that the library knows, each rank would run alone, and might pass."""
     mpirun = installed_program(step, "mpirun", "mpiexec")

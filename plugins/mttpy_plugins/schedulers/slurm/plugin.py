@@ -31,7 +31,10 @@ NAME = "Slurm"
 
 
 class SlurmKeys(Keys):
-    slurm_launch_rate: float = key("The most launches a second inside a Slurm job; 0 for any number.", default=50.0)
+    slurm_launch_rate: float = key(
+        "The most launches a second inside a Slurm job; 0 for any number. A job with `--stepmgr` can bear more.",
+        default=50.0,
+    )
     slurm_step_wait: Duration = key("The longest wait for a step that is not charged to its test.", default=600.0)
 
 
@@ -48,6 +51,7 @@ def mtt_allocation(scope: Scope, keys: SlurmKeys) -> Allocation | None:
 def mtt_timeout(step: Step, keys: SlurmKeys, job: Job, pids: Sequence[int]) -> float | None:
     if "SLURM_JOBID" not in step.env or not job.timeout:
         return None
+    from ..more_time import granted
     from .steps import time_left
     from .suspension import suspension
 
@@ -57,12 +61,7 @@ def mtt_timeout(step: Step, keys: SlurmKeys, job: Job, pids: Sequence[int]) -> f
     if left <= 0:
         left = time_left(step, pids, job.timeout + suspended.seconds, keys.slurm_step_wait)
         note = "its Slurm step had to wait for resources; the wait does not count towards its time limit"
-    left = step.time_limit(left) or 0
-    if left <= 0:
-        return None
-    if note not in step.notes:
-        step.notes.append(note)
-    return left
+    return granted(step, left, note)
 
 
 @hookimpl

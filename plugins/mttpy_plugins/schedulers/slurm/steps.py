@@ -41,7 +41,7 @@ def steps_of(step: Step, pids: Sequence[int]) -> list[JobStep]:
     """Empty if Slurm does not answer."""
     own_host = os.uname().nodename.partition(".")[0]
     found = []
-    for line in _ask(step, "scontrol", "--oneliner", "show", "step", job_id(step)).splitlines():
+    for line in ask(step, "scontrol", "--oneliner", "show", "step", job_id(step)).splitlines():
         if (match := _STEP.match(line)) and match["host"].partition(".")[0] == own_host and int(match["pid"]) in pids:
             started = float(match["start"]) if match["start"].isdecimal() else None
             found.append(
@@ -90,12 +90,12 @@ def end_steps(step: Step, pids: Sequence[int]) -> None:
         if time.monotonic() > deadline:
             step.context.warn(f"Slurm step {', '.join(left)} is still there {_PATIENCE:g} s after it was killed")
             return
-        _ask(step, "scancel", "--signal=KILL", *left)
+        ask(step, "scancel", "--signal=KILL", *left)
         step.context.runner.sleep(pause)
         pause = min(2 * pause, 2)
 
 
-def _ask(step: Step, program: str, *arguments: str) -> str:
+def ask(step: Step, program: str, *arguments: str) -> str:
     # The user's defaults for these programs could widen what is cancelled, or ask a question.
     env = {name: value for name, value in step.env.items() if not name.startswith(("SCANCEL_", "SCONTROL_"))}
     if not shutil.which(program, path=env.get("PATH")):

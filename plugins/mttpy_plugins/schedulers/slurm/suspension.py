@@ -5,15 +5,15 @@ mttpy's own clock stops with the job only if mttpy is among the job's processes,
 
 from __future__ import annotations
 
-import contextlib
 import re
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mttpy.api import ProcessStat, Step, parse_duration
+from mttpy.api import Step, parse_duration
 
-from .steps import _ask
+from ..more_time import first_start
+from .steps import ask
 
 _ASK_AGAIN = 5.0  # the shortest wait between two questions about a job that is suspended
 
@@ -30,7 +30,7 @@ class Suspension(NamedTuple):
 
 
 def suspension(step: Step, pids: Sequence[int], limit: float) -> Suspension:
-    began = _began(pids)
+    began = first_start(pids)
     account = _account(step)
     if began is None or account is None or account.until <= began:
         return Suspension()
@@ -44,21 +44,13 @@ def suspension(step: Step, pids: Sequence[int], limit: float) -> Suspension:
     return Suspension(seconds=seconds, time_left=time_left)
 
 
-def _began(pids: Sequence[int]) -> float | None:
-    starts = []
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            starts.append(ProcessStat(pid).started)
-    return min(starts, default=None)
-
-
 def _account(step: Step) -> _Account | None:
     """None if the job was never suspended, or Slurm does not say."""
     job = step.env["SLURM_JOBID"]
     found = re.search(
         rf"^JobId={re.escape(job)} .*? JobState=(?P<state>\w+) .*? RunTime=(?:(?P<days>\d+)-)?(?P<ran>[\d:]+) "
         r".*? StartTime=(?P<start>\d+) .*? SuspendTime=(?P<changed>\d+) ",
-        _ask(step, "scontrol", "--oneliner", "show", "job", job),
+        ask(step, "scontrol", "--oneliner", "show", "job", job),
         re.MULTILINE,
     )
     if found is None:

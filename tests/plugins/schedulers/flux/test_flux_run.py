@@ -120,10 +120,12 @@ def test_tests_get_gpus_of_their_own(mtt, flux, suite):
     assert found == [("n3", "0"), ("n3", "1"), ("n4", "0"), ("n4", "1")]
 
 
-@pytest.mark.parametrize("mpi", ["system", "mpich", "ompi5"])
-def test_the_ranks_are_one_mpi_job_or_none_is_started(mtt, flux, suite, require, mpi):
+@pytest.mark.parametrize(
+    ("mpi", "details"), [("system", MODULE), ("mpich", MODULE), ("ompi5", MODULE), ("ompi5", EXEC)]
+)
+def test_the_ranks_are_one_mpi_job_or_none_is_started(mtt, flux, suite, require, mpi, details):
     prefix = mpi_prefix(mpi, require)
-    path = suite(f"{MODULE}\nenv = UCX_TLS=tcp,self", "np = 2\nnodes = 2", prefix=prefix)
+    path = suite(f"{details}\nenv = UCX_TLS=tcp,self", "np = 2\nnodes = 2", prefix=prefix)
     argv = [f"{prefix}/bin/mpicc" if prefix else "mpicc", mtt.write("hello.c", HELLO), "-o", mtt.folder / "suite/where"]
     subprocess.run(argv, check=True, env=mtt.env | {"MPICH_CC": "cc", "OMPI_CC": "cc"})
     ran = mtt.run(path)
