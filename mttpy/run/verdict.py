@@ -161,6 +161,10 @@ class Judge:
         if result.status in ("cancelled", "error"):
             return result
         refusal = self._refusal(step, launch, result, trial)
+        is_in_doubt = refusal or (trial and result.status == "fail")  # some mpiruns give up without a word
+        if is_in_doubt and (evidence := self.launchers.exhaustion(step)):
+            self._limits.allocation_exhausted(evidence)
+            return _cancelled(result, self._limits, "")
         if not refusal:
             return result
         if result.status == "timeout":  # it waited for resources until it was ended
@@ -182,8 +186,8 @@ class Judge:
     def _refusal(self, step: Step, launch: Launch, result: Result, trial: Trial | None) -> str:
         """Why the ranks did not start; empty if nothing shows it."""
         if result.exit_code == 0:
-            # A script may have dropped its launcher's status, but the words may also be those of another command.
-            if trial and "invocation" in result.info and (refusal := self.launchers.refusal(step, result)) and trial():
+            # A script may have dropped its launcher's status, and usage is no error. But the words may be another's.
+            if trial and (refusal := self.launchers.refusal(step, result)) and trial():
                 return refusal
             return ""
         if self._plan.is_step and not trial:

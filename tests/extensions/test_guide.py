@@ -63,7 +63,7 @@ def test_each_kind_from_a_package_by_pip_install_alone(mtt):
     assert re.search(r"eachfile_flags.*Its arguments", mtt.command("help", "EachFile").out, re.DOTALL)
 
     ran = mtt.run(TOP / "examples" / "mttpy-inline" / "ring.ini", "-k", "np=2")
-    assert [(test.name, test.argv, test.status) for test in ran.tests] == [("ring", "1", "pass")]
+    assert [(test.name, test.argv, test.status) for test in ran.tests] == [("ring", "1", "pass")], ran.out
 
 
 def test_the_earlier_example_keeps_the_words_that_mttpy_has_taken_since(mtt):

@@ -214,3 +214,12 @@ def test_cmake_installs_a_library(mtt):
         """)
     assert ran.status == 0, ran.out + ran.err
     assert Path(ran.tests[0].log).read_text() == "installed\n"
+
+
+def test_tests_with_an_order_stay_in_one_shard(mtt):
+    project(mtt, FIXTURE + "t(more true)\nt(most true)")
+    ini = mtt.write("sharded.ini", INI + "setenv = FAILS 0")
+    for part in (["--prepare-shards", "3"], *(["--shard", f"{number}/3"] for number in "321"), ["--merge-shards"]):
+        ran = mtt.run(ini, *part)
+    assert [test.status for test in ran.tests] == ["pass"] * 6
+    assert (mtt.folder / "order").read_text().split() == ["create", "use", "remove"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import statuses, take_lines
+from support import statuses, take_lines, wait_for
 
 PLAIN = {
     "Plain.Passes": "pass",
@@ -109,3 +109,22 @@ def test_a_program_that_lists_nothing_is_one_error(mtt):
     ran = mtt.run("[Test run: g]\nspecify_module = GTest\ngtest_programs = sil* crashes absent")
     assert statuses(ran.tests) == dict.fromkeys(["silent", "crashes", "absent"], "error")
     assert "--gtest_list_tests failed: killed by signal 11" in ran.result("crashes").reason
+
+
+def test_a_stopped_batch_keeps_the_cases_that_ended(mtt, program):
+    mtt.env["STARTS"] = str(mtt.folder / "starts")
+    cases = "Rough.Before:Rough.Hangs:Rough.After:Rough.Last"
+    process = mtt.start(f"[Test run: g]\nspecify_module = GTest\ngtest_programs = {program}\ngtest_filter = {cases}")
+    wait_for(lambda: any("Rough.Hangs" in log.read_text().partition("OK")[2] for log in mtt.scratch.rglob("batch-*")))
+    process.terminate()
+    assert statuses(mtt.wait(process).tests) == {"Rough.Before": "pass"} | dict.fromkeys(
+        cases.split(":")[1:], "cancelled"
+    )
+
+
+def test_on_several_ranks_each_case_has_a_launch(mtt, run, require):
+    require("mpirun")
+    mtt.env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    ran = run("Plain.Fails:Plain.Skips:Plain.PassesToo", keys="np = 2\n[MPI Details: d]\nmodule = Mpirun")
+    assert statuses(ran.tests) == {"Plain.Fails": "fail", "Plain.Skips": "skip", "Plain.PassesToo": "pass"}
+    assert all("batch" not in test.files for test in ran.tests)
