@@ -30,7 +30,7 @@ def test_comments_become_cases_and_a_wrong_one_is_named(mtt):
 
 def test_the_funclet_reads_a_macro_as_plain_text(mtt, mtt_step):
     mtt.write("a.h", "#define FLAGS_MORE no\n#define FLAGS -O2 &hostname()\n")
-    step = mtt_step("flags = &macro(a.h, FLAGS)\nother = &macro(a.h, OTHER)", built=Built(mtt.folder))
+    step = mtt_step('flags = &macro("a.h", FLAGS)\nother = &macro("a.h", OTHER)', built=Built(mtt.folder))
     assert step.scope.get("flags") == "-O2 &hostname()"
     with pytest.raises(ConfigError, match="does not define OTHER"):
         step.scope.get("other")
