@@ -117,10 +117,8 @@ def test_a_stopped_batch_keeps_the_cases_that_ended(mtt, program):
     process = mtt.start(f"[Test run: g]\nspecify_module = GTest\ngtest_programs = {program}\ngtest_filter = {cases}")
     wait_for(lambda: any("Rough.Hangs" in log.read_text().partition("OK")[2] for log in mtt.scratch.rglob("batch-*")))
     process.terminate()
-    expected = {"Rough.Before": "pass"} | dict.fromkeys(
+    expected = {"Rough.Before": "pass"} | dict.fromkeys(cases.split(":")[1:], "cancelled")
     assert statuses(mtt.wait(process).tests) == expected
-        cases.split(":")[1:], "cancelled"
-    )
 
 
 def test_on_several_ranks_each_case_has_a_launch(mtt, run, require):
