@@ -10,7 +10,20 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import Cancelled, Command, Exit, Job, Placement, Result, Scope, Step, Test, file_name
+from mttpy.api import (
+    Cancelled,
+    Command,
+    Exit,
+    Job,
+    Placement,
+    Restart,
+    Result,
+    Scope,
+    Step,
+    Test,
+    file_name,
+    human_duration,
+)
 from mttpy.api.commands import OnTimeout
 from mttpy.plan.environment import LIMITS
 from mttpy.plan.jobs import Launch
@@ -35,6 +48,11 @@ class Launched(NamedTuple):
     time_limit: float | None  # that the command was given
     trial: Callable[[], Exit | None] | None = None  # calls `try_launch`; None if the command has no launcher
     wrong_mpi: str = ""  # what is wrong with the other programs that its launcher was given
+
+
+class _Ended(NamedTuple):
+    exit: Exit
+    hosts: Mapping[str, int]  # empty unless a scheduler chose them
 
 
 def launch_test(section: Section, launch: Launch, placement: Placement, step: Step) -> Launched:
@@ -74,18 +92,12 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
         run.limits.pace(allocation)
     run.recorder.started(result, section.keys.show_output)
     started = time.time()
-    if case.restart:
-        from .moving_limit import MovingLimit
-
-        limit = MovingLimit(step, case.restart, job.timeout, _on_timeout(section, job, step))
-        ended = _supervise(section, command._replace(timeout=limit.first_look), step, remote, limit)
-        if ended.timed_out and limit.restarts:
-            result = result._replace(info={**result.info, RESTARTS_INFO: str(limit.restarts)})
-    else:
-        ended = _supervise(section, command, step, remote, _on_timeout(section, job, step))
+    ended, result = _run(section, job, case.restart, command, step, remote, result)
 
     if ended.killed and not (ended.timed_out or ended.cancelled):
         step.notes.append(f"it left {len(ended.killed)} process(es) running, which were ended")
+    if ended.suspended:
+        step.notes.append(f"it was suspended for {human_duration(ended.suspended)}, which its time leaves out")
     step = step.replace(test=test._replace(command=result.command), exit=ended, log=step.log)
     result = result._replace(
         exit_code=ended.code, signal=ended.signal, started=started, duration=round(ended.duration, 6)
@@ -101,7 +113,7 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
 
     def run_alike(command: Command) -> Exit:
         command = step.core.wrap(step, _confined(section, step, job, placement, command))
-        return _supervise(section, command, step, remote, _on_timeout(section, job, step))
+        return _supervise(section, command, step, remote, _on_timeout(section, job, step)).exit
 
     return launched._replace(trial=partial(try_launch, launchers, step, job, written, run_alike))
 
@@ -236,26 +248,48 @@ def _invocation(shown: Command, command: Command) -> str:
     return " ".join(words)
 
 
+def _run(
+    section: Section, job: Job, restart: Restart | None, command: Command, step: Step, remote: bool, result: Result
+) -> tuple[Exit, Result]:
+    """How it ended, and its result with what was learnt as it ran."""
+    on_timeout = _on_timeout(section, job, step)
+    moving = None
+    if restart:
+        from .moving_limit import MovingLimit
+
+        on_timeout = moving = MovingLimit(step, restart, job.timeout, on_timeout)
+        command = command._replace(timeout=moving.first_look)
+    ended, hosts = _supervise(section, command, step, remote, on_timeout)
+    if hosts:
+        result = result._replace(hosts=hosts)
+    if moving and moving.restarts and ended.timed_out:
+        result = result._replace(info={**result.info, RESTARTS_INFO: str(moving.restarts)})
+    return ended, result
+
+
 def _on_timeout(section: Section, job: Job, step: Step) -> OnTimeout | None:
     if job.must_time_out:  # it needs no backtrace, and nobody is called to look at it
         return None
     return partial(section.run.project.hooks.timeout, section.run.scope, step, job)
 
 
-def _supervise(section: Section, command: Command, step: Step, remote: bool, on_timeout: OnTimeout | None) -> Exit:
+def _supervise(section: Section, command: Command, step: Step, remote: bool, on_timeout: OnTimeout | None) -> _Ended:
     """Afterwards nothing that the command started is alive, on any host."""
     run = section.run
     hooks = run.project.hooks
     ended = step.context.runner.run(command, on_timeout)
     if ended.killed:
         hooks.killed(run.scope, step.shielded(), ended.killed)
+    hosts: Mapping[str, int] = {}
+    if ended.tag and step.context.allocation and step.context.allocation.kind != "local":
+        hosts = hooks.ended(step.shielded(), ended)
     if remote and ended.tag:  # its ranks on this host are the children of a daemon, not of the warden
         from mttpy.process.leftovers import kill_tagged
 
         ended = ended._replace(killed=ended.killed + kill_tagged(ended.tag))
     if not ended.timed_out and _ended_with_the_job(ended, step, signalled=bool(run.limits.stop.signal)):
-        return ended._replace(cancelled=True)
-    return ended
+        ended = ended._replace(cancelled=True)
+    return _Ended(ended, hosts)
 
 
 def _ended_with_the_job(ended: Exit, step: Step, signalled: bool) -> bool:

@@ -8,7 +8,20 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from mttpy.api import Case, ConfigError, MttError, Outcome, Placement, Result, Skip, Stage, digest, human_duration
+from mttpy.api import (
+    Case,
+    ConfigError,
+    MttError,
+    Need,
+    NeedsMore,
+    Outcome,
+    Placement,
+    Result,
+    Skip,
+    Stage,
+    digest,
+    human_duration,
+)
 from mttpy.plan.baseline import read_baseline
 from mttpy.plan.environment import difference
 from mttpy.plan.fingerprint import helper_texts, inputs_fingerprint, programs_fingerprint, section_texts
@@ -191,56 +204,93 @@ def _run_with_retries(
         remove(section.step.workdir)
         section.step.workdir.mkdir()
 
-    def work(launch: Launch, last_try: Result | None, placement: Placement) -> Result | _Retry | Task:
-        if launch.case.setups:
-            from mttpy.plan.order import with_setups_checked
-
-            awaited = map(run.recorder.results.get, order.get(launch.job.id, ()))
-            launch = with_setups_checked(launch, list(filter(None, awaited)))
-        result = run_test(section, launch, last_try, placement)
-        return settle(launch, last_try, result)
-
-    def settle(launch: Launch, last_try: Result | None, result: Result) -> Result | _Retry | Task:
-        if result is not last_try and section.will_retry(launch, result):
-            return again(launch, result)
-        limits.count(result)
-        return result
-
-    def again(launch: Launch, last_try: Result | None) -> _Retry | Task:
-        if launch.job.id in order:
-            return task(launch, last_try)
-        return _Retry(launch, last_try)
-
-    def task(launch: Launch, last_try: Result | None) -> Task:
-        need = launch.job.need
-        if section.why_impossible(need):  # `admit` says so, without waiting for slots
-            need = NO_SLOTS
-        elif last_try:
-            need = need._replace(alone=True, placed=not need.alone)
-        return Task(partial(work, launch, last_try), need, run.earlier.duration(launch.job.id))
-
-    def work_on_batch(batch: Sequence[Launch], placement: Placement) -> list[Result | _Retry | Task]:
-        from .batches import run_batch
-
-        return [settle(launch, None, result) for launch, result in run_batch(section, batch, placement)]
-
-    by_id = {launch.job.id: task(launch, tests.to_retry.get(launch.job.id)) for launch in tests.to_run}
-    run.recorder.planned(len(by_id), sum(each.estimate for each in by_id.values()))
-    _put_in_order(by_id, order)
-    for batch in _batches(section, tests, order):
-        own = [by_id.pop(launch.job.id) for launch in batch]
-        by_id[batch[0].job.id] = Task(partial(work_on_batch, batch), own[0].need, sum(each.estimate for each in own))
-    tasks = list(by_id.values())
+    maker = _TaskMaker(section, limits, order)
+    tasks = maker.first_tasks(tests)
     results: list[Result] = []
     with contextlib.ExitStack() as daemons:
         began = yield section.scripts.before_any(daemons, run.limits.stop)
         while tasks:
             returned = _flattened((yield tasks))
             results += [each for each in returned if isinstance(each, Result)]
-            tasks = [task(each.launch, each.last_try) for each in returned if isinstance(each, _Retry)]
+            tasks = [maker.task(each.launch, each.last_try) for each in returned if isinstance(each, _Retry)]
         if any(began) or any(result.started for result in results):
             yield section.scripts.after_all()
     return results
+
+
+class _Retry(NamedTuple):
+    launch: Launch
+    last_try: Result | None  # None if it has not been launched yet
+
+
+class _TaskMaker:
+    """A test's task returns its final result, or else what tries it again."""
+
+    def __init__(self, section: Section, limits: SectionLimits, order: _Order) -> None:
+        self._section = section
+        self._limits = limits
+        self._order = order
+
+    def first_tasks(self, tests: _Sorted) -> list[Task]:
+        by_id = {launch.job.id: self.task(launch, tests.to_retry.get(launch.job.id)) for launch in tests.to_run}
+        self._section.run.recorder.planned(len(by_id), sum(each.estimate for each in by_id.values()))
+        _put_in_order(by_id, self._order)
+        for batch in _batches(self._section, tests, self._order):
+            own = [by_id.pop(launch.job.id) for launch in batch]
+            estimate = sum(each.estimate for each in own)
+            by_id[batch[0].job.id] = Task(partial(self._work_on_batch, batch), own[0].need, estimate)
+        return list(by_id.values())
+
+    def task(self, launch: Launch, last_try: Result | None) -> Task:
+        need = launch.job.need
+        if self._section.why_impossible(need):  # `admit` says so, without waiting for slots
+            need = NO_SLOTS
+        elif last_try:
+            need = need._replace(alone=True, placed=not need.alone)
+        return Task(partial(self._work, launch, last_try), need, self._section.run.earlier.duration(launch.job.id))
+
+    def _work(self, launch: Launch, last_try: Result | None, placement: Placement) -> Result | _Retry | Task:
+        section = self._section
+        if launch.case.setups:
+            from mttpy.plan.order import with_setups_checked
+
+            awaited = map(section.run.recorder.results.get, self._order.get(launch.job.id, ()))
+            launch = with_setups_checked(launch, list(filter(None, awaited)))
+        try:
+            result = run_test(section, launch, last_try, placement)
+        except NeedsMore as more:
+            return self._again(_with_need(section, launch, more.need), last_try)
+        return self._settle(launch, last_try, result)
+
+    def _work_on_batch(self, batch: Sequence[Launch], placement: Placement) -> list[Result | _Retry | Task]:
+        from .batches import run_batch
+
+        settled: dict[str, Result | _Retry | Task] = {}
+        try:
+            for launch, result in run_batch(self._section, batch, placement):
+                settled[launch.job.id] = self._settle(launch, None, result)
+        except NeedsMore as more:
+            for launch in batch:
+                settled.setdefault(launch.job.id, _Retry(_with_need(self._section, launch, more.need), None))
+        return list(settled.values())
+
+    def _settle(self, launch: Launch, last_try: Result | None, result: Result) -> Result | _Retry | Task:
+        if result is not last_try and self._section.will_retry(launch, result):
+            return self._again(launch, result)
+        self._limits.count(result)
+        return result
+
+    def _again(self, launch: Launch, last_try: Result | None) -> _Retry | Task:
+        if launch.job.id in self._order:
+            return self.task(launch, last_try)
+        return _Retry(launch, last_try)
+
+
+def _with_need(section: Section, launch: Launch, need: Need) -> Launch:
+    """If the allocation has no such share, the launcher gets all of it, as in a serial run."""
+    if section.why_impossible(need):
+        need = launch.job.need._replace(alone=True)
+    return launch._replace(job=launch.job._replace(need=need))
 
 
 def _order(launches: Sequence[Launch]) -> _Order:
@@ -280,8 +330,3 @@ def _flattened(returned: Sequence[Any]) -> list[Any]:
         else:
             flat.append(each)
     return flat
-
-
-class _Retry(NamedTuple):
-    launch: Launch
-    last_try: Result | None  # None if it has not been launched yet

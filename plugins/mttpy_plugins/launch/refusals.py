@@ -7,6 +7,8 @@ OPEN_MPI = (
     "mpiexec --help' for usage.",
     ' --help" command to obtain',
     "An unrecognized option was ",
+    "Usage: mpirun [OPTION]",  # after -h, which is easily typed for -H
+    "Help was requested for an unknown option",
     " could not find anything to do",
     "No executable was specified on the ",
     " has detected an attempt to run as root",
@@ -41,6 +43,7 @@ OPEN_MPI = (
     "A daemon failed to report back after being spawned",
     " while attempting to launch so we are aborting",
     "An ORTE daemon has unexpectedly failed after launch and before",
+    "srun returned non-zero exit status (256) from launching",
     "No available launching agents were found",
     # Mapping and binding
     "here are not enough slots available in the ",
@@ -81,6 +84,7 @@ OPEN_MPI = (
     "The specified fork agent was not found",
 )
 HYDRA = (
+    "Usage: ./mpiexec [global opts]",
     "): error parsing parameters",
     "): unable to parse user arguments",
     "): execvp error on file ",
@@ -96,7 +100,12 @@ SRUN = (
     "srun: fatal: ",
     "srun: error: Invalid ",
     "srun: error: invalid ",
+    "srun: error: --",  # options that exclude each other
     "srun: error: Only allocated ",
+    "srun: error: You asked for ",
+    "srun: error: Slurm job ",
+    "CPU binding outside of job step allocation",
+    "Unable to satisfy cpu bind request",
     "srun: error: Unable to create step",
     "srun: error: Unable to create job step",
     "srun: error: Unable to allocate resources",
