@@ -5,7 +5,6 @@ The INI's launcher takes the place of `mpiexec -n N`. Any other command runs onc
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
 import re
@@ -13,18 +12,14 @@ import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from mttpy.api import Built, Case, Keys, MttError, Names, Restart, Scope, Words, excerpt, hookimpl, key, one_line
 
 from .ctest_rules import Rules, environment, python_pattern
+from .start import start_of
 
 _DEFAULT_TIMEOUT = "1500"  # that `include(CTest)` sets
-_LAUNCHER = re.compile(r"(mpiexec|mpirun|oshrun|srun)(\..*)?")
-_COUNT_FLAGS = ("-n", "-np", "--np", "--n", "--ntasks")
-_LAUNCHERS_BUSINESS = ("--oversubscribe", "-oversubscribe", "--allow-run-as-root")
-_BARE_WORD = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
-_QUOTABLE_WORD = re.compile(r'[^"$`\\\n]+')  # within double quotes, a shell and `exec` read it alike
 
 Properties = Mapping[str, Any]
 
@@ -32,15 +27,6 @@ Properties = Mapping[str, Any]
 class CTestKeys(Keys):
     ctest_labels: Names = key("Only tests with one of these labels.", default=())
     ctest_options: Words = key("Arguments with which ctest chooses tests, such as `-E slow -C Debug`.", default=())
-
-
-class _Start(NamedTuple):
-    """How a test is started."""
-
-    executable: str
-    arguments: str
-    np: int
-    direct: bool
 
 
 @hookimpl
@@ -110,7 +96,9 @@ def _case(scope: Scope, name: str, command: Sequence[str], properties: Propertie
         return bare._replace(obstacle=lambda: problem)
     if unset := [f"--unset={variable}" for variable, value in changes.items() if value is None]:
         command = ["env", *unset, *command]
-    start = _start(command, properties, has_launcher="mpi_details" in scope.context.sections)
+    start = start_of(scope, command)
+    if start.direct:
+        start = start._replace(np=max(start.np, properties.get("PROCESSORS", 1)))
     folder = properties.get("WORKING_DIRECTORY", "")
     settings = {"np": str(start.np), "wdir": folder}
     if "TIMEOUT" in properties:
@@ -146,46 +134,3 @@ def _missing(files: Sequence[str]) -> str:
         if not os.path.exists(path):
             return f"it requires the file {path}"
     return ""
-
-
-def _start(command: Sequence[str], properties: Properties, has_launcher: bool) -> _Start:
-    ranks = _ranks(command)
-    program = _launched_program(command)
-    if ranks and program and has_launcher:
-        return _Start(program[0], " ".join(map(_double_quoted, program[1:])), np=ranks, direct=False)
-    np = max(ranks, properties.get("PROCESSORS", 1))
-    return _Start(command[0], shlex.join(command[1:]), np=np, direct=True)
-
-
-def _ranks(command: Sequence[str]) -> int:
-    """How many the command asks for; 0 if it does not show. A script of the project's own may take `-np`."""
-    flags: Sequence[str] = ("-np",)
-    for word, following in itertools.pairwise(command):
-        if _LAUNCHER.fullmatch(os.path.basename(word)):
-            flags = _COUNT_FLAGS
-        elif word in flags and following.isdecimal():
-            return int(following)
-    return 0
-
-
-def _launched_program(command: Sequence[str]) -> Sequence[str]:
-    """What follows `mpiexec -n N`. Nothing if another launcher might not do the same with it."""
-    if not _LAUNCHER.fullmatch(os.path.basename(command[0])) or ":" in command:
-        return ()
-    words = list(command[1:])
-    while words and words[0].startswith("-"):
-        if words[0] in _COUNT_FLAGS:
-            del words[:2]
-        elif words[0] in _LAUNCHERS_BUSINESS:
-            del words[0]
-        else:
-            return ()
-    if not all(map(_QUOTABLE_WORD.fullmatch, words)):
-        return ()
-    return words
-
-
-def _double_quoted(word: str) -> str:
-    if _BARE_WORD.fullmatch(word):
-        return word
-    return f'"{word}"'
