@@ -98,6 +98,18 @@ def test_files_that_skip_themselves_by_the_number_of_ranks(mtt, require, launch)
     assert found == {skipped: "skip", "test_parallel": "pass", "test_2.py": "pass"}
 
 
+def test_ranks_that_each_believe_to_be_alone_are_an_error(mtt, require):
+    """With a stand-in for an mpi4py that was built against another MPI."""
+    require("mpirun")
+    mtt.write(
+        "mpi4py/MPI.py", "Is_initialized = lambda: 1\nIs_finalized = bool\nclass COMM_WORLD: Get_size = lambda: 1\n"
+    )
+    mtt.write("mpi4py/__init__.py", "")
+    mtt.write("test_a.py", "from mpi4py import MPI\ndef test_good(): pass\n")
+    (test,) = mtt.run(INI + MPIRUN).tests
+    assert (test.status, test.cause) == ("error", "wrong_mpi")
+
+
 def test_a_crash_at_exit_fails_a_test_that_passed(mtt):
     mtt.write("test_a.py", "import atexit, os\ndef test_good(): atexit.register(os.abort)\n")
     (test,) = mtt.run(f"{INI}np = 1\ncorefile_size_limit = 0\n").tests
