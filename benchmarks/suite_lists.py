@@ -37,7 +37,7 @@ def write_ctest_file(scratch: Path, folder: Path, jobs: int) -> int:
         settings = " ".join(f"[=[{name}={value}]=]" for name, value in env.items() if value is not None)
         lines.append(f"add_test({test.id} env {settings} sh -c [=[exec {test.command}]=])")
         properties = f"WORKING_DIRECTORY [=[{env['PWD']}]=] PROCESSORS {min(test.np or 1, jobs)}"
-        if test.exit_code is None or test.status == "timeout":
+        if test.status == "timeout":
             properties += f" TIMEOUT {test.duration}"
         lines.append(f"set_tests_properties({test.id} PROPERTIES {properties})")
     (folder / "CTestTestfile.cmake").write_text("\n".join(lines))
@@ -53,7 +53,7 @@ def seconds(command: Sequence[str | Path]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ini", nargs="?", type=Path, help="one whose suite is built already; by default, sleepers")
-    parser.add_argument("-k", default="", help="only these tests")
+    parser.add_argument("-k", default="", help="only these tests; leave out those that must time out")
     parser.add_argument("-j", type=int, default=os.cpu_count())
     parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
