@@ -1,6 +1,7 @@
 """The batch jobs of one `mttpy submit`, and the order in which they run."""
 
 import argparse
+import contextlib
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
@@ -73,13 +74,23 @@ def submit(submission: Submission, terminal: Terminal) -> list[Queued]:
             ids = tuple(each.id for each in queued)
             after_end = ids[1:] if ids else behind
             queued.append(submission.hooks.submit(job._replace(after_success=ids[:1], after_end=after_end)))
-    except BaseException:
+    except BaseException as error:
+        if queued and isinstance(error, MttError):
+            _say_if_aborted(submission, queued[0], terminal)
         cancel(submission, queued, terminal)
         raise
     write_atomically(record, queued[-1].id)
     for job, each in zip(jobs, queued, strict=True):
         terminal.print(f"Submitted batch job {each.id} ({job.role}){_where_output_goes(each)}")
     return queued
+
+
+def _say_if_aborted(submission: Submission, job: Queued, terminal: Terminal) -> None:
+    """A scheduler may refuse the later jobs only because it has given up on the first."""
+    with contextlib.suppress(MttError):
+        state = submission.state_of(job.id)
+        if state.state == "aborted":
+            terminal.error(f"job {job.id} ended as {state.description}")
 
 
 def cancel(submission: Submission, jobs: Sequence[Queued], terminal: Terminal) -> bool:

@@ -11,6 +11,7 @@ from .shell_syntax import ShellCommand
 _NAME = re.compile(r"\$?[\w.-]+")
 _PARAMETER = re.compile(r"\$\{?[@*1-9]\}?")
 _BEFORE_A_PROGRAM = re.compile(r"env|eval|exec|nice|nohup|timeout|stdbuf|-.*|\d.*|\w+=.*")
+_PREFIXES = re.compile(r"taskset|numactl|hwloc-bind|time|perf|strace|valgrind|sudo|setsid|flock|prlimit|salloc|ssh")
 # What names a program without starting it.
 _NO_LAUNCH = re.compile(
     r"killall|pkill|pgrep|pidof|ps|rm|cp|mv|ln|ls|mkdir|cat|e?grep|echo|printf|test|\[+|ldd|nm|readelf|objdump|file"
@@ -40,7 +41,17 @@ def launches(commands: Sequence[ShellCommand], program: str, launchers: Sequence
 
 
 def is_launcher(command: ShellCommand, launchers: Sequence[str]) -> bool:
-    return os.path.basename(started_by(command)).partition(".")[0] in launchers
+    """Also behind a prefix such as `taskset`, or in a variable that the script has set."""
+    if not may_start_a_program(command) or command.texts[:2] == ["command", "-v"]:
+        return False
+    started = started_by(command)
+    words = " ".join(command.texts).split()
+    if started.startswith("$"):
+        values = [value for each in command.script for name, value in each.variables() if name == started.strip("${}")]
+        words = " ".join(values).split()[:1]
+    elif not _PREFIXES.fullmatch(os.path.basename(started)):
+        words = [started]
+    return any(os.path.basename(word).partition(".")[0] in launchers for word in words)
 
 
 def runs_its_arguments(command: ShellCommand) -> bool:

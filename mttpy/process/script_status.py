@@ -13,19 +13,21 @@ from collections.abc import Iterator, Sequence
 
 from .builders import from_builder_on
 from .launch_lines import is_launcher, launches, runs_its_arguments
-from .shell_status import is_a_filter, is_tested, sets_a_flag
+from .shell_status import is_a_filter, is_tested, sets_a_flag, surroundings
 from .shell_syntax import ShellCommand, simple_commands
 
 _WITH_PIPEFAIL = ("bash", "ksh", "zsh")
 _BOURNE_SHELLS = (*_WITH_PIPEFAIL, "sh", "dash")
-_ONLY_SAY = ("echo", "printf")
+_NO_TESTS = ("echo", "printf", "break", "continue")  # after `||`
 _PREPARE = re.compile(r"cd|pushd|mkdir|cp|.*/configure")
+_KILLS = ("kill", "pkill", "killall")
 _END_A_LOOP = ("break", "return", "exit")
 # The first failure is kept in a file, which outlives a subshell.
 _AROUND_THE_SCRIPT = """_mttpy_record=$0.failed _mttpy_jobs=
 _mttpy_failed() { set -- "${1-$?}"; test -e "$_mttpy_record" || echo $1 >"$_mttpy_record"; return $1; }
 _mttpy_failed_if() { set -- $? "$@"; case " $3 " in *[" "/]"$2 "*) _mttpy_failed $1;; *) return $1;; esac; }
 _mttpy_forget() { rm -f "$_mttpy_record"; }
+_mttpy_exec() { "$@"; _mttpy_exit; }
 _mttpy_exit() { set -- "${1-$?}"
 if test -e "$_mttpy_record"; then test $1 != 0 || set -- $(cat "$_mttpy_record"); _mttpy_forget; fi; exit $1; }
 . "$0"
@@ -44,9 +46,9 @@ def stopping_at_failure(interpreter: tuple[str, ...], text: str, launchers: Sequ
         return interpreter, text
     commands = simple_commands(text)
     work = [each for each in commands if is_launcher(each, launchers) or from_builder_on(each.texts)]
-    watched = [each for each in _with_preparations(work) if each.is_chained and not sets_a_flag(each)]
+    watched = [each for each in _with_preparations(work) if any(map(_is_before_and, surroundings(each)))]
     if any(each.texts == ["wait"] for each in commands):
-        watched += [each for each in commands if each.operator == "&" and each.words]
+        watched += [each for each in commands if each.job and (each in work or (each.operator == "&" and each.words))]
     watched = [each for each in dict.fromkeys(watched) if _is_lost(each, only_show=())]
     return _watching(interpreter, text, [edit for each in watched for edit in _marked(each)])
 
@@ -56,17 +58,20 @@ def keeping_failure(interpreter: tuple[str, ...], text: str, program: str, launc
     is_one_command = text.count("\n") == 1 and not any(operator in text for operator in ";|&")
     if is_one_command or not _is_one_of(interpreter, _BOURNE_SHELLS):
         return interpreter, text
-    found = launches(simple_commands(text), program, launchers)
-    hides_its_pipes = not found or any(each.name == "eval" for each in found)
+    commands = simple_commands(text)
+    found = launches(commands, program, launchers) or [each for each in commands if _feeds_tee(each)]
+    hides_its_pipes = any(each.name == "eval" for each in found)
     if hides_its_pipes and _is_one_of(interpreter, _WITH_PIPEFAIL):
         interpreter = (*interpreter, "-o", "pipefail")
-    lost = [each for each in _with_preparations(found) if _is_lost(each, _ONLY_SAY)]
-    readers = dict.fromkeys(reader for each in lost for reader in each.rest_of_pipe() if reader.words)
+    lost = [each for each in _with_preparations(found) if _is_lost(each, _NO_TESTS)]
+    lost += [wait for each in found for wait in _waits_before_its_end(each)]
+    shown = [each for each in lost if not each.is_inside("$(")]  # else the script looks at what its pipe gives
+    readers = dict.fromkeys(reader for each in shown for reader in each.rest_of_pipe() if reader.words)
     edits = [edit for each in dict.fromkeys(lost) for edit in _marked(each, program)]
     for reader in readers:
         if is_a_filter(reader):  # it has not failed when it drops every line
             edits += _enclosed(reader, "test $? = 1")
-        elif reader not in lost and _is_lost(reader, _ONLY_SAY):
+        elif reader not in lost and _is_lost(reader, _NO_TESTS):
             edits += _marked(reader)
     if all(each.job for each in found):  # else they may be servers for a launch in the foreground
         jobs = dict.fromkeys(each.job for each in lost)
@@ -89,7 +94,11 @@ def _watching(interpreter: tuple[str, ...], text: str, edits: Sequence[Insertion
 def _marked(command: ShellCommand, program: str = "") -> list[Insertion]:
     if runs_its_arguments(command):  # it may also be given harmless commands
         return _enclosed(command, _quietly(f'_mttpy_failed_if {shlex.quote(program)} "$*"'))
-    if command.is_chained and any(each.name in _END_A_LOOP for each in command.rest_of_list()):  # the last try counts
+    if command.name == "exec" and command.readers():  # it would replace the shell that is to record the failure
+        start, end = command.span
+        return [(start, "{ ( "), (end, f" ) || {_quietly('_mttpy_failed')}; }}")]
+    is_a_try = command.is_chained and any(each.name in _END_A_LOOP for each in command.rest_of_list())
+    if is_a_try and command.is_inside("for", "while", "until"):  # the last one counts
         return _enclosed(command, _quietly("_mttpy_failed"), first="{ _mttpy_forget; } 2>/dev/null; ")
     return _enclosed(command, _quietly("_mttpy_failed"))
 
@@ -113,6 +122,25 @@ def _with_preparations(commands: Sequence[ShellCommand]) -> Iterator[ShellComman
             if _PREPARE.fullmatch(earlier.name):
                 yield earlier
             earlier = earlier.previous
+
+
+def _is_before_and(command: ShellCommand) -> bool:
+    return command.is_chained and not sets_a_flag(command)
+
+
+def _feeds_tee(command: ShellCommand) -> bool:
+    return bool(command.words) and any(each.name == "tee" for each in command.readers())
+
+
+def _waits_before_its_end(command: ShellCommand) -> Iterator[ShellCommand]:
+    """A job that a watchdog may kill must keep its own process id, so it is `wait $pid` that records its failure."""
+    if command.job is None or not _is_looked_after(command):
+        return
+    for each in command.script[command.job.end :]:
+        if each.name in _KILLS and not each.job:
+            return
+        if each.name == "wait" and each.texts[1:] and not is_tested(each, _NO_TESTS):
+            yield each
 
 
 def _is_lost(command: ShellCommand, only_show: Sequence[str]) -> bool:
@@ -142,14 +170,18 @@ def _is_looked_after(command: ShellCommand) -> bool:
         if each.name == "wait" and is_tested(each):
             return True
         targets = {word.strip("${}") for word in each.texts[1:] if not word.startswith("-")}
-        if each.name in ("kill", "pkill", "killall") and not targets <= others:
+        if each.name in _KILLS and not targets <= others:
             return True
     return False
 
 
 def _hands_on_a_status(command: ShellCommand) -> bool:
     """`exit 0` is the script's own decision, but `exit $?` may be that of a `tee`."""
-    if command.text != "exit" and not command.text.startswith(("exit $", 'exit "$')):
+    is_bare_exit = command.text == "exit" and not command.is_inside(
+        "function"
+    )  # in a trap it keeps the script's status
+    shows_a_log = command.name == "exec" and command.texts[1:2] in (["cat"], ["tail"])
+    if not (is_bare_exit or shows_a_log or command.text.startswith(("exit $", 'exit "$'))):
         return False
     return not (command.is_inside("(", "$(") or command.rest_of_pipe() or command.job)
 

@@ -10,13 +10,13 @@ from .shell_syntax import ShellCommand
 _STATUS = re.compile(r"\$\{?(?:\?|PIPESTATUS)")
 _TESTS = re.compile(r"test\b|\[|\(\(|case\b|(?:exit|return) \"?\$\(")
 _DO_NOTHING = ("true", ":")
-_SHOW_A_LOG = ("cat", "tail", "head", "grep", "ls")
+_SHOW_A_LOG = ("cat", "tail", "head", "grep", "ls", "df", "free", "ps", "dmesg", "date", "uptime", "hostname")
 _LOOPS = ("for", "while", "until", "select")
 
 
 def is_excused(command: ShellCommand) -> bool:
     """Does `|| true` follow it, or what it is a part of?"""
-    return any(_fallback_is(part, _DO_NOTHING) for part in _outwards(command))
+    return any(_fallback_is(part, _DO_NOTHING) for part in surroundings(command))
 
 
 def is_tested(command: ShellCommand, only_show: Sequence[str] = ()) -> bool:
@@ -39,15 +39,15 @@ def _reaches_a_test(command: ShellCommand, only_show: Sequence[str], callers: Se
             return True
         if _is_lost_in_a_pipe(part):
             return False
-        if part.is_condition or _is_decided_on(part) or _is_handled(part, only_show):
+        if part.is_condition or _is_decided_on(part) or _is_handled(part, only_show) or _must_fail(part):
             return True
         if not (reader or _fallback(part) or _is_last_of_its_parent(part)):
             return False
     return False
 
 
-def _outwards(command: ShellCommand) -> list[ShellCommand]:
-    """With the calls of each function that it is in."""
+def surroundings(command: ShellCommand) -> list[ShellCommand]:
+    """The command, what it is a part of, and the calls of each function that it is in."""
     parts = list(command.outwards())
     for part in parts:
         parts += [each for call in _calls_of(part) for each in call.outwards() if each not in parts]
@@ -67,16 +67,30 @@ def _fallback(command: ShellCommand) -> ShellCommand | None:
 
 def _fallback_is(command: ShellCommand, names: Sequence[str]) -> bool:
     fallback = _fallback(command)
-    return fallback is not None and all(each.name in names for each in fallback.parts())
+    return fallback is not None and all(each.name in names for each in _own_parts(fallback))
+
+
+def _own_parts(command: ShellCommand) -> list[ShellCommand]:
+    return [each for each in command.parts() if each is command or not each.is_inside("$(")] or [command]
 
 
 def _is_handled(command: ShellCommand, only_show: Sequence[str]) -> bool:
     fallback = _fallback(command)
     if fallback is None or _fallback_is(command, only_show):
         return False
-    last = fallback.parts()[-1]
-    hands_it_on = last.name in ("exit", "return", "false") and last.texts[1:] != ["0"]
-    return not hands_it_on
+    return not _ends_in_failure(fallback)
+
+
+def _must_fail(command: ShellCommand) -> bool:
+    """As in `launch && exit 1`."""
+    if command.operator != "&&" or command.next is None or not _ends_in_failure(command.next):
+        return False
+    return "".join(_own_parts(command.next)[-1].texts[1:]).isdecimal()
+
+
+def _ends_in_failure(command: ShellCommand) -> bool:
+    last = _own_parts(command)[-1]
+    return last.name in ("exit", "return", "false") and last.texts[1:] != ["0"]
 
 
 def _is_lost_in_a_pipe(command: ShellCommand) -> bool:
@@ -111,9 +125,13 @@ def _status_reader(command: ShellCommand) -> str:
     return ""
 
 
-def _is_a_test(text: str) -> bool:
-    """Asking whether `timeout` has struck decides on no other failure."""
-    return bool(_TESTS.match(text)) and not re.search(r"(?:-eq|=) 124\b", text)
+def _is_a_test(command: ShellCommand) -> bool:
+    """An `if` that only reports that `timeout` has struck decides on no other failure."""
+    if not _TESTS.match(command.text):
+        return False
+    if not re.search(r"(?:-eq|=) 124\b", command.text) or not command.parent or command.parent.keyword != "if":
+        return True
+    return any(each.assignments or each.texts == ["exit", "0"] for each in command.parent.parts())
 
 
 def _is_decided_on(command: ShellCommand) -> bool:
@@ -121,8 +139,8 @@ def _is_decided_on(command: ShellCommand) -> bool:
     reader = _status_reader(command)
     if not reader:
         return False
-    if _is_a_test(reader):
+    if _is_a_test(_following(command)[0]):
         return True
-    tests = " ".join(each.text for each in _following(command) if _is_a_test(each.text))
+    tests = " ".join(each.text for each in _following(command) if _is_a_test(each))
     kept_in = set(re.findall(r"(\w+)\+?=", reader))
     return not kept_in.isdisjoint(re.findall(r"\w+", tests))

@@ -249,3 +249,9 @@ def test_skip_may_stand_anywhere_in_a_title_and_old_keys_are_allowed(mtt):
 )
 def test_flags_may_be_short(mtt, flags):
     assert statuses(mtt.run(shell("TestRun:a", "true") + shell("TestRun:b", "false"), *flags)) == {"a": "pass"}
+
+
+def test_run_if_is_not_asked_beside_other_sections(mtt):
+    text = shell("TestRun:a", "touch made") + shell("TestRun:b", "false", run_if="test -e made")
+    ran = mtt.run(text, "-j", "2")
+    assert (ran.status, "test.ini:7: run_if needs the sections to run in order" in ran.err) == (2, True), ran.err

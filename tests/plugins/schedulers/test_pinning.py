@@ -26,6 +26,8 @@ def slurm(slurm_sandbox):
         ("system", SRUN_MODULE, 1),
         ("system", SRUN, 0),
         ("system", "exec = srun --exclusive --cpu-bind cores -c1 -n 1 --export=ALL ./where", 1),
+        ("system", "exec = srun --cpu-bind=verbose,cores -n 1 ./where", 1),
+        ("system", "exec = <<EOT\nexport SLURM_CPU_BIND=cores\nsrun -n 1 ./where\nEOT", 1),
         ("system", MPIRUN, 1),
         ("ompi5", MPIRUN, 1),
         ("mpich", MPIRUN, 1),

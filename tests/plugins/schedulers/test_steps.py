@@ -48,6 +48,8 @@ def test_tests_run_together_on_their_own_nodes_though_the_job_has_all_the_memory
     ("details", "np", "jobs"),
     [
         ("exec = srun -N 2 -n &test_np() ./where -N 2 -c 1", 3, "auto"),
+        ("exec = srun --account root --comment x -QN2 ./where -N 2 -c 1", 2, "1"),
+        ("exec = <<EOT\nPATH=/usr/bin:$PATH\nsrun -N 2 ./where -N 2 -c 1\nEOT", 2, "auto"),
         ("exec = {srun} --nodes=2 ./where -N 2 -c 1", 2, "1"),
         ("exec = <<EOT\ntrue\n{srun} --mpi none -N2 --ntasks-per-node 2 ./where -N 2 -c 1\nEOT", 4, "auto"),
         ("exec = <<EOT\nfor n in 1 2; do srun -N1 -n1 true; done\nsrun -N2 -m block ./where -N 2 -c 1\nEOT", 4, "auto"),

@@ -56,6 +56,7 @@ def native(argv: Sequence[str], files: Sequence[str], environ: Mapping[str, str]
     words = iter(argv)
     rewritten: list[str] = []
     has_bare_file = False
+    _refuse_packing_with_run_if(argv, files)
     for word in words:
         flag, equals, value = word.partition("=")
         flag = _in_full(flag)
@@ -75,6 +76,19 @@ def native(argv: Sequence[str], files: Sequence[str], environ: Mapping[str, str]
                     raise ConfigError(f"pymtt's {flag} is not supported: {advice}")
             rewritten += _SWITCHES.get(word, [word])
     return rewritten
+
+
+def _refuse_packing_with_run_if(argv: Sequence[str], files: Sequence[str]) -> None:
+    """Such a command may look at anything that the sections before it have done."""
+    jobs = re.findall(r"(?<!\S)(?:-j ?|--jobs[= ])(\S+)", " ".join(argv))
+    if jobs[-1:] in ([], ["1"]):
+        return
+    for file in files:
+        for section in read(read_ini_text(Path(file)), file, lambda _: None):
+            found = title(section.title)
+            if "run_if" in section.options and found.stage != "Reporter" and "SKIP" not in found.marks:
+                message = "run_if needs the sections to run in order, so leave out -j"
+                raise ConfigError(message, section.options["run_if"].origin)
 
 
 def _in_full(flag: str) -> str:

@@ -20,6 +20,8 @@ _OF_THE_WHOLE_JOB = re.compile(
 )
 # With these, Slurm would choose a step's CPUs.
 _CPU_CHOICE = ("SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_HINT", "SLURM_NTASKS_PER_CORE")
+_CHANGES_PATH = re.compile(r"\bPATH=|^\s*(?:module|ml|source|\.) ", re.MULTILINE)
+_BARE_SRUN = re.compile(r"((?:^|[;|&({])[ \t]*(?:exec |time |timeout \w+ )?)srun(?= )", re.MULTILINE)
 _PATH_OF_SRUN = re.compile(r"(?<![^\s'\"`;|&(=])/[\w./+-]*/srun(?![^\s'\"`;|&)])")
 
 
@@ -65,6 +67,9 @@ def with_srun_adapter(step: Step, command: Command) -> Command:
     path = command.env.get("PATH", os.defpath)
     srun = step.core.once(f"srun on {path}", lambda: shutil.which("srun", path=path))
     if srun and (adapter := _adapter(step, srun)) != srun:
+        if command.script and _CHANGES_PATH.search(command.script[1]):
+            text = _BARE_SRUN.sub(lambda found: found[1] + adapter, command.script[1])
+            command = command._replace(script=(command.script[0], text))
         return command._replace(env={**command.env, "PATH": f"{os.path.dirname(adapter)}:{path}"})
     return command
 
@@ -73,7 +78,10 @@ def _adapter(step: Step, srun: str) -> str:
     """The path of the adapter for this srun; its own if there can be none."""
 
     def write() -> str:
-        text = f"#!/bin/sh\nsrun={shlex.quote(srun)}\n" + Path(__file__).with_name("srun.sh").read_text()
+        usage = step.context.runner.query(srun, "--help", env=step.env).output  # it has the site's own options too
+        with_values = " ".join(re.findall(r"(?m)^ +(?:-\w,? +)?(--[\w-]+)=", usage))
+        text = f"#!/bin/sh\nsrun={shlex.quote(srun)}\nwith_values='{with_values}'\n"
+        text += Path(__file__).with_name("srun.sh").read_text()
         adapter = step.context.scratch / "tmp" / f"srun-{digest(text)}" / "srun"
         if not os.access(srun, os.X_OK) or not re.fullmatch(r"[\w@%+=,./-]+", str(adapter)):
             return srun
