@@ -83,6 +83,8 @@ from .results import (
     PASSES as PASSES,
     STATUSES as STATUSES,
     TEST_PHASES as TEST_PHASES,
+    Curve as Curve,
+    Curves as Curves,
     Findings as Findings,
     Metric as Metric,
     Past as Past,
@@ -95,6 +97,9 @@ from .results import (
     Subtest as Subtest,
     Try as Try,
     Window as Window,
+    curves_of as curves_of,
+    spans_of as spans_of,
+    t_tail as t_tail,
 )
 from .scope import Choices as Choices, Context as Context, Scope as Scope, Test as Test, Variant as Variant
 from .sections import TITLES as TITLES, Heading as Heading, find_section as find_section, heading as heading

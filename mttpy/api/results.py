@@ -1,6 +1,7 @@
 """Results as the journal keeps them, and a run read back from it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -218,3 +219,47 @@ class RunView(NamedTuple):
         if self.state == "stopped" or failed - {stage.id for stage in self.stages.values() if stage.unstable}:
             return "failed"
         return "unstable" if failed else "passed"
+
+
+Curve = Mapping[int | None, float]  # size to the logarithm of the figure, signed so that more is worse
+Curves = Mapping[tuple[str, str, int], Curve]  # by name, unit and sign
+
+
+def t_tail(t: float, freedom: int) -> float:
+    """The chance that Student's t is more than `t`, by the finite series for whole degrees of freedom."""
+    angle = math.atan(t / math.sqrt(freedom))
+    odd = freedom % 2
+    total = 0.0
+    term = math.cos(angle) if odd else 1.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    within = math.sin(angle) * total
+    if odd:
+        within = (angle + within) * 2 / math.pi
+    return (1 - within) / 2
+
+
+def curves_of(metrics: Sequence[Metric]) -> Curves:
+    """The figures that can be compared with those of another launch."""
+    curves: dict[tuple[str, str, int], dict[int | None, float]] = {}
+    for metric in metrics:
+        if metric.better and metric.time is None and 0 <= metric.value < math.inf:
+            sign = 1 if metric.better == "lower" else -1
+            curve = curves.setdefault((metric.name, metric.unit, sign), {})
+            curve[metric.size] = sign * math.log(max(metric.value, 1e-12))
+    return dict(curves)
+
+
+def spans_of(sizes: Sequence[int | None]) -> Iterator[tuple[Sequence[int | None], float]]:
+    """The parts of a curve that are judged, widest first, each with its share of the false alarms."""
+    count = len(sizes)
+    if count == 1:
+        yield sizes, 1.0
+        return
+    yield sizes, 0.6
+    if count >= 6:
+        for third in range(3):
+            yield sizes[third * count // 3 : (third + 1) * count // 3], 0.2 / 3
+    for size in sizes:
+        yield [size], 0.2 / count

@@ -8,15 +8,13 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from mttpy.api import Metric
+from mttpy.api import Curve, Curves, Metric, curves_of, spans_of, t_tail
 
 FEWEST_RUNS = 5
 _OTHER_LEVEL = 0.001  # an earlier value that is less likely than this is not noise
-_Curve = Mapping[int | None, float]  # size to the logarithm of the figure, signed so that more is worse
-_Curves = Mapping[tuple[str, str, int], _Curve]  # by name, unit and sign
 
 
 class Slowdown(NamedTuple):
@@ -46,25 +44,25 @@ def slowdowns(
     metrics: Sequence[Metric], earlier: Sequence[Sequence[Metric]], false_alarms: float, tolerance: float
 ) -> list[Slowdown]:
     """At most one for each name. `earlier` is oldest first. `false_alarms` is the chance of any by noise alone."""
-    return _slowdowns(_curves(metrics), [_curves(run) for run in earlier], false_alarms, tolerance)
+    return _slowdowns(curves_of(metrics), [curves_of(run) for run in earlier], false_alarms, tolerance)
 
 
 def steady(runs: Iterable[Sequence[Metric]], false_alarms: float, tolerance: float) -> Iterator[Sequence[Metric]]:
     """The runs that were no slower than those before them. A slow one may have passed, as with `warn`."""
-    before: list[_Curves] = []
+    before: list[Curves] = []
     for run in runs:
-        curves = _curves(run)
+        curves = curves_of(run)
         if not _slowdowns(curves, before, false_alarms, tolerance):
             before.append(curves)
             yield run
 
 
-def _slowdowns(now: _Curves, before: Sequence[_Curves], false_alarms: float, tolerance: float) -> list[Slowdown]:
+def _slowdowns(now: Curves, before: Sequence[Curves], false_alarms: float, tolerance: float) -> list[Slowdown]:
     found = []
     for kind, curve in now.items():
         name, _, sign = kind
         history = [run[kind] for run in before if kind in run]
-        for sizes, share in _spans(sorted(curve, key=lambda size: size or 0)):
+        for sizes, share in spans_of(sorted(curve, key=lambda size: size or 0)):
             values = [_mean(old, sizes) for old in history if all(size in old for size in sizes)]
             if len(values) < FEWEST_RUNS:
                 continue
@@ -106,44 +104,5 @@ def _noise(values: Sequence[float]) -> float:
     return math.dist(values, [statistics.fmean(values)] * len(values)) / math.sqrt(len(values) - 1)
 
 
-def t_tail(t: float, freedom: int) -> float:
-    """The chance that Student's t is more than `t`, by the finite series for whole degrees of freedom."""
-    angle = math.atan(t / math.sqrt(freedom))
-    odd = freedom % 2
-    total = 0.0
-    term = math.cos(angle) if odd else 1.0
-    for power in range(odd, freedom - 1, 2):
-        total += term
-        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
-    within = math.sin(angle) * total
-    if odd:
-        within = (angle + within) * 2 / math.pi
-    return (1 - within) / 2
-
-
-def _curves(metrics: Sequence[Metric]) -> _Curves:
-    curves: dict[tuple[str, str, int], dict[int | None, float]] = {}
-    for metric in metrics:
-        if metric.better and metric.time is None and 0 <= metric.value < math.inf:
-            sign = 1 if metric.better == "lower" else -1
-            curve = curves.setdefault((metric.name, metric.unit, sign), {})
-            curve[metric.size] = sign * math.log(max(metric.value, 1e-12))
-    return dict(curves)
-
-
-def _spans(sizes: Sequence[int | None]) -> Iterator[tuple[Sequence[int | None], float]]:
-    """The parts of a curve that are judged, widest first, each with its share of the false alarms."""
-    count = len(sizes)
-    if count == 1:
-        yield sizes, 1.0
-        return
-    yield sizes, 0.6
-    if count >= 6:
-        for third in range(3):
-            yield sizes[third * count // 3 : (third + 1) * count // 3], 0.2 / 3
-    for size in sizes:
-        yield [size], 0.2 / count
-
-
-def _mean(curve: _Curve, sizes: Sequence[int | None]) -> float:
+def _mean(curve: Curve, sizes: Sequence[int | None]) -> float:
     return statistics.fmean([curve[size] for size in sizes])
