@@ -69,12 +69,14 @@ from .products import (
     Source as Source,
 )
 from .report import (
+    BLAME_WORDS as BLAME_WORDS,
     OUTBOX as OUTBOX,
     STDOUT as STDOUT,
     Cause as Cause,
     Change as Change,
     Comparison as Comparison,
     EarlierRun as EarlierRun,
+    Gate as Gate,
     Report as Report,
     keep_unsent as keep_unsent,
 )
@@ -83,6 +85,7 @@ from .results import (
     PASSES as PASSES,
     STATUSES as STATUSES,
     TEST_PHASES as TEST_PHASES,
+    Blame as Blame,
     Curve as Curve,
     Curves as Curves,
     Findings as Findings,

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from .causes import ResultCause
 from .products import EMPTY
 
 Status = Literal["pass", "flaky", "fail", "timeout", "error", "skip", "xfail", "xpass", "cancelled"]
 Phase = Literal["mpi_get", "mpi_install", "test_get", "test_build", "test_run", "step"]
+# In a gate, whose a result's trouble is. `unmeasured` is a benchmark whose speed could not be judged.
+Blame = Literal["", "branch", "undecided", "base", "unmeasured"]
 
 STATUSES: tuple[Status, ...] = ("pass", "flaky", "fail", "timeout", "error", "skip", "xfail", "xpass", "cancelled")
 TEST_PHASES: tuple[Phase, ...] = ("test_run", "step")
@@ -102,6 +104,18 @@ class Result(NamedTuple):
         words += [f"{axis}={value or '(none)'}" for axis, value in self.params.items() if axis != "np"]
         return " ".join(words)
 
+    @property
+    def blame(self) -> Blame:
+        """What a gate concluded; `info["gate"]` says why. Empty if it did not judge this result."""
+        return cast(Blame, self.info.get("blame", ""))
+
+    @property
+    def spoils_run(self) -> bool:
+        """Does it keep its run from passing?"""
+        if self.status in FAILURES:
+            return self.blame != "base"
+        return self.blame == "undecided"
+
     def as_try(self) -> Try:
         return Try(**{field: getattr(self, field) for field in Try._fields})
 
@@ -190,6 +204,10 @@ class RunInfo(NamedTuple):
     overridden: Mapping[str, bool] = EMPTY  # the keys set from outside the file; true if one steers a build or launch
     environment: Mapping[str, str] | None = None  # the inherited variables that steer MPI; None if not recorded
     secrets: int | None = None  # how many were known when these fields were masked
+    variables: str = ""  # a digest of the caller's variables that can change a verdict
+    against: str = ""  # in a gate: the overrides that make the base
+    base: str = ""  # the base's commits, once a gate has fetched them
+    removed: Mapping[str, str] = EMPTY  # the tests that only the base has, as id to name
 
 
 class RunView(NamedTuple):
@@ -215,7 +233,7 @@ class RunView(NamedTuple):
         """The run in one word. It has not passed if it stopped early or ran nothing."""
         if self.state == "running" or self.state == "interrupted":
             return self.state
-        failed = {result.node for result in self.results if result.status in FAILURES}
+        failed = {result.node for result in self.results if result.spoils_run}
         if self.state == "stopped" or failed - {stage.id for stage in self.stages.values() if stage.unstable}:
             return "failed"
         return "unstable" if failed else "passed"

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from mttpy.api import ConfigError, Scheduler, did_you_mean, write_atomically
 from mttpy.check.preflight import preflight
 from mttpy.extensions.plugin_hooks import PluginHooks
+from mttpy.gate.base import check_base
 from mttpy.loading import STDIN, open_project
 from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.process.secrets import is_secret_name
@@ -122,6 +123,8 @@ def _submission(args: argparse.Namespace, request: _Request, terminal: Terminal)
             if errors and not request.run_args.keep_going:
                 raise ConfigError("\n".join(errors))
             learn_computed_secrets(project)
+            if project.options.against:
+                check_base(project)
             scratch = check_work_path(project.scope.context.scratch, "scratch folder", "-s")
             for place, word in enumerate(words):
                 keys = re.findall(r"(\w+)=", word)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from mttpy.api import (
     EMPTY,
+    TEST_PHASES,
     TITLES,
     Choices,
     ConfigError,
@@ -82,6 +83,16 @@ def in_order(nodes: Iterable[Node]) -> list[Node]:
             stack.append((node, True))
             stack += [(parent, False) for parent in reversed(node.parents)]
     return list(found.values())
+
+
+def only_for(wanted: Collection[str], nodes: Sequence[Node], scope: Scope) -> list[Node]:
+    """Every node is skipped but these, those behind them and, if any of them tests, the steps that always run."""
+    kept = in_order(node for node in nodes if node.id in wanted)
+    if any(node.phase in TEST_PHASES for node in kept):
+        steps = [node for node in nodes if node.phase == "step" and not node.error]
+        kept += [node for node in steps if written_condition(scope.at(node.section)) == "always"]
+    ids = {node.id for node in kept}
+    return [node if node.id in ids else node._replace(skip="it is not asked for", error=None) for node in nodes]
 
 
 class _Unmade(Exception):

@@ -87,6 +87,11 @@ class Recorder:
             else:
                 self._listener.retrying(result)
 
+    def amend(self, result: Result) -> None:
+        """Replace a result of which everyone has heard already."""
+        with self._lock:
+            self._journal.add_result(self._masked(result))
+
     def flush(self) -> None:
         """Call it often: it goes to the disk about once a second."""
         self._journal.sync(older_than=_SYNC_EVERY)

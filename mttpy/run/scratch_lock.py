@@ -25,6 +25,8 @@ def hold_scratch(project: Project, wait: bool, listener: Listener) -> Iterator[l
     supervisor = project.supervisor
     tag = supervisor.tag
     role = "run"
+    if project.options.within:
+        role = "gate"
     if shard := project.options.sharding.number:
         role = f"shard{shard}"
         wait = True  # if it was requeued, it may have to outwait its dead self's lock

@@ -11,8 +11,8 @@ from mttpy.api import ConfigError, Failed, MttError, Result, Scope, Stage, Step,
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import layered
-from mttpy.plan.graph import Node
 from mttpy.plan.keys import MttKeys
+from mttpy.plan.graph import Node, only_for
 from mttpy.plan.project import Project
 from mttpy.schedule.scheduler import Scheduler
 from mttpy.store.checkpoint import write_checkpoint
@@ -42,9 +42,17 @@ _MOST_WORKERS = 512  # each running test has a thread and a warden
 
 
 def run_session(
-    project: Project, settings: MttKeys, broken: Mapping[str, ConfigError], listener: Listener, leftovers: Sequence[int]
+    project: Project,
+    settings: MttKeys,
+    broken: Mapping[str, ConfigError],
+    listener: Listener,
+    leftovers: Sequence[int],
+    gate: Callable[[Run], None] | None = None,
 ) -> ending.Finished:
-    """Start a run, or resume one, in a scratch that is held. `leftovers` are a dead run's processes, just ended."""
+    """Start a run, or resume one, in a scratch that is held. `leftovers` are a dead run's processes, just ended.
+
+    `gate` is called after the last test, while the journal is still open.
+    """
     options = project.options
     scratch = project.scope.context.scratch
     ini = project.document.path
@@ -64,18 +72,28 @@ def run_session(
             listener.notice(f"resuming run {info.id}, keeping {kept} result(s); --force starts afresh")
     # A mistake that these find leaves no run behind.
     nodes = project.nodes(settings, info.seed, broken)
+    if options.stages is not None:
+        nodes = only_for(options.stages, nodes, project.scope)
     choice = Choice(nodes, options, settings, resume.chosen_ids(scratch, ini, options, resumed))
-    fold = fold or Fold(new_run_folder(scratch))
+    fold = fold or Fold(new_run_folder(options.within or scratch))
     with (
         writing(fold.folder, project.supervisor.tag),
         contextlib.closing(Journal(fold, info._replace(id=fold.folder.name), options.sharding.number)) as journal,
     ):
-        session = Session(project, settings, Recorder(project, journal, listener), listener)
+        session = Session(project, settings, Recorder(project, journal, listener), listener, gate)
         return session.run(nodes, choice, leftovers, resumed is not None, environment)
 
 
 class Session:
-    def __init__(self, project: Project, settings: MttKeys, recorder: Recorder, listener: Listener) -> None:
+    def __init__(
+        self,
+        project: Project,
+        settings: MttKeys,
+        recorder: Recorder,
+        listener: Listener,
+        gate: Callable[[Run], None] | None,
+    ) -> None:
+        self._gate = gate
         self._project = project
         self._settings = settings
         self._recorder = recorder
@@ -109,6 +127,8 @@ class Session:
             if self._attempt("mttpy", lambda _: self._run_nodes(run, run.shards.nodes(nodes), reporters)):
                 self._stop.request("mttpy itself failed", now=True)
             finished = self._finish(run, nodes, reporters)
+            if project.options.within:  # the scripts of [MTT] are run once, around the whole gate
+                return finished
             if self._stop.signal or self._stop.out_of_time:  # after the reports, since the job's KILL may be near
                 self._run_last_script("on_kill", _ON_KILL_TIMEOUT)
             if self._sharding.closes_run:
@@ -117,7 +137,8 @@ class Session:
 
     def _run_first_script(self, daemons: contextlib.ExitStack, step: Step) -> None:
         document = self._project.document
-        if self._sharding.opens_run and has_script(document, "MTT", _FIRST_SCRIPT):
+        is_first = self._sharding.opens_run and not self._project.options.within
+        if is_first and has_script(document, "MTT", _FIRST_SCRIPT):
             self._listener.detail(f"running {_FIRST_SCRIPT}")
             work = partial(run_script, step, document, _FIRST_SCRIPT, daemons)
             end = watch(work, self._listener.tick, self._stop, self._deadline())
@@ -205,6 +226,8 @@ class Session:
         if not self._sharding.closes_run and not stopped_at_its_start:
             return ending.Finished(self._recorder.view(), ending.stop_status(self._stop))  # the run stays open
         self._attempt("nothing ran", lambda _: ending.check_something_ran(run, nodes))
+        if self._gate and not self._stop.reason:
+            self._attempt("gate", partial(_ignoring_step, partial(self._gate, run)))
         return ending.close(run, self._history, reporters)
 
     def _run_last_script(self, key: str, timeout: float | None) -> None:

@@ -253,6 +253,11 @@ def by_earlier_tries(result: Result, last_try: Result | None, try_number: int) -
     return result
 
 
+def by_slowdown(result: Result, slowdown: str) -> Result:
+    """A benchmark that a gate has found to be slower than on the base."""
+    return _decided(result, "fail", "performance", f"regression: {slowdown}")
+
+
 def failure_stands(retry: Result) -> bool:
     """Is the last try's result the final one, because the retry did not take place?"""
     return retry.status in ("cancelled", "skip")

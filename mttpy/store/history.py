@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from mttpy.api import (
+    EMPTY,
     STATUSES,
     TEST_PHASES,
     Metric,
@@ -29,6 +30,7 @@ from mttpy.api import (
 
 FORMAT = 2  # format 1 lacks the fields of the head's `info` that tell set-ups apart, and `environment`
 DEPTH = 30  # how many runs count as recent
+_MOST_KINDS = 1000  # every reader decodes the head
 NOT_RUN = (None, "skip", "cancelled")
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _STATUS_OF = {str(code): status for code, status in enumerate(STATUSES)}
@@ -52,10 +54,11 @@ class Summary:
         ordered = run._replace(results=sorted(run.results, key=lambda result: result.id))
         return cls(lambda part: _PARTS[part](ordered))
 
-    def as_text(self) -> str:
+    def as_text(self, failure_kinds: Mapping[str, str] = EMPTY) -> str:
         """The head holds the size of the rest, which shows whether a file is whole."""
         body = "".join(_encode(self._part(part)) + "\n" for part in _PARTS if part != "head")
-        return json.dumps({**self._part("head"), "size": len(body)}) + "\n" + body
+        kinds = dict(islice(failure_kinds.items(), _MOST_KINDS))
+        return json.dumps({**self._part("head"), "failure_kinds": kinds, "size": len(body)}) + "\n" + body
 
     @cached_property
     def info(self) -> RunInfo:
@@ -73,6 +76,11 @@ class Summary:
     def products(self) -> Mapping[str, Mapping[str, Any]]:
         """The `section`, `phase`, `label` and `info` (commit, version, ...) of each get, install and build, by id."""
         return dict(self._part("head")["products"])
+
+    def failure_kind(self, test_id: str) -> str | None:
+        """A digest of how it failed, if that is on record."""
+        kind: str | None = self._part("head").get("failure_kinds", {}).get(test_id)
+        return kind
 
     @cached_property
     def index(self) -> Mapping[str, int]:
@@ -136,10 +144,10 @@ class History:
         shared_index = lru_cache(maxsize=2)(_index)
         self._stored = cache(partial(_stored, make_index=shared_index))
 
-    def add(self, run: RunView) -> None:
+    def add(self, run: RunView, failure_kinds: Mapping[str, str] = EMPTY) -> None:
         """Record a run, in place of any earlier record of it."""
         path = self.folder / series(run.info.ini) / f"{file_name(run.info.id)}.jsonl"
-        write_atomically(path, Summary.of(run).as_text())
+        write_atomically(path, Summary.of(run).as_text(failure_kinds))
         self._paths.clear()
         self._stored.cache_clear()
 
@@ -228,7 +236,13 @@ def _head(run: RunView) -> dict[str, Any]:
         "verdict": run.verdict,
         "counts": run.counts(),
         "products": {
-            r.id: {"section": r.section, "phase": r.phase, "label": full_label(r), "info": dict(r.info)}
+            r.id: {
+                "section": r.section,
+                "phase": r.phase,
+                "label": full_label(r),
+                "info": dict(r.info),
+                "fingerprint": getattr(run.stages.get(r.id), "fingerprint", ""),
+            }
             for r in run.results
             if r.phase not in TEST_PHASES
         },
