@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from mttpy.api import ConfigError, RunInfo, RunView
 from mttpy.check.preflight import preflight
 from mttpy.config.ini.document import Document
-from mttpy.loading import open_project, scratch_folder
+from mttpy.loading import STDIN, open_project, scratch_folder
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import layered
@@ -21,6 +23,7 @@ from mttpy.plan.project import Project
 from mttpy.plan.secrets import learn_computed_secrets
 from mttpy.process import supervisor
 from mttpy.process.stop import Stop
+from mttpy.run.context import Run
 from mttpy.run.core import RunCore
 from mttpy.run.ending import Finished
 from mttpy.run.listener import Listener, guarded
@@ -72,6 +75,7 @@ def run(
         scratch = check_work_path(project.scope.context.scratch, "scratch folder", "-s")
         with _without_old_reports(scratch, project.document.path):
             broken = _checked(project)
+            gate = _gate(ini, project, listener)
         _warn_of_perl_snippets(project)
         make_scratch(scratch)
         learn_computed_secrets(project)
@@ -82,11 +86,23 @@ def run(
         with hold_scratch(project, settings.wait_for_lock, listener) as leftovers:
             if project.options.clean_start and project.options.sharding.opens_run:
                 retention.delete(scratch, retention.work_folders(scratch))
-            finished = run_session(project, settings, broken, listener, leftovers)
+            finished = run_session(project, settings, broken, listener, leftovers, gate)
             if finished.run.state != "running":
                 with contextlib.suppress(OSError):
                     retention.delete(scratch, retention.expired(scratch, settings.keep_runs, settings.keep_builds))
             return finished
+
+
+def _gate(ini: str | Path, project: Project, listener: Listener) -> Callable[[Run], None] | None:
+    if not project.options.against:
+        return None
+    if str(ini) == STDIN:
+        raise ConfigError("--against reads the INI more than once, so it cannot come from stdin")
+    from mttpy.gate.base import check_base
+    from mttpy.gate.judging import judge
+
+    check_base(project)
+    return partial(judge, run, listener, project.options.began or time.time())
 
 
 @contextlib.contextmanager

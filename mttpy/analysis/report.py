@@ -7,7 +7,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mttpy.api import FAILURES, Cause, Comparison, EarlierRun, Launcher, Past, Result, RunView, Status, plain
+from mttpy.api import (
+    BLAME_WORDS,
+    FAILURES,
+    Cause,
+    Comparison,
+    EarlierRun,
+    Gate,
+    Launcher,
+    Past,
+    Result,
+    RunView,
+    Status,
+    plain,
+)
 from mttpy.store.history import DEPTH, History, Summary, full_label
 
 from .setup import Setup
@@ -33,11 +46,29 @@ class RunReport:
             return ()
         from .triage import triage
 
-        return triage(self.run, self._signatures)
+        gate = Gate.of(self.run)
+        if gate is None:
+            return triage(self.run, self._signatures)
+        others = [result for result in self.run.results if result.status not in FAILURES]
+        causes = []
+        for blame, results in gate.groups().items():
+            failures = [result for result in results if result.status in FAILURES]
+            for cause in triage(self.run._replace(results=[*others, *failures]), self._signatures):
+                causes.append(cause._replace(summary=f"{BLAME_WORDS[blame]}: {cause.summary}", blame=blame))
+        return causes
+
+    @cached_property
+    def failure_kinds(self) -> Mapping[str, str]:
+        """For the history, in which a later gate may look them up."""
+        if not any(result.status in FAILURES for result in self.run.results):
+            return {}
+        from .failure_kinds import failure_kinds
+
+        return failure_kinds(self.run, self._signatures)
 
     @cached_property
     def news(self) -> Comparison | None:
-        if not self._summaries:
+        if self.run.info.against or not self._summaries:
             return None
         from .compare import compare
 
@@ -80,6 +111,8 @@ class RunReport:
             from .compare import describe
 
             lines += describe(self.news)
+        if gate := Gate.of(self.run):
+            lines += [gate.sentence(), *_gate_details(gate)]
         return [plain(line) for line in lines]
 
     @cached_property
@@ -104,3 +137,15 @@ class RunReport:
         from .signature import signatures
 
         return signatures(self.run, self._launchers)
+
+
+def _gate_details(gate: Gate) -> list[str]:
+    lines = []
+    for blame, results in gate.groups().items():
+        for result in results:
+            if "gate" in result.info:
+                lines.append(f"  {BLAME_WORDS[blame]}: {full_label(result)}: {result.info['gate']}")
+    lines += [f"  removed: {name}" for name in gate.removed.values()]
+    if rest := lines[_SHOWN_CAUSES:]:
+        return [*lines[:_SHOWN_CAUSES], f"  and {len(rest)} more: see the report"]
+    return lines

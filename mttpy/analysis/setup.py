@@ -40,6 +40,8 @@ class Setup:
         return run.without(unlike)
 
     def _is_of_this_file_and_machine(self, run: Summary) -> bool:
+        if run.info.against and not self.info.against:  # a pull request is no part of the nights' history
+            return False
         return is_same_file(run.info, self.info) and is_same_machine(run.info, self.info)
 
     def _under_any_overrides(self) -> Sequence[Summary]:

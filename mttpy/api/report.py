@@ -9,12 +9,18 @@ from typing import Any, NamedTuple, Protocol
 from .errors import MttError
 from .files import file_name, write_atomically
 from .products import EMPTY
-from .results import Past, RunView, Status
+from .results import FAILURES, Blame, Past, Result, RunView, Status
 from .step import Step
 from .text import one_line
 
 OUTBOX = "outbox"  # in the scratch
 STDOUT = Path("-")  # as a `target`
+BLAME_WORDS: Mapping[Blame, str] = {
+    "branch": "broken by the branch",
+    "undecided": "undecided",
+    "base": "failing on the base too",
+    "unmeasured": "not judged for speed",
+}
 
 
 class Cause(NamedTuple):
@@ -25,9 +31,13 @@ class Cause(NamedTuple):
     when: Mapping[str, str] = EMPTY  # axis to value; empty if the failures share only an error, or nothing
     claim: str = ""  # such as "all 72 tests with UCX_TLS=rc fail"
     line: str = ""  # the telling line of their output
+    blame: Blame = ""  # in a gate; `summary` then starts with the words for it
 
     def as_json(self) -> dict[str, Any]:
-        return {"summary": self.summary, "count": len(self.ids), "when": dict(self.when), "ids": list(self.ids)}
+        record = {"summary": self.summary, "count": len(self.ids), "when": dict(self.when), "ids": list(self.ids)}
+        if self.blame:
+            record["blame"] = self.blame
+        return record
 
 
 class Change(NamedTuple):
@@ -77,6 +87,50 @@ class Comparison(NamedTuple):
         return {**record, "changes": [change._asdict() for change in self.changes]}
 
 
+class Gate(NamedTuple):
+    """The results of a run with `--against`, by whose trouble they are."""
+
+    against: str  # the overrides that make the base
+    commits: str  # the base's
+    branch: Sequence[Result]
+    undecided: Sequence[Result]  # also the failures that the gate did not get to
+    base: Sequence[Result]
+    unmeasured: Sequence[Result]
+    removed: Mapping[str, str]  # the tests that only the base has, as id to name
+
+    @classmethod
+    def of(cls, run: RunView) -> "Gate | None":
+        info = run.info
+        if not info.against:
+            return None
+        groups: dict[str, list[Result]] = {blame: [] for blame in BLAME_WORDS}
+        for result in run.results:
+            if result.blame or result.status in FAILURES:
+                groups[result.blame or "undecided"].append(result)
+        return cls(against=info.against, commits=info.base, removed=info.removed, **groups)
+
+    def groups(self) -> dict[Blame, Sequence[Result]]:
+        """Those that are not empty, the gravest first."""
+        return {blame: getattr(self, blame) for blame in BLAME_WORDS if getattr(self, blame)}
+
+    def tally(self) -> str:
+        """Such as `1 broken by the branch, 2 failing on the base too`."""
+        parts = [f"{len(results):,} {BLAME_WORDS[blame]}" for blame, results in self.groups().items()]
+        if self.removed:
+            parts.append(f"{len(self.removed):,} removed")
+        return ", ".join(parts) or "no failures"
+
+    def sentence(self) -> str:
+        base = self.against
+        if self.commits:
+            base += f" ({self.commits})"
+        return f"Against {one_line(base, 300)}: {self.tally()}"
+
+    def as_json(self) -> dict[str, Any]:
+        ids = {blame: [result.id for result in getattr(self, blame)] for blame in BLAME_WORDS}
+        return {"against": self.against, "commits": self.commits, "removed": dict(self.removed)} | ids
+
+
 class EarlierRun(NamedTuple):
     id: str
     started: float
@@ -96,12 +150,13 @@ class Report(Protocol):
 
     @property
     def causes(self) -> Sequence[Cause]:
-        """Why things failed: failed gets and builds first, then the largest group of tests."""
+        """Why things failed: failed gets and builds first, then the largest group of tests. In a gate, the branch's
+        come before all others."""
 
     @property
     def news(self) -> Comparison | None:
         """The run against the one before it, if there is one. A test that did not run then is judged against the last
-        time that it did."""
+        time that it did. A gate has none: the run before it may be of another branch."""
 
     @property
     def earlier(self) -> Sequence[EarlierRun]:

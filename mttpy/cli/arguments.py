@@ -64,6 +64,13 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     add("-j", "--jobs", type=checked(parse_jobs), metavar="N", help="tests side by side, or auto")
     add("-k", dest="select", default="", metavar="EXPR", help="only tests that match, as 'put and np=2'")
     add("--failed", action="store_true", help="only tests that failed when they last ran")
+    add(
+        "--against",
+        action="append",
+        nargs="+",
+        metavar="key=value",
+        help="fail only for what does not fail with this override; repeatable",
+    )
     add("--only-new", action="store_true", help=hidden("skip tests that ran with the same inputs"))
     add("--force", action=switch, help="reuse no build, resume no run")
     add("--keep-going", action="store_true", help=hidden("run what is right in an INI with mistakes"))
@@ -102,6 +109,7 @@ def options(args: argparse.Namespace) -> Options:
         no_sections=args.no_section,
         phases=_phases(given),
         select=given.get("select", ""),
+        against=[_one_override(words) for words in given.get("against") or ()],
         only_new=given.get("only_new", False),
         only_failed=given.get("failed", False),
         keep_going=given.get("keep_going", False),
@@ -122,6 +130,13 @@ def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
             raise argparse.ArgumentTypeError(str(error)) from None
 
     return convert
+
+
+def _one_override(words: list[str]) -> str:
+    """A second word could be meant for either side of a gate, and a wrong guess would test the wrong thing."""
+    if len(words) > 1:
+        raise ConfigError("give each override of the base its own --against, and put other arguments before it")
+    return words[0]
 
 
 def _is_file(word: str) -> bool:

@@ -17,6 +17,7 @@ _SUMMARIES = {
     "report": "write or resend reports",
     "repro": "write a script that repeats one test",
     "bisect": "find the commit that broke a test",
+    "baseline": "write a run's failures as a baseline file",
     "clean": "delete old runs and builds",
     "doctor": "show what this host has and lacks",
     "convert": "turn a file of another dialect into a native one",

@@ -42,6 +42,9 @@ class Options(NamedTuple):
     phases: Sequence[str] = PHASES
     select: str = ""  # as `-k`
     ids: frozenset[str] | None = None  # only these tests
+    stages: frozenset[str] | None = None  # only these, by id, and what they need
+    against: Sequence[str] = ()  # makes the run a gate: laid over `overrides`, these give the base
+    within: Path | None = None  # for a gate's own runs: the folder, inside the branch's run, that keeps their journals
     only_new: bool = False
     only_failed: bool = False
     keep_going: bool = False

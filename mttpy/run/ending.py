@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.api import FAILURES, TEST_PHASES, MttError, Result, RunView
+from mttpy.api import FAILURES, TEST_PHASES, Gate, MttError, Result, RunView
 from mttpy.plan.graph import Node
 from mttpy.plan.sections import PHASES
 from mttpy.process.stop import Stop
@@ -17,6 +17,7 @@ from .resume import combined
 from .verdict import NothingRan, describe
 
 _REPORTER_FAILED = 3
+_UNDECIDED = 4
 
 
 class Finished(NamedTuple):
@@ -91,17 +92,21 @@ def close(run: Run, history: History, reporters: Reporters) -> Finished:
     else:
         run.recorder.end("finished", "")
     view = run.recorder.view()
+    report = reporters.report_of(view)
     try:
         if run.project.options.remember:
-            history.add(view)
+            history.add(view, report.failure_kinds)
         save_failures(run.scope.context.scratch, run.project.document.path, view, run.choice.narrowed)
         if run.project.restarts:
             view = combined(run.project.restarts, view)
+            report = reporters.report_of(view)
     except (OSError, MttError) as error:
         reporters.complain(f"the history is not up to date: {describe(error)}")
-    report = reporters.report_of(view)
     files = reporters.final(report)
     status = stop_status(stop) or {"passed": 0, "unstable": run.settings.unstable_exit_status}.get(view.verdict, 1)
+    gate = Gate.of(view)
+    if gate and status == 1 and not gate.branch:
+        status = _UNDECIDED
     if not status and reporters.failed:
         status = _REPORTER_FAILED
     return Finished(run=view, exit_status=status, reports=files, summary=report.summary_lines())

@@ -7,6 +7,7 @@ import os
 import pwd
 import random
 import re
+import shlex
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -63,11 +64,15 @@ def run_info(project: Project, settings: MttKeys, environment: str) -> RunInfo:
         overridden=overridden(project),
         environment=_without_secrets(steering_variables(context.host_env)),
         secrets=len(secrets.values) + len(secrets.words),
+        variables=environment,
+        against=shlex.join(map(secrets.redact, options.against)),
     )
     info = secrets.mask_fields(info, ("arguments", "overrides", "description", "environment"))
     chosen = (options.sections, options.no_sections, options.phases, options.select, sorted(options.ids or ()))
     # Of the masked text, so that a run resumes with a new token.
     fingerprint = digest(info.config, chosen, options.only_new, options.only_failed, settings.sample, environment)
+    if info.against:
+        fingerprint = digest(fingerprint, info.against)
     return info._replace(fingerprint=fingerprint, first_ini=first_path(history, info))
 
 

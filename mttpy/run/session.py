@@ -11,8 +11,8 @@ from mttpy.api import ConfigError, Failed, MttError, Result, Scope, Stage, Step,
 from mttpy.plan.allocation import allocate
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import layered
-from mttpy.plan.keys import MttKeys
 from mttpy.plan.graph import Node, only_for
+from mttpy.plan.keys import MttKeys
 from mttpy.plan.project import Project
 from mttpy.schedule.scheduler import Scheduler
 from mttpy.store.checkpoint import write_checkpoint

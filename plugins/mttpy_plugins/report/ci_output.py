@@ -8,11 +8,11 @@ import secrets
 import sys
 from collections.abc import Iterable, Iterator
 
-from mttpy.api import MttError, Report, Step, excerpt, one_line, plain
+from mttpy.api import FAILURES, Gate, MttError, Report, Result, Step, excerpt, one_line, plain
 
 from .files import save
 from .markdown import as_markdown
-from .summary import counted, headline, scope_caveats, test_counts, totals, why_unfinished
+from .summary import counted, gate_finding, headline, scope_caveats, test_counts, totals, why_unfinished
 
 _ANNOTATIONS = 10  # of each kind: GitHub keeps no more
 _GROUPS = 20
@@ -60,15 +60,24 @@ def _logs(report: Report) -> Iterator[tuple[str, str]]:
         if len(cause.ids) > 1:
             title += f" (and {len(cause.ids) - 1} like it)"
         log = excerpt(result.log, 8192) if result.log else ""
+        if finding := gate_finding(report.run, result):
+            title += f", {finding}"
         yield one_line(title), plain(log or result.reason).rstrip()
 
 
 def _issues(report: Report) -> Iterator[tuple[str, str]]:
     run = report.run
-    errors = [cause.summary for cause in report.causes]
+    errors = [cause.summary for cause in report.causes if cause.blame != "base"]
     if run.state != "finished":
         errors.insert(0, why_unfinished(run))
     warnings = scope_caveats(run)
+    if gate := Gate.of(run):
+        errors += _findings(report, [each for each in gate.undecided if each.status not in FAILURES])
+        if gate.removed:
+            names = ", ".join(gate.removed.values())
+            warnings.append(f"The branch removes {counted(len(gate.removed), 'test')}: {names}")
+        warnings += _findings(report, gate.unmeasured)
+        warnings += [cause.summary for cause in report.causes if cause.blame == "base"]
     for result in run.results:
         if result.status in ("flaky", "xpass"):
             warnings.append(f"{report.label(result.id)} is {result.status}: {result.reason}")
@@ -77,6 +86,10 @@ def _issues(report: Report) -> Iterator[tuple[str, str]]:
     else:
         yield from _annotations("error", errors)
         yield from _annotations("warning", warnings)
+
+
+def _findings(report: Report, results: Iterable[Result]) -> list[str]:
+    return [f"{report.label(result.id)} is {gate_finding(report.run, result)}" for result in results]
 
 
 def _annotations(kind: str, texts: list[str]) -> list[tuple[str, str]]:
@@ -94,6 +107,8 @@ def _outputs(report: Report) -> dict[str, str]:
     for result in report.run.results:
         for name, value in result.variables.items():
             captured[re.sub(r"[^\w.-]", "_", name)] = value
+    if gate := Gate.of(report.run):
+        captured["mttpy_broken"] = str(len(gate.branch))
     return captured | {
         "mttpy_verdict": report.run.verdict,
         "mttpy_tests": str(sum(counts.values())),

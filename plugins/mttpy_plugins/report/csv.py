@@ -24,11 +24,12 @@ def mtt_report(step: Step, keys: FileKeys, report: Report) -> list[Path]:
     axes = list(dict.fromkeys(axis for result in results for axis in result.params if axis not in ("np", "argv")))
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*_FIELDS, "duration", "error", "metrics", "run_verdict", *(_cell(f"params.{a}") for a in axes)])
+    fields = [*_FIELDS, "blame"] if report.run.info.against else _FIELDS
+    writer.writerow([*fields, "duration", "error", "metrics", "run_verdict", *(_cell(f"params.{a}") for a in axes)])
     verdict = report.run.verdict
     for result in results:
         metrics = "; ".join(_figure(metric) for metric in result.metrics if metric.time is None)
-        row = [*(getattr(result, field) for field in _FIELDS), round(result.duration, 3)]
+        row = [*(getattr(result, field) for field in fields), round(result.duration, 3)]
         error = report.error_line(result.id) if result.status in FAILURES else ""
         row += [error, metrics, verdict, *(result.params.get(axis) for axis in axes)]
         writer.writerow(map(_cell, row))

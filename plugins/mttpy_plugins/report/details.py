@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from mttpy.api import FAILURES, Report, Result, excerpt, human_duration, one_line, plain
 
+from .summary import gate_finding
+
 SEPARATOR = "=" * 76
 _LOG_BYTES_IN_ALL = 2**21
 
@@ -30,6 +32,7 @@ def _entry(report: Report, result: Result, limit: int) -> str:
         "status": result.status,
         "reason": result.reason,
         "error": error,
+        "gate": gate_finding(report.run, result) or result.info.get("gate", ""),
         "duration": human_duration(result.duration),
         "hosts": ", ".join(result.hosts),
         "log": result.log or "",

@@ -1,6 +1,7 @@
 """Write JUnit XML that Jenkins, Azure Pipelines and GitLab accept, with one case for each test.
 
-A get, install or build is a case only if it failed. A test that was cancelled is an error.
+A get, install or build is a case only if it failed. A test that was cancelled is an error. In a gate, a failure
+that the base has too is skipped, so that the CI system agrees with the exit status.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from xml.etree import ElementTree
 from mttpy.api import FAILURES, TEST_PHASES, Report, Result, Step, excerpt, hookimpl, one_line, plain
 
 from .files import FileKeys, save_report, withdraw_report
-from .summary import ini_name, why_unfinished
+from .summary import gate_finding, ini_name, why_unfinished
 
 _ELEMENTS = {
     "fail": "failure",
@@ -56,12 +57,20 @@ def _cases(report: Report) -> list[Result]:
     """A run that did not pass must not look green, even if all the tests that it got to did pass."""
     run = report.run
     cases = [result for result in run.results if result.phase in TEST_PHASES or result.status in FAILURES]
-    red = any(_ELEMENTS.get(result.status) in ("failure", "error") for result in cases)
+    red = any(_element(result) in ("failure", "error") for result in cases)
     if run.ended is None or (run.state != "finished" and not red):
         reason = why_unfinished(run)
         whole = Result(id="", phase="step", section="mttpy", name="the whole run", status="cancelled", reason=reason)
         cases.append(whole)
     return cases
+
+
+def _element(result: Result) -> str | None:
+    if result.blame == "base":
+        return "skipped"
+    if result.blame == "undecided":
+        return "error"
+    return _ELEMENTS.get(result.status)
 
 
 def _suite_name(result: Result) -> str:
@@ -71,7 +80,7 @@ def _suite_name(result: Result) -> str:
 
 
 def _totals(name: str, results: Sequence[Result]) -> dict[str, str]:
-    kinds = Counter(_ELEMENTS.get(result.status) for result in results)
+    kinds = Counter(_element(result) for result in results)
     return {
         "name": one_line(name),
         "tests": str(len(results)),
@@ -85,10 +94,11 @@ def _suite(root: ElementTree.Element, name: str, results: Sequence[Result], repo
     info = report.run.info
     started = min((result.started for result in results if result.started), default=info.started)
     suite = ElementTree.SubElement(root, "testsuite", _totals(name, results), hostname=one_line(info.host))
-    suite.set("skipped", str(sum(_ELEMENTS.get(result.status) == "skipped" for result in results)))
+    suite.set("skipped", str(sum(_element(result) == "skipped" for result in results)))
     suite.set("timestamp", time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(started)))
     properties = ElementTree.SubElement(suite, "properties")
-    for label, value in (("run", info.id), ("state", report.run.state), ("sample", info.sample)):
+    facts = {"run": info.id, "state": report.run.state, "sample": info.sample, "against": one_line(info.against)}
+    for label, value in facts.items():
         if value:
             ElementTree.SubElement(properties, "property", name=label, value=value)
     return suite
@@ -104,8 +114,11 @@ def _case(
     if used[classname, name] > 1:  # GitLab would ignore it
         name += f" [{result.id}]"
     case = ElementTree.SubElement(suite, "testcase", name=name, classname=classname, time=f"{result.duration:.3f}")
-    if kind := _ELEMENTS.get(result.status):
+    finding = gate_finding(report.run, result)
+    if kind := _element(result):
         message = one_line(result.reason or result.status)
+        if finding:
+            message = one_line(f"{finding}; {message}")
         element = ElementTree.SubElement(case, kind, message=message, type=result.status)
         if result.status in FAILURES:
             element.text = plain(f"{report.error_line(result.id)}\n\nid: {result.id}\nlog: {result.log or 'none'}")
@@ -115,3 +128,5 @@ def _case(
                 ElementTree.SubElement(case, tag).text = plain(excerpt(log, limit))
     elif result.status in ("flaky", "xpass"):
         ElementTree.SubElement(case, "system-out").text = one_line(f"{result.status}: {result.reason}")
+    elif "gate" in result.info:
+        ElementTree.SubElement(case, "system-out").text = one_line(finding or result.info["gate"])

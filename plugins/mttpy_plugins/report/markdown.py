@@ -36,7 +36,11 @@ def as_markdown(report: Report) -> str:
         parts += ["### Sections", _table(section_table(report.run), words=2)]
     if failures := [result for result in report.run.results if result.status in FAILURES]:
         rows = [[report.label(result.id), result.status, report.error_line(result.id)] for result in failures]
-        parts += ["### Failures", _table([["Test", "Status", "Error"], *rows], words=3)]
+        rows.insert(0, ["Test", "Status", "Error"])
+        if report.run.info.against:
+            whose = ["Whose", *(result.blame or "undecided" for result in failures)]
+            rows = [[blame, *row] for blame, row in zip(whose, rows, strict=True)]
+        parts += ["### Failures", _table(rows, words=len(rows[0]))]
     return "\n\n".join(parts) + "\n"
 
 

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from mttpy.api import TEST_PHASES, Report, RunView, human_duration, one_line
+from mttpy.api import BLAME_WORDS, TEST_PHASES, Gate, Report, RunView, human_duration, one_line
 
 from . import summary
 from .page_data import details, table
@@ -27,6 +27,8 @@ class Page:
             "counts": summary.test_counts(run),
             "sentence": _sentence(run),
             "fresh": frozenset(report.news.new_failures if report.news else ()),
+            "gate": Gate.of(run),
+            "blame_words": BLAME_WORDS,
             "trend": _trend(report),
             "products": [result for result in run.results if result.phase not in TEST_PHASES],
             "facts": _facts(run),
@@ -54,6 +56,8 @@ def _sentence(run: RunView) -> str:
     passed, failed = summary.totals(counts)
     if run.state == "running":
         return f"{summary.counted(total, 'test')} so far, {failed:,} failed"
+    if (gate := Gate.of(run)) and gate.groups():
+        return f"{summary.counted(total, 'test')}: {gate.tally()}"
     if not total:
         return "no test ran"
     if passed == total > 1:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
-from mttpy.api import FAILURES, STATUSES, Metric, Report, Result, Status, excerpt, plain
+from mttpy.api import BLAME_WORDS, FAILURES, STATUSES, Gate, Metric, Report, Result, Status, excerpt, plain
 
 from .summary import STATUS_WORDS, local_time
 
@@ -32,6 +32,9 @@ def table(report: Report) -> dict[str, Any]:
     if report.news:
         for kind in ("added", "new_failures", "fixed", "still_failing"):
             news |= dict.fromkeys(getattr(report.news, kind), kind)
+    blames: dict[str, str] = {}
+    if gate := Gate.of(run):
+        blames = {result.id: blame for blame, group in gate.groups().items() for result in group}
     columns = {
         field: _column(getattr(result, field) for result in results)
         for field in ("status", "phase", "section", "name", "mpi", "np", "argv", "parent")
@@ -42,6 +45,7 @@ def table(report: Report) -> dict[str, Any]:
         "line": _column(report.error_line(result.id)[:300] for result in results),
         "cause": _column(causes.get(result.id) for result in results),
         "news": _column(news.get(result.id) for result in results),
+        "blame": _column(blames.get(result.id) for result in results),
         "measured": _column(bool(result.metrics) for result in results),
         "history": _column(report.statuses(result.id) for result in results),
     }
@@ -54,6 +58,7 @@ def table(report: Report) -> dict[str, Any]:
         "columns": columns,
         "statuses": STATUSES,
         "words": STATUS_WORDS,
+        "blameWords": BLAME_WORDS,
         "earlier": [local_time(earlier.started) for earlier in report.earlier],
         "causeAxes": [axis for cause in report.causes for axis in cause.when],
         "hosts": list(run.info.hosts.items()),

@@ -9,7 +9,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mttpy.api import FAILURES, PASSES, TEST_PHASES, Report, Result, RunView, Status, human_duration, one_line
+from mttpy.api import (
+    BLAME_WORDS,
+    FAILURES,
+    PASSES,
+    TEST_PHASES,
+    Gate,
+    Report,
+    Result,
+    RunView,
+    Status,
+    human_duration,
+    one_line,
+)
 
 STATUS_WORDS: Mapping[Status, str] = {
     "fail": "failed",
@@ -73,7 +85,10 @@ def tally(run: RunView) -> str:
 
 def headline(run: RunView) -> str:
     verdict = _VERDICT_WORDS.get(run.verdict, run.verdict)
-    return one_line(f"{ini_name(run)} {verdict} ({tally(run)})")
+    counts = tally(run)
+    if (gate := Gate.of(run)) and (gate.groups() or gate.removed):
+        counts += f"; {gate.tally()}"
+    return one_line(f"{ini_name(run)} {verdict} ({counts})")
 
 
 def elapsed(run: RunView) -> float:
@@ -130,6 +145,7 @@ def version_of(result: Result) -> str:
 def blocks(report: Report) -> list[Block]:
     """The news, the causes and what was tested."""
     found = [_block("Causes", report.causes, (cause.summary for cause in report.causes))]
+    found += gate_blocks(report)
     if news := report.news:
         found += [
             _block("New failures", news.new_failures, map(report.label, news.new_failures)),
@@ -144,6 +160,28 @@ def blocks(report: Report) -> list[Block]:
     return [block for block in found if block.items]
 
 
+def gate_blocks(report: Report) -> list[Block]:
+    gate = Gate.of(report.run)
+    if gate is None:
+        return []
+    found = []
+    for blame, results in gate.groups().items():
+        texts = (f"{report.label(result.id)}: {gate_reason(result)}" for result in results)
+        found.append(_block(BLAME_WORDS[blame].capitalize(), results, texts))
+    return [*found, _block("Removed by the branch", list(gate.removed), gate.removed.values())]
+
+
+def gate_reason(result: Result) -> str:
+    return result.info.get("gate", "it was not tried on the base")
+
+
+def gate_finding(run: RunView, result: Result) -> str:
+    """Whose trouble it is, and why; empty outside a gate, and for a result with none."""
+    if not run.info.against or not (result.blame or result.status in FAILURES):
+        return ""
+    return f"{BLAME_WORDS[result.blame or 'undecided']}: {gate_reason(result)}"
+
+
 def _block(title: str, things: Sequence[object], texts: Iterable[str]) -> Block:
     items = [one_line(text) for text in islice(texts, _LISTED)]
     if len(things) > _LISTED:
@@ -154,6 +192,8 @@ def _block(title: str, things: Sequence[object], texts: Iterable[str]) -> Block:
 def lead_lines(report: Report) -> list[str]:
     """What stands under the headline."""
     lines = caveats(report.run)
+    if gate := Gate.of(report.run):
+        lines.append(gate.sentence())
     if report.news:
         lines.append(f"Since the last run: {report.news.tally() or 'no change'}")
     return [*lines, circumstances(report.run)]
@@ -193,6 +233,7 @@ def _text_row(row: Sequence[str], widths: Sequence[int]) -> str:
 def as_data(report: Report) -> dict[str, Any]:
     """The summary for programs."""
     run = report.run
+    gate = Gate.of(run)
     return {
         "format": 1,
         "ini": ini_name(run),
@@ -206,4 +247,5 @@ def as_data(report: Report) -> dict[str, Any]:
         "counts": test_counts(run),
         "causes": [cause.as_json() for cause in report.causes],
         "news": report.news.as_json() if report.news else None,
+        "gate": gate.as_json() if gate else None,
     }

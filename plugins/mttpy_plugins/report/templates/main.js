@@ -21,12 +21,15 @@ function predicate([name, value]) {
     return (result) => words.every((word) => haystack(result).includes(word));
   }
   if (name === "status" && value === "failing") return (result) => FAILURES.has(result.status);
-  if (name === "status" || name === "cause" || name === "news") return (result) => `${result[name]}` === value;
+  if (name === "status" || name === "cause" || name === "news" || name === "blame") return (result) => `${result[name]}` === value;
   return () => true;
 }
 
+const BLAME_TONES = { branch: "fail", undecided: "timeout", base: "skip", unmeasured: "skip" };
+
 function resultRow(result) {
-  const news = { new_failures: ["fail", "new"], fixed: ["pass", "fixed"] }[result.news];
+  const news = result.blame ? [BLAME_TONES[result.blame], data.blameWords[result.blame]]
+    : { new_failures: ["fail", "new"], fixed: ["pass", "fixed"] }[result.news];
   return h("tr", { "data-test": result.id },
     h("td", {}, badge(result.status)),
     h("td", {}, h("button", { class: "link" }, result.name), news && h("span", { class: `tag ${news[0]}` }, news[1]),
@@ -45,7 +48,7 @@ function addRows(count) {
 
 function filterChip([name, value]) {
   const cause = () => $(`[data-filter="cause"][data-value="${+value}"] .claim`)?.textContent;
-  const text = name === "cause" ? cause() : name === "news" ? value.replace("_", " ") : `${name.slice(5)} = ${value || "(empty)"}`;
+  const text = name === "cause" ? cause() : name === "blame" ? data.blameWords[value] : name === "news" ? value.replace("_", " ") : `${name.slice(5)} = ${value || "(empty)"}`;
   return h("button", { title: "Remove this filter", onclick: () => (setFilter(name, ""), $("#search").focus()) }, text, " ✕");
 }
 
@@ -55,7 +58,7 @@ function drawResults() {
   $("#search").value = view.get("search") ?? "";
   $("#status").value = view.get("status") ?? "";
   $("#shown").textContent = shown.length < results.length ? `${whole(shown.length)} of ${whole(results.length)}` : whole(shown.length);
-  $("#filters").replaceChildren(...[...view].filter(([name]) => /^(axis:|cause$|news$)/.test(name)).map(filterChip));
+  $("#filters").replaceChildren(...[...view].filter(([name]) => /^(axis:|cause$|news$|blame$)/.test(name)).map(filterChip));
   for (const cell of $("#list thead").rows[0].cells)
     cell.ariaSort = cell.textContent === order ? (direction > 0 ? "ascending" : "descending") : null;
   $("#list tbody").replaceChildren();

@@ -1,0 +1,1 @@
+"""`--against`: telling what a branch broke from what its base had broken already."""
