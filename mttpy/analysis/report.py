@@ -140,11 +140,11 @@ class RunReport:
 
 
 def _gate_details(gate: Gate) -> list[str]:
+    """What the gate saw of all that needs attention."""
     lines = []
-    for blame, results in gate.groups().items():
-        for result in results:
-            if "gate" in result.info:
-                lines.append(f"  {BLAME_WORDS[blame]}: {full_label(result)}: {result.info['gate']}")
+    for result in (*gate.branch, *gate.undecided, *gate.unmeasured):
+        if result.blame:
+            lines.append(f"  {full_label(result)}: {result.info['gate']}")
     lines += [f"  removed: {name}" for name in gate.removed.values()]
     if rest := lines[_SHOWN_CAUSES:]:
         return [*lines[:_SHOWN_CAUSES], f"  and {len(rest)} more: see the report"]

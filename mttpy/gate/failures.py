@@ -15,7 +15,7 @@ from .sides import GETS, Sides
 
 _NOT_THE_TESTS_FAULT = ("launch_refused", "wrong_mpi", "config", "dependency", "not_wanted")
 # Failures that the base does not share are tried again on the branch: once, or more often while that is cheap.
-_SHARE_FOR_CONFIRMING = 0.05
+_SHARE_FOR_CONFIRMING = 0.03
 _MOST_CONFIRMATIONS = 4
 
 
@@ -157,10 +157,10 @@ def _at_first_sight(test: Result, there: Result | None, base: RunView) -> Findin
     has_run = there is not None and there.status not in ("skip", "error", "cancelled")
     if not has_run and (why := obstacle(base, test)):
         return Finding("undecided", f"it could not be tried on the base: {why}")
+    if any(each.status == "cancelled" and each.id in (test.id, test.parent, test.node) for each in base.results):
+        return None  # a limit on failures stopped the base, and the next turn gets further
     if there is None:
         return _absent_finding(test, base)
-    if there.status == "cancelled":  # by a limit on the base's failures, so the next turn gets further
-        return None
     if test.phase not in TEST_PHASES:
         if there.status in PASSES:
             return Finding("branch", "it builds on the base")
@@ -176,8 +176,8 @@ def _absent_finding(test: Result, base: RunView) -> Finding:
     if test.id == test.node and test.id in base.stages:
         return Finding("branch", "the base can list these tests")
     for result in base.results:
-        if result.id == test.parent and result.status in (*FAILURES, "cancelled") and result.cause != "subtests":
-            return Finding("branch", f"it has no result on the base, where its command ends with: {result.reason}")
+        if result.id == test.parent and result.status in FAILURES and result.cause != "subtests":
+            return Finding("undecided", f"the base may not have got to it: {result.reason}")
     return Finding("branch", "the base does not have it")
 
 

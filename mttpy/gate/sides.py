@@ -34,7 +34,7 @@ class Sides:
         options = base_options(self._run.project)._replace(stages=frozenset(gets), ids=None)
         fetched = self._go("base", options, force=self._force)
         for result in fetched.results:
-            if result.id in gets and result.status in FAILURES:
+            if result.id in gets and result.status in (*FAILURES, "cancelled"):
                 raise MttError(f"cannot fetch the base: [{result.section}] {result.reason}")
         return fetched
 
@@ -52,9 +52,8 @@ class Sides:
 
     def _go(self, side: str, options: Options, force: bool = False, alone: bool = False) -> RunView:
         run = self._run
+        run.limits.wait()
         outer = run.limits.stop
-        if outer.reason:
-            raise Cancelled(outer.reason)
         settings = {
             **options.settings,
             **{name: getattr(run.settings, name) for name in ("cache", "fast_scratch")},

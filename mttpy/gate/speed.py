@@ -16,7 +16,7 @@ from mttpy.api import Curves, Metric, curves_of, spans_of, t_tail
 
 FEWEST_TURNS = 4
 MOST_TURNS = 20
-FALSE_ALARMS_PER_GATE = 0.01
+FALSE_ALARMS_PER_GATE = 0.007
 _LOOKS = MOST_TURNS - FEWEST_TURNS + 1  # each is another chance of a false alarm
 _MISSES_PER_LOOK = 0.005
 _SMALLEST_TO_FIND = 0.02  # however small the tolerance

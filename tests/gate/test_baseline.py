@@ -13,7 +13,7 @@ def test_the_file_excuses_the_runs_failures_and_no_others(mtt):
     ini += SUITE.format(name="two", program=program, bad="put")
     assert mtt.run(ini).status == 1
     assert mtt.command("baseline", "-s", mtt.scratch, "-o", "known.txt").status == 0
-    assert "t put np=1=FAIL\n" in (mtt.folder / "known.txt").read_text()
+    assert "t np=1 argv=put=FAIL\n" in (mtt.folder / "known.txt").read_text()
     known = mtt.run(ini, "baseline=known.txt")
     assert (known.status, known.view.counts()) == (0, {"pass": 2, "xfail": 4})
     assert mtt.run(ini, "baseline=known.txt", env={"ALSO": "get"}).status == 1

@@ -140,6 +140,21 @@ def test_an_interrupted_gate_is_not_green_and_resumes(lib, mtt):
     assert (lib.gate(more=junit).status, lib.launched("branch"), lib.launched("main")) == (0, [], ["old"])
 
 
+def test_a_limit_on_failures_hides_none_of_the_bases(lib):
+    lib.main(a=OLD, b=OLD, c="true", d="true", e="true", f="true")
+    lib.push()
+    ran = lib.gate(more="break_threshold_fail = 40%\n")
+    assert (ran.status, blames(ran)) == (0, {"a": "base", "b": "base"})
+
+
+def test_side_by_side_with_a_cache_and_a_time_limit(lib, mtt):
+    lib.main(hang="sleep 100", new="true")
+    lib.push(new=NEW)
+    more = "simple_slow:tests = t/hang\nsimple_slow:timeout = 0.2\nsimple_slow:exclusive = 1\n"
+    ran = lib.gate("-j", "2", "--cache", mtt.folder / "cache", more=more)
+    assert (ran.status, blames(ran)) == (1, {"hang": "base", "new": "branch"})
+
+
 def test_a_gate_that_stops_early_is_undecided(lib):
     lib.main(a_old=OLD, z_new="true")
     lib.push(z_new=NEW)
@@ -150,7 +165,8 @@ def test_a_base_that_cannot_be_fetched_is_undecided(lib, mtt):
     lib.push()
     ran = mtt.run(lib.ini, "scm_rev=pull/12/head", "--against", "scm_rev=mian")
     assert ran.status == 4
-    assert "cannot fetch the base: [Test get: lib] there is no branch, tag or commit 'mian'" in ran.out
+    assert "cannot fetch the base: [Test get: lib]" in ran.out
+    assert "there is no branch, tag or commit 'mian'" in ran.out
 
 
 @pytest.mark.parametrize(
@@ -209,6 +225,45 @@ def test_the_python_api(lib, mtt):
     finished = engine.run(mtt.write("test.ini", lib.ini), options)
     assert finished.exit_status == 1
     assert [result.name for result in Gate.of(finished.run).branch] == ["new"]
+
+
+MPI_PROGRAM = """
+cat > p.c <<'END'
+#include <assert.h>
+#include <mpi.h>
+int main(int argc, char **argv) {
+    int one = 1, sum;
+    MPI_Init(&argc, &argv);
+    assert(argv[1][0] != 'o');
+    MPI_Allreduce(&one, &sum, 1, MPI_INT, OPERATION, MPI_COMM_WORLD);
+    assert(argv[1][0] != 's' || sum == 2);
+    return MPI_Finalize();
+}
+END
+mpicc p.c -o p
+"""
+
+
+@pytest.mark.slow
+def test_with_a_real_mpi(lib, require):
+    require("mpicc", "mpirun")
+    lib.main(build=MPI_PROGRAM.replace("OPERATION", "MPI_SUM"))
+    lib.push(build=MPI_PROGRAM.replace("OPERATION", "MPI_MAX").replace("int main", "\nint main"))
+    more = """
+[Test run: mpi]
+test_build = lib
+mpi_details = mpirun
+simple_all:tests = p
+np = 2
+argv = &enumerate("old", "sum", "fine")
+[MPI Details: mpirun]
+exec = mpirun --oversubscribe -np &test_np() &test_executable() &test_argv()
+"""
+    ran = lib.gate(more=more)
+    assert (ran.status, {each.argv: each.blame for each in ran.tests if each.np == 2}) == (
+        1,
+        {"old": "base", "sum": "branch", "fine": ""},
+    )
 
 
 @pytest.mark.slow
