@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from mttpy.api import ConfigError, Failed, MttError, Result, Scope, Stage, Step, digest, file_name, heading, parse_names
-from mttpy.plan.allocation import allocate
+from mttpy.plan.allocation import inside_allocation
 from mttpy.plan.choice import Choice
 from mttpy.plan.environment import layered
 from mttpy.plan.graph import Node, only_for
@@ -141,7 +141,7 @@ class Session:
         if is_first and has_script(document, "MTT", _FIRST_SCRIPT):
             self._listener.detail(f"running {_FIRST_SCRIPT}")
             work = partial(run_script, step, document, _FIRST_SCRIPT, daemons)
-            end = watch(work, self._listener.tick, self._stop, self._deadline())
+            end = watch(work, self._listener.tick, self._stop, self._deadline(), self._project.supervisor.clock)
             if end.problem and end.exit:
                 raise Failed(end.problem, end.exit.code)
 
@@ -149,7 +149,7 @@ class Session:
         """Take on the environment of `[MTT]` and find the hosts, either of which the first script may have prepared."""
         hooks = self._project.hooks
         scope = layered(self._scope, ["MTT"], [], self._project.registry)
-        self._scope = scope.replace(allocation=allocate(hooks, scope))
+        self._scope = inside_allocation(hooks, scope)
         self._limits = Limits(self._settings, scope.context, self._stop, self._listener)  # `[MTT]` may set HOME
         if leftovers:
             hooks.killed(self._scope, step._replace(scope=self._scope), leftovers)
@@ -206,7 +206,9 @@ class Session:
         scheduler = Scheduler(
             nodes, lambda node, outcomes: run_stage(run, node, changes.seen_by(node, outcomes)), run.hosts, run.workers
         )
-        outcomes = watch(scheduler.run, partial(self._tick, reporters), self._stop, self._deadline())
+        outcomes = watch(
+            scheduler.run, partial(self._tick, reporters), self._stop, self._deadline(), self._project.supervisor.clock
+        )
         if not self._stop.reason:
             run.shards.deal(nodes, outcomes, run.earlier.duration, self._project.products)
             if self._sharding.closes_run:
