@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 
-from mttpy.api import FAILURES, human_duration
+from mttpy.api import BLAME_WORDS, FAILURES, human_duration
 from mttpy.store.journal import read_run
 from mttpy.store.scratch import find_run
 
@@ -34,6 +34,8 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         text = f"{result.id}{time:>12}  {title(result)}"
         if result.reason:
             text += " - " + result.reason.replace("\n", " ")
+        if result.blame:
+            text += f" ({BLAME_WORDS[result.blame]})"
         terminal.print(text, STATUS_STYLES[result.status], lead=f"{result.status:<10}")
         if args.failed and result.log:
             terminal.print(f"{'':36}{result.log}", "dim")
