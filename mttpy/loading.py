@@ -75,7 +75,7 @@ def open_project(
         supervisor.secrets.add_environment(env)
         path, text = _read(ini, cwd, text)
         supervisor.secrets.add_urls(" ".join((text, *options.overrides, *options.against)))
-        if options.against or options.within:  # the other side's are in no section, but on record
+        if options.against or options.in_gate:  # the other side's are in no section, but on record
             for override in parse_overrides([*options.overrides, *options.against], {}):
                 supervisor.secrets.add_environment({override.key: override.value})
         context = _first_context(options, supervisor, listener, dry)

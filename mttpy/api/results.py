@@ -105,6 +105,14 @@ class Result(NamedTuple):
         return " ".join(words)
 
     @property
+    def repeat_group(self) -> tuple[str, ...]:
+        """The same for the repeats of one test, and for nothing else."""
+        if "repeat" not in self.params:
+            return (self.id,)
+        label = self._replace(params={**self.params, "repeat": ""}).label
+        return self.node, self.executable, self.info.get("classname", ""), label
+
+    @property
     def blame(self) -> Blame:
         """What a gate concluded; `info["gate"]` says why. Empty if it did not judge this result."""
         return cast(Blame, self.info.get("blame", ""))

@@ -69,7 +69,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         nargs="+",
         metavar="key=value",
-        help="fail only for what does not fail with this override; repeatable",
+        help=hidden("a gate: excuse what fails with this override too; repeatable"),
     )
     add("--only-new", action="store_true", help=hidden("skip tests that ran with the same inputs"))
     add("--force", action=switch, help="reuse no build, resume no run")

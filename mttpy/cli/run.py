@@ -31,7 +31,7 @@ _SIGNALS = (
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "mttpy -f FILE [options] [key=value ...]"
+    parser.usage = "mttpy -f FILE [options] [key=value ...] [--against key=value]"
     parser.epilog = "More flags: mttpy help flags. Other commands: mttpy --help."
     arguments.add_files(parser)
     arguments.add_run_flags(parser)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from mttpy.api import Blame
 
 MOST_TRIES = 20  # on each side
+_BASE_TRIES_FOR_EACH = 3  # of the branch's, so that a rare failure in many repeats can show there too
 _BY_CHANCE = 0.01
 
 # `alike` is a failure of the kind that the branch's run had, and `otherwise` any other.
@@ -21,19 +22,20 @@ class Finding(NamedTuple):
 
 
 class Evidence:
-    """`enough` failures in a row on the branch show that a test is not merely flaky."""
+    """`enough` failures in a row on the branch show that a test is not merely flaky. Each repeat is a try."""
 
-    def __init__(self, failures: int, enough: int) -> None:
-        self.branch = Counter[Seen]({"alike": failures})
+    def __init__(self, failures: int, passes: int = 0, enough: int = 1) -> None:
+        self.branch = Counter[Seen]({"alike": failures, "passed": passes})
         self.base = Counter[Seen]()
         self.enough = enough
+        self._most_on_base = max(MOST_TRIES, _BASE_TRIES_FOR_EACH * self.branch.total())
 
     def wants_base(self) -> bool:
         """Until it shows the failure, for as long as it might."""
         if self.base["alike"]:
             return False
         if self.branch["passed"]:
-            return self.base.total() < MOST_TRIES
+            return self.base.total() < self._most_on_base
         if self.base["otherwise"]:  # a race may end in several ways
             return self.base.total() < self.enough
         return not self.base
@@ -51,7 +53,7 @@ class Evidence:
         alike = self.base["alike"]
         if self._always_alike_on_base():
             return Finding("base", "it fails in the same way on the base")
-        if alike and not self.branch["passed"] and self._is_worse_than_chance():
+        if alike and self._is_worse_than_chance():
             return Finding("branch", f"it {here}, and only {_rate(alike, self.base)} on the base")
         if alike:
             return Finding("base", f"it is flaky: it {here}, and {_rate(alike, self.base)} on the base")
@@ -66,10 +68,14 @@ class Evidence:
         return bool(self.base["alike"]) and not self.base["passed"]
 
     def _is_worse_than_chance(self) -> bool:
-        """Fisher's exact test, for a branch that has never passed."""
+        """Fisher's exact test: would the branch get so few of all the passes?"""
         tries = self.branch.total()
-        all_tries = tries + self.base.total()
-        return math.comb(all_tries - self.base["passed"], tries) / math.comb(all_tries, tries) < _BY_CHANCE
+        passes = self.branch["passed"] + self.base["passed"]
+        failures = tries + self.base.total() - passes
+        ways = sum(
+            math.comb(passes, few) * math.comb(failures, tries - few) for few in range(self.branch["passed"] + 1)
+        )
+        return ways / math.comb(passes + failures, tries) < _BY_CHANCE
 
 
 def _rate(failures: int, tries: Counter[Seen]) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from mttpy.analysis.failure_kinds import failure_kinds
@@ -32,7 +34,10 @@ class Inquiry:
         self._passes = [result for result in branch.results if result.status == "pass"]
         self._kinds = failure_kinds(branch, signatures(branch, launchers))
         self._tests = {result.id: result for result in branch.results if is_in_question(result)}
-        self._open = {each.id: Evidence(failures=len(each.attempts) + 1, enough=1) for each in self._tests.values()}
+        self._repeats: dict[tuple[str, ...], list[Result]] = defaultdict(list)
+        for result in branch.results:
+            self._repeats[result.repeat_group].append(result)
+        self._open = {test.id: _first_evidence(self._repeats[test.repeat_group]) for test in self._tests.values()}
         self._recalled: set[str] = set()
 
     def run(self) -> None:
@@ -57,19 +62,18 @@ class Inquiry:
         if test.phase not in TEST_PHASES:
             return
         runs = self._records.of(test.node)
-        statuses = [run.status(test.id) for run in runs]
         if test.status == "skip":
-            if "pass" in statuses:
+            if any(run.status(test.id) in PASSES for run in runs):
                 self._recalled.add(test.id)
                 self._settle(test, _skip_finding(passes_on_base=True))
             elif any(run.status(test.id) == "skip" and run.reason(test.id) == test.reason for run in runs):
                 self._settle(test, _skip_finding(passes_on_base=False))
             return
         seen = self._open[test.id].base
-        for run, status in zip(runs, statuses, strict=True):
-            if status in PASSES:
+        for run, repeat in itertools.product(runs, self._repeats[test.repeat_group]):
+            if run.status(repeat.id) in PASSES:
                 seen["passed"] += 1
-            elif run.failure_kind(test.id) == self._kinds[test.id]:
+            elif run.failure_kind(repeat.id) == self._kinds[test.id]:
                 seen["alike"] += 1
         if seen:
             self._recalled.add(test.id)
@@ -85,7 +89,8 @@ class Inquiry:
             evidence.enough = 1 + min(max(affordable, 1), _MOST_CONFIRMATIONS)
 
     def _try_base(self, tests: Sequence[Result]) -> None:
-        base = self._sides.on_base(tests)
+        groups = {test.repeat_group for test in tests}
+        base = self._sides.on_base([repeat for group in groups for repeat in self._repeats[group]])
         kinds = self._kinds_in(base)
         with contextlib.suppress(OSError):  # closing the run will say that the history cannot be written
             self._records.add(base, kinds)
@@ -97,8 +102,10 @@ class Inquiry:
                 self.base_logs[test.id] = there.log
             if finding := _at_first_sight(test, there, base):
                 self._settle(test, finding)
-            elif there and there.status != "cancelled":
-                self._open[test.id].base[self._seen(there, kinds)] += 1
+                continue
+            for repeat in self._repeats[test.repeat_group]:
+                if repeat.id in results and results[repeat.id].status != "cancelled":
+                    self._open[test.id].base[self._seen(test, results[repeat.id], kinds)] += 1
 
     def _try_branch(self, tests: Sequence[Result]) -> None:
         branch = self._sides.on_branch(tests)
@@ -106,10 +113,10 @@ class Inquiry:
         for test in tests:
             self._open[test.id].branch["passed" if test.id in passed else "alike"] += 1
 
-    def _seen(self, there: Result, kinds: Mapping[str, str]) -> Seen:
+    def _seen(self, test: Result, there: Result, kinds: Mapping[str, str]) -> Seen:
         if there.status in PASSES:
             return "passed"
-        if kinds.get(there.id) == self._kinds[there.id]:
+        if kinds.get(there.id) == self._kinds[test.id]:
             return "alike"
         return "otherwise"
 
@@ -148,6 +155,11 @@ def obstacle(run: RunView, test: Result) -> str:
         if result.id in (test.node, test.parent, test.id) and result.cause in _NOT_THE_TESTS_FAULT:
             return f"[{result.section}] {result.reason}"
     return ""
+
+
+def _first_evidence(repeats: Sequence[Result]) -> Evidence:
+    failures = sum(len(each.attempts) + (each.status in FAILURES) for each in repeats)
+    return Evidence(failures=failures, passes=sum(each.status in PASSES for each in repeats))
 
 
 def _at_first_sight(test: Result, there: Result | None, base: RunView) -> Finding | None:

@@ -70,7 +70,8 @@ class Sides:
             settings["jobs"] = 1
         options = options._replace(
             settings=settings,
-            within=run.recorder.folder / side,
+            in_gate=True,
+            aside=run.recorder.folder / side,
             select="",
             only_failed=False,
             reporters=False,

@@ -64,17 +64,14 @@ def can_be_known(result: Result) -> bool:
 
 def _states(tests: list[Result]) -> dict[str, str]:
     """By id. The repeats of a test share their state, since another night other ones may fail."""
-    repeats: dict[object, dict[str, str]] = defaultdict(dict)
+    repeats: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for test in tests:
         state = "PASS"
         if test.status == "flaky":
             state = "INTERMITTENT"
         elif can_be_known(test) and test.cause != "subtests":  # such a command passes once its sub-results are known
             state = "FAIL"
-        group: object = test.id
-        if "repeat" in test.params:
-            group = (test.node, test.info.get("classname"), test._replace(params={**test.params, "repeat": ""}).label)
-        repeats[group][test.id] = state
+        repeats[test.repeat_group][test.id] = state
     states: dict[str, str] = {}
     for group_states in repeats.values():
         if len(set(group_states.values())) > 1:

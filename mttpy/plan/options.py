@@ -44,7 +44,7 @@ class Options(NamedTuple):
     ids: frozenset[str] | None = None  # only these tests
     stages: frozenset[str] | None = None  # only these, by id, and what they need
     against: Sequence[str] = ()  # makes the run a gate: laid over `overrides`, these give the base
-    within: Path | None = None  # for a gate's own runs: the folder, inside the branch's run, that keeps their journals
+    in_gate: bool = False  # it is one of a gate's own runs, inside the branch's
     only_new: bool = False
     only_failed: bool = False
     keep_going: bool = False
@@ -52,6 +52,7 @@ class Options(NamedTuple):
     reporters: bool = True
     resume: bool = True
     remember: bool = True  # add the run to the history
+    aside: Path | None = None  # its `runs/` takes the journal and logs, so that this is not the scratch's latest run
     inherit_installs: bool = False  # an INI without installs tests those on record in the scratch
     sharding: Sharding = Sharding()
     began: float | None = None  # when the deadline's clock started; by default now

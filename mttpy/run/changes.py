@@ -36,7 +36,7 @@ class Changes:
         note = inputs + self._run.choice.identity  # a pass of only some tests counts only for that same choice
         path = self._path(node.id)
         is_new = self._run.settings.force or any(outcome.changed for outcome in parents.values())
-        is_new = is_new or bool(self._run.project.options.within)  # a gate asks for a test that it needs to see
+        is_new = is_new or self._run.project.options.in_gate  # a gate asks for a test that it needs to see
         with contextlib.suppress(FileNotFoundError):
             if not is_new and path.read_text(errors="replace") in (inputs, note):
                 return outcomes

@@ -25,7 +25,7 @@ def hold_scratch(project: Project, wait: bool, listener: Listener) -> Iterator[l
     supervisor = project.supervisor
     tag = supervisor.tag
     role = "run"
-    if project.options.within:
+    if project.options.in_gate:
         role = "gate"
     if shard := project.options.sharding.number:
         role = f"shard{shard}"

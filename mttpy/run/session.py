@@ -75,7 +75,7 @@ def run_session(
     if options.stages is not None:
         nodes = only_for(options.stages, nodes, project.scope)
     choice = Choice(nodes, options, settings, resume.chosen_ids(scratch, ini, options, resumed))
-    fold = fold or Fold(new_run_folder(options.within or scratch))
+    fold = fold or Fold(new_run_folder(options.aside or scratch))
     with (
         writing(fold.folder, project.supervisor.tag),
         contextlib.closing(Journal(fold, info._replace(id=fold.folder.name), options.sharding.number)) as journal,
@@ -127,7 +127,7 @@ class Session:
             if self._attempt("mttpy", lambda _: self._run_nodes(run, run.shards.nodes(nodes), reporters)):
                 self._stop.request("mttpy itself failed", now=True)
             finished = self._finish(run, nodes, reporters)
-            if project.options.within:  # the scripts of [MTT] are run once, around the whole gate
+            if project.options.in_gate:  # the scripts of [MTT] are run once, around the whole gate
                 return finished
             if self._stop.signal or self._stop.out_of_time:  # after the reports, since the job's KILL may be near
                 self._run_last_script("on_kill", _ON_KILL_TIMEOUT)
@@ -137,7 +137,7 @@ class Session:
 
     def _run_first_script(self, daemons: contextlib.ExitStack, step: Step) -> None:
         document = self._project.document
-        is_first = self._sharding.opens_run and not self._project.options.within
+        is_first = self._sharding.opens_run and not self._project.options.in_gate
         if is_first and has_script(document, "MTT", _FIRST_SCRIPT):
             self._listener.detail(f"running {_FIRST_SCRIPT}")
             work = partial(run_script, step, document, _FIRST_SCRIPT, daemons)

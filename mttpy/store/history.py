@@ -57,8 +57,10 @@ class Summary:
     def as_text(self, failure_kinds: Mapping[str, str] = EMPTY) -> str:
         """The head holds the size of the rest, which shows whether a file is whole."""
         body = "".join(_encode(self._part(part)) + "\n" for part in _PARTS if part != "head")
-        kinds = dict(islice(failure_kinds.items(), _MOST_KINDS))
-        return json.dumps({**self._part("head"), "failure_kinds": kinds, "size": len(body)}) + "\n" + body
+        head = dict(self._part("head"))
+        if failure_kinds:
+            head["failure_kinds"] = dict(islice(failure_kinds.items(), _MOST_KINDS))
+        return json.dumps({**head, "size": len(body)}) + "\n" + body
 
     @cached_property
     def info(self) -> RunInfo:

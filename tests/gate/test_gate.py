@@ -92,6 +92,14 @@ def test_a_test_that_is_flaky_on_the_base_is_not_the_branchs(lib):
     assert ran.result("race").info["gate"] == "it is flaky: it fails 1 of 2 tries here, and 1 of 3 tries on the base"
 
 
+@pytest.mark.parametrize(("failing", "status"), [((4, 9), 0), (range(2, 13), 1)])
+def test_repeats_are_judged_by_their_rate(lib, failing, status):
+    lib.main(good=lib.nth("good", 1, 7))
+    lib.push(good=lib.nth("good", *failing))
+    ran = lib.gate(more="repeat = 12\n")
+    assert (ran.status, len(lib.launched("main"))) == (status, 12)
+
+
 def test_sub_results_are_judged_one_by_one(lib):
     tap = "echo 1..3; echo not ok 1 old; echo {} 2 new; echo ok 3 fine; exit 1"
     lib.main(good=tap.format("ok"))
