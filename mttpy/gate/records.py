@@ -23,7 +23,7 @@ class Records:
         self._branch = branch
         self._fetched = fetched
         self._document = project.document
-        self._against = {override.key for override in parse_overrides(project.options.against, {})}
+        self._revision_keys = _revision_keys(project, fetched.info)
         self._gets = {result.id: result for result in fetched.results if result.phase in GETS}
         history = History(Path(branch.info.history))
         self._bases = History(history.folder / "bases")  # apart, so that no command takes one for the latest run
@@ -93,10 +93,21 @@ class Records:
         """Does the key at most name a commit here? A nightly need not have named the base in the same words."""
         if key == "description":
             return True
-        steers = self._fetched.info.overridden.get(key) and not key.endswith("_rev")
-        if key not in self._against or steers or section not in self._document:
+        if key not in self._revision_keys or section not in self._document:
             return False
         return heading(section).kind in GETS or not self._document.is_variable(section, key)
+
+
+def _revision_keys(project: Project, base: RunInfo) -> set[str]:
+    """Those of `--against` that choose commits: `scm_rev` and its like, and the variables of gets."""
+    document = project.document
+    gets = [section for section in document if heading(section).kind in GETS]
+    keys = set()
+    for override in parse_overrides(project.options.against, {}):
+        is_variable = any(document.is_variable(get, override.key) for get in gets)
+        if override.key.endswith("_rev") or (is_variable and not base.overridden.get(override.key)):
+            keys.add(override.key)
+    return keys
 
 
 def ancestors(run: RunView, stage_id: str) -> list[str]:

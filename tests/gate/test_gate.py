@@ -76,6 +76,12 @@ def test_nothing_is_excused_but_the_same_failure(lib, main, branch, status, why)
     assert (ran.view.verdict == "passed") == (status == 0)
 
 
+def test_the_branchs_last_run_is_not_taken_for_a_base_of_the_same_commit(lib, mtt):
+    lib.main(three="exit 3")
+    for _ in range(2):
+        assert mtt.run(lib.ini, "--against", "pass=1").status == 1
+
+
 def test_tests_that_the_bases_failure_holds_back_are_not_taken_for_passed(lib):
     lib.main(old=OLD)
     lib.push()
