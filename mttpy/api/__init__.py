@@ -75,6 +75,8 @@ from .report import (
     Change as Change,
     Comparison as Comparison,
     EarlierRun as EarlierRun,
+    Rate as Rate,
+    RateChange as RateChange,
     Report as Report,
     keep_unsent as keep_unsent,
 )

@@ -48,8 +48,39 @@ def _side(value: str | None) -> str:
     return one_line(value, 100)
 
 
+class Rate(NamedTuple):
+    """How often a test failed."""
+
+    failed: int = 0
+    tries: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.failed} of {self.tries}"
+
+    def plus(self, other: "Rate") -> "Rate":
+        return Rate(failed=self.failed + other.failed, tries=self.tries + other.tries)
+
+
+class RateChange(NamedTuple):
+    """A repeated test that fails, or did. `before` pools the earlier runs since its rate last changed."""
+
+    id: str
+    name: str
+    before: Rate
+    after: Rate
+
+    def __str__(self) -> str:
+        text = f"{one_line(self.name)} fails {self.after} times"
+        if self.before.tries:
+            text += f"; before, {self.before}"
+        return text
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self._asdict(), "before": self.before._asdict(), "after": self.after._asdict()}
+
+
 class Comparison(NamedTuple):
-    """Two runs, as lists of ids."""
+    """Two runs, as lists of ids. A repeated test is listed once: as its first repeat that failed, if any did."""
 
     before: str
     after: str
@@ -59,6 +90,7 @@ class Comparison(NamedTuple):
     added: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()
+    rates: tuple[RateChange, ...] = ()
 
     def tally(self) -> str:
         """Such as `2 new failures, 1 fixed`; empty if there is nothing to count."""
@@ -74,7 +106,9 @@ class Comparison(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         record = {name: list(value) if isinstance(value, tuple) else value for name, value in self._asdict().items()}
-        return {**record, "changes": [change._asdict() for change in self.changes]}
+        record["changes"] = [change._asdict() for change in self.changes]
+        record["rates"] = [rate.as_json() for rate in self.rates]
+        return record
 
 
 class EarlierRun(NamedTuple):
