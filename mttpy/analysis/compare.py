@@ -2,52 +2,61 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from mttpy.api import FAILURES, PASSES, Change, Comparison, RunInfo, Status
+from mttpy.api import FAILURES, PASSES, Change, Comparison, RateChange, RunInfo, Status
 from mttpy.store.history import NOT_RUN, Summary
 
 from .masked import is_same_text
+from .repeats import News, Trend, rate_in, repeated_tests, telling_repeat
 
 _IDENTITY = ("commit", "revision", "version", "sha256", "identity")
 
 
 def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
-    """`now` against the last of `earlier`. The others are asked only about tests that the last did not run.
+    """`now` against the last of `earlier`. The others speak of tests that the last did not run, and of rates.
 
     A test that fails and did not before is a new failure, even if it is also `added`. A failure is `fixed` only by
     passing. A test that ran before, and is now absent, skipped or cancelled, is `missing`.
     """
     before = earlier[-1]
-    new_failures: list[str] = []
-    still_failing: list[str] = []
-    fixed: list[str] = []
-    added: list[str] = []
+    repeated = repeated_tests([*earlier, now])
+    repeats = {test_id for test in repeated for test_id in test.ids}
+    lists: dict[str, list[str]] = defaultdict(list)
+    rates = []
     for test_id in now.index:
-        status = now.status(test_id)
-        was = _last_status(earlier, test_id)
-        if status in FAILURES and was in FAILURES:
-            still_failing.append(test_id)
-        elif status in FAILURES:
-            new_failures.append(test_id)
-        elif status in PASSES and was in FAILURES:
-            fixed.append(test_id)
+        if test_id in repeats:
+            continue
+        lists[_news(_last_status(earlier, test_id), now.status(test_id))].append(test_id)
         if not any(test_id in run.index for run in reversed(earlier)):
-            added.append(test_id)
-    missing = [
-        test_id
-        for test_id in before.index
-        if test_id not in now.index or (now.status(test_id) in NOT_RUN and before.status(test_id) not in NOT_RUN)
-    ]
+            lists["added"].append(test_id)
+    for test_id in before.index:
+        if test_id not in repeats and _is_missing([test_id], before, now):
+            lists["missing"].append(test_id)
+    for test in repeated:
+        if _is_missing(test.ids, before, now):
+            lists["missing"].append(telling_repeat(before, test.ids))
+        if not _has(now, test.ids):
+            continue
+        test_id = telling_repeat(now, test.ids)
+        rate = rate_in(now, test.ids)
+        trend = Trend.of(rate_in(run, test.ids) for run in earlier)
+        lists[trend.news(rate)].append(test_id)
+        if not any(_has(run, test.ids) for run in earlier):
+            lists["added"].append(test_id)
+        if rate.tries and (rate.failed or trend.level.failed):
+            rates.append(RateChange(id=test_id, name=test.name, before=trend.pooled, after=rate))
     return Comparison(
         before=before.info.id,
         after=now.info.id,
-        new_failures=tuple(sorted(new_failures, key=now.label)),
-        fixed=tuple(sorted(fixed, key=now.label)),
-        still_failing=tuple(still_failing),
-        added=tuple(added),
-        missing=tuple(missing),
+        new_failures=tuple(sorted(lists["new_failures"], key=now.label)),
+        fixed=tuple(sorted(lists["fixed"], key=now.label)),
+        still_failing=tuple(lists["still_failing"]),
+        added=tuple(lists["added"]),
+        missing=tuple(lists["missing"]),
         changes=changes(before, now),
+        rates=tuple(sorted(rates, key=lambda rate: (rate.id not in lists["new_failures"], rate.name))),
     )
 
 
@@ -65,17 +74,43 @@ def changes(before: Summary, after: Summary) -> tuple[Change, ...]:
     return tuple(change for change in found if not is_same_text(before.info, after.info, change.before, change.after))
 
 
-def describe(news: Comparison, shown_changes: int = 3) -> list[str]:
+def describe(news: Comparison, shown: int = 3) -> list[str]:
     """The comparison in a few lines; none if there is nothing to tell."""
-    tally = news.tally()
-    if not tally:
-        return []
-    lines = [f"since the last run: {tally}"]
+    lines = []
+    if tally := news.tally():
+        lines.append(f"since the last run: {tally}")
+    lines += map(str, news.rates[:shown])
+    if len(news.rates) > shown:
+        lines.append(f"and {len(news.rates) - shown} more repeated tests: see `mttpy compare`")
     if news.new_failures or news.fixed:
-        lines += [f"changed: {change}" for change in news.changes[:shown_changes]]
-        if len(news.changes) > shown_changes:
-            lines.append(f"and {len(news.changes) - shown_changes} more changes: see `mttpy compare`")
+        lines += [f"changed: {change}" for change in news.changes[:shown]]
+        if len(news.changes) > shown:
+            lines.append(f"and {len(news.changes) - shown} more changes: see `mttpy compare`")
     return lines
+
+
+def _news(was: Status | None, status: Status | None) -> News:
+    if status in FAILURES and was in FAILURES:
+        return "still_failing"
+    if status in FAILURES:
+        return "new_failures"
+    if status in PASSES and was in FAILURES:
+        return "fixed"
+    return ""
+
+
+def _has(run: Summary, ids: Sequence[str]) -> bool:
+    return not run.index.keys().isdisjoint(ids)
+
+
+def _ran(run: Summary, ids: Sequence[str]) -> bool:
+    return any(run.status(test_id) not in NOT_RUN for test_id in ids)
+
+
+def _is_missing(ids: Sequence[str], before: Summary, now: Summary) -> bool:
+    if _has(now, ids):
+        return not _ran(now, ids) and _ran(before, ids)
+    return _has(before, ids)
 
 
 def _last_status(earlier: Sequence[Summary], test_id: str) -> Status | None:

@@ -105,7 +105,7 @@ class Search:
 
     def _rule(self, when: tuple[Condition, ...], matched: int) -> Rule:
         hit = matched & self._failing
-        chance = _log_tail(self._size, self._failures, matched.bit_count(), hit.bit_count())
+        chance = log_tail(self._size, self._failures, matched.bit_count(), hit.bit_count())
         return Rule(when=when, matched=matched, hit=hit, chance=chance)
 
     def _significant(self, rule: Rule) -> bool:
@@ -121,7 +121,7 @@ class Search:
                 if condition != dropped:
                     wider &= self._conditions[condition]
             failures = (wider & self._failing).bit_count()
-            chance = _log_tail(wider.bit_count(), failures, rule.matched.bit_count(), rule.hit.bit_count())
+            chance = log_tail(wider.bit_count(), failures, rule.matched.bit_count(), rule.hit.bit_count())
             if chance + self._log_choices(1) > math.log(0.02):
                 return False
         return True
@@ -157,7 +157,7 @@ def _log_binomial(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
-def _log_tail(size: int, failures: int, drawn: int, hit: int) -> float:
+def log_tail(size: int, failures: int, drawn: int, hit: int) -> float:
     """Fisher's test: the logarithm of the chance of `hit` or more failures among `drawn` tests picked at random."""
     if hit * size <= drawn * failures:
         return 0.0

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import takewhile
 from typing import TypeVar
 
 from mttpy.api import FAILURES, PASSES, TEST_PHASES, Cause, Result, RunView
 from mttpy.store.history import full_label
 
+from .repeats import REPEAT, without_repeat
 from .rules import Condition, Rule, Search
 from .signature import Signature, common_line
 
@@ -57,7 +59,8 @@ class _Triage:
             yield self._group(members)
             self._unexplained &= ~members
         for place in _members(self._unexplained):
-            yield _lone(self._tests[place], self._signatures[place].line)
+            cause = _lone(self._tests[place], self._signatures[place].line)
+            yield _worded(self._rate_claim([place]) or cause.claim, cause.line, cause.ids)
 
     def _errors(self) -> list[int]:
         """The groups of unexplained failures that share a signature, the largest first."""
@@ -104,7 +107,19 @@ class _Triage:
         line = common_line([self._signatures[place].line for place in places if self._signatures[place].key == key])
         if count < len(places):
             line += f" ({len(places) - count} with another error)"
-        return _worded(claim, line, tuple(self._tests[place].id for place in places))
+        return _worded(self._rate_claim(places) or claim, line, tuple(self._tests[place].id for place in places))
+
+    def _rate_claim(self, places: Sequence[int]) -> str:
+        """Nothing, unless these failures are repeats of one test."""
+        tests = [self._tests[place] for place in places]
+        if any(REPEAT not in test.params for test in tests) or len(set(map(_repeated, tests))) > 1:
+            return ""
+        executable, name = _repeated(tests[0])
+        return f"{name} {_verb(tests[:1])} {len(tests)} of {self._repeat_counts[executable, name]} times"
+
+    @cached_property
+    def _repeat_counts(self) -> Counter[tuple[str, str]]:
+        return Counter(_repeated(test) for test in self._tests if REPEAT in test.params)
 
     def _verb(self, members: int) -> str:
         return _verb([self._tests[place] for place in _members(members)])
@@ -168,8 +183,15 @@ def _conditions(test: Result) -> list[Condition]:
     if test.np is not None:
         axes["np"] = str(test.np)
     axes.update(test.params)
+    if axes.get(REPEAT, "1") != "1":  # only the first repeat differs from the others, by its cold start
+        del axes[REPEAT]
     nodes = [("node", host) for host in test.hosts]
     return [*axes.items(), *nodes]
+
+
+def _repeated(test: Result) -> tuple[str, str]:
+    """The same for all repeats of a test."""
+    return test.executable, without_repeat(full_label(test))
 
 
 def _rank(condition: Condition) -> tuple[int, Condition]:

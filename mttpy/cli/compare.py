@@ -38,6 +38,7 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         return 0
     runs_named = f"{news.before} ({before.verdict}) → {news.after} ({after.verdict})"
     terminal.print(f"{runs_named}: {news.tally() or 'the same results'}", "bold")
+    rates = {rate.id: rate for rate in news.rates}
     for group, style in _GROUPS.items():
         ids = getattr(news, group)
         if not ids:
@@ -46,12 +47,17 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         shown = ids if args.all else ids[:_LISTED]
         run = before if group == "missing" else after
         for test_id in sorted(shown, key=run.label):
-            text = run.label(test_id)
+            text = str(rates.get(test_id) or run.label(test_id))
             if reason := after.reason(test_id):
                 text += f" - {reason}"
             terminal.print(f"  {test_id}  {one_line(text)}")
         if len(shown) < len(ids):
             terminal.print(f"  and {len(ids) - len(shown)} more (--all lists them)", "dim")
+    undecided = [rate for rate in news.rates if not rate.after.failed and rate.id not in news.fixed]
+    if undecided:
+        terminal.print(f"\nPassed, but too few times to count as fixed ({len(undecided)})", "yellow")
+    for rate in undecided:
+        terminal.print(f"  {rate.id}  {rate}")
     if news.changes:
         terminal.print("\nWhat changed", "bold")
     else:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from mttpy.analysis.compare import changes
 from mttpy.analysis.lookup import history_of, known_runs
+from mttpy.analysis.repeats import Trend, rate_in, repeated_tests, telling_repeat
 from mttpy.analysis.setup import Setup
 from mttpy.api import ConfigError, Metric, did_you_mean, human_duration, one_line
 from mttpy.store.history import History, Summary, series
@@ -25,9 +26,16 @@ _MARKS = {None: " ", "pass": ".", "fail": "F", "timeout": "T", "error": "E", "fl
 
 
 class _Test(NamedTuple):
-    id: str
+    ids: Sequence[str]  # one for each repeat
     label: str
     runs: Sequence[Summary]  # the recent runs of its set-up
+
+    @property
+    def id(self) -> str:
+        return self.ids[0]
+
+    def id_in(self, run: Summary) -> str:
+        return telling_repeat(run, self.ids)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -53,14 +61,14 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
     tests = sorted(_matching(recent, " ".join(args.test)), key=lambda test: test.label)
     if args.json:
         for test in tests:
-            records = (_record(run, test.id, test.label) for run in test.runs if test.id in run.index)
+            records = (_record(run, test) for run in test.runs if test.id_in(run) in run.index)
             terminal.out.writelines(json.dumps(record) + "\n" for record in records)
     elif len(tests) <= _TOLD_IN_FULL:
         for test in tests:
             _tell(test, terminal)
     else:
         for test in tests:
-            marks = "".join(_MARKS.get(run.status(test.id), "-") for run in test.runs)
+            marks = "".join(_MARKS.get(run.status(test.id_in(run)), "-") for run in test.runs)
             terminal.print(f"{test.id}  {marks}  {test.label}")
         terminal.print("Oldest first: . pass, F fail, T timeout, E error, ~ flaky, x xfail, X xpass, - not run", "dim")
     return 0
@@ -81,11 +89,15 @@ def _matching(recent: Sequence[Sequence[Summary]], query: str) -> list[_Test]:
     tests = []
     for own_runs in recent:
         last_seen = {test_id: run for run in own_runs for test_id in run.index}
-        tests += [_Test(test_id, one_line(run.label(test_id)), own_runs) for test_id, run in last_seen.items()]
+        for test in repeated_tests(own_runs):
+            tests.append(_Test(test.ids, one_line(test.name), own_runs))
+            for test_id in test.ids:
+                del last_seen[test_id]
+        tests += [_Test([test_id], one_line(run.label(test_id)), own_runs) for test_id, run in last_seen.items()]
     words = set(query.lower().split())
     found = []
     if len(query) >= 6:
-        found = [test for test in tests if test.id.startswith(query)]
+        found = [test for test in tests if any(test_id.startswith(query) for test_id in test.ids)]
     if not found:
         found = [test for test in tests if words <= _whole_words(test.label.lower())]
     if not found:
@@ -101,27 +113,40 @@ def _whole_words(label: str) -> set[str]:
     return {*label.split(), *re.split(r"[ =\]]", label)}
 
 
-def _record(run: Summary, test_id: str, label: str) -> dict[str, Any]:
+def _record(run: Summary, test: _Test) -> dict[str, Any]:
+    test_id = test.id_in(run)
     past = run.past(test_id)
     assert past
     metrics = [each.as_json() for each in past.metrics if math.isfinite(each.value)]
-    return {"id": test_id, "label": label, **past._asdict(), "reason": run.reason(test_id), "metrics": metrics}
+    record = {"id": test.id, "label": test.label, **past._asdict(), "reason": run.reason(test_id), "metrics": metrics}
+    if len(test.ids) > 1:
+        record["rate"] = rate_in(run, test.ids)._asdict()
+    return record
 
 
 def _tell(test: _Test, terminal: Terminal) -> None:
-    """Where the status changes, what changed between the two runs is shown."""
+    """Where the status changes, or the rate of a repeated test, what changed between the two runs is shown."""
     info = test.runs[-1].info
     setup = " ".join([info.ini, *info.overrides, "on", info.partition or info.host])
     terminal.print(f"{test.id}  {test.label}  ({one_line(setup)})", "bold")
     previous: Summary | None = None
+    trend = Trend()
     for run in test.runs:
-        past = run.past(test.id)
+        test_id = test.id_in(run)
+        past = run.past(test_id)
         if past is None:
             continue
-        if previous and previous.status(test.id) != past.status:
+        said = one_line(run.reason(test_id)) or _figures(past.metrics)
+        if len(test.ids) > 1:
+            rate = rate_in(run, test.ids)
+            has_changed = trend.news(rate) in ("new_failures", "fixed")
+            trend = trend.after(rate)
+            said = f"{rate} failed  {said}"
+        else:
+            has_changed = previous is not None and previous.status(test_id) != past.status
+        if previous and has_changed:
             for change in changes(previous, run)[:5]:
                 terminal.print(f"{'':12}changed: {change}", "dim")
-        said = one_line(run.reason(test.id)) or _figures(past.metrics)
         text = f"{_date(past.started)}  {past.run}{human_duration(past.duration):>13}  {said}".rstrip()
         terminal.print(text, STATUS_STYLES[past.status], lead=f"  {past.status:<10}")
         previous = run
