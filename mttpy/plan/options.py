@@ -49,6 +49,7 @@ class Options(NamedTuple):
     reporters: bool = True
     resume: bool = True
     remember: bool = True  # add the run to the history
+    aside: Path | None = None  # its `runs/` takes the journal and logs, so that this is not the scratch's latest run
     inherit_installs: bool = False  # an INI without installs tests those on record in the scratch
     sharding: Sharding = Sharding()
     began: float | None = None  # when the deadline's clock started; by default now

@@ -65,7 +65,7 @@ def run_session(
     # A mistake that these find leaves no run behind.
     nodes = project.nodes(settings, info.seed, broken)
     choice = Choice(nodes, options, settings, resume.chosen_ids(scratch, ini, options, resumed))
-    fold = fold or Fold(new_run_folder(scratch))
+    fold = fold or Fold(new_run_folder(options.aside or scratch))
     with (
         writing(fold.folder, project.supervisor.tag),
         contextlib.closing(Journal(fold, info._replace(id=fold.folder.name), options.sharding.number)) as journal,
