@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mttpy.api import ConfigError, Result, RunView, Scheduler, digest, plain, write_atomically
+from mttpy.api import TEST_PHASES, ConfigError, MttError, Result, RunView, Scheduler, digest, plain, write_atomically
 from mttpy.extensions.plugin_hooks import PluginHooks
 from mttpy.process.secrets import MASK
 from mttpy.process.steering import STEERING
@@ -19,29 +19,48 @@ from mttpy.store.lookup import find_result
 from .arguments import add_scratch
 from .terminal import Terminal
 
+_NOT_JUDGED = 125
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="a test's id, or its start")
     add_scratch(parser)
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the script to this file")
-    parser.add_argument("--run", action="store_true", help="run it, and exit as it does")
+    parser.add_argument("--run", action="store_true", help="run the test, and exit with 0 only if it passes")
     parser.add_argument("--from", dest="run_id", metavar="RUN", help="as it was in an earlier run")
 
 
 def main(args: argparse.Namespace, terminal: Terminal) -> int:
     run, result = find_result(args.scratch, args.id, args.run_id)
     result = next((each for each in run.results if each.id == result.parent), result)
-    if not result.command:
+    is_test = result.phase in TEST_PHASES and result.id != result.node
+    if not result.command and not (is_test and args.run and not args.output):
         where = f"; its commands are in {result.log}" if result.log else ""
         raise ConfigError(f"{result.id} is not a test that was launched ({result.reason or result.status}){where}")
     text = script(run, result, PluginHooks(args.registry).schedulers()).encode(errors="surrogateescape")
-    if args.output or args.run:
-        path = write_atomically(args.output or run.folder / f"repro-{result.id}.sh", text, mode=0o777)
-        if args.run:
-            os.execv("/bin/sh", ["sh", str(path)])
-    else:
+    if args.output:
+        write_atomically(args.output, text, mode=0o777)
+    if args.run:
+        return _run(run, result, text, terminal)
+    if not args.output:
         sys.stdout.buffer.write(text)
     return 0
+
+
+def _run(run: RunView, result: Result, text: bytes, terminal: Terminal) -> int:
+    """Only the INI can judge a test. Without it, the script can show a failure, but not a pass."""
+    from .repro_run import run_again
+
+    try:
+        return run_again(run, result, terminal)
+    except MttError as error:
+        if not result.command:
+            raise
+        terminal.warning(f"{error}; running the test's recorded command, without its rules and time limit")
+    path = write_atomically(run.folder / f"repro-{result.id}.sh", text, mode=0o777)
+    terminal.flush()
+    unjudged = 'echo "mttpy: the command exited with 0, but the test was not judged" >&2'
+    os.execv("/bin/sh", ["sh", "-c", f'sh "$0" || exit; {unjudged}; exit {_NOT_JUDGED}', str(path)])
 
 
 def script(run: RunView, result: Result, schedulers: Sequence[Scheduler]) -> str:
