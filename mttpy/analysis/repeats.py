@@ -92,6 +92,11 @@ def repeated_tests(runs: Sequence[Summary]) -> list[RepeatedTest]:
     return tests
 
 
+def repeats_of(run: Summary, test_id: str) -> Sequence[str]:
+    """All of the test's ids, given one."""
+    return next((test.ids for test in repeated_tests([run]) if test_id in test.ids), [test_id])
+
+
 def without_repeat(label: str) -> str:
     return re.sub(_LAST_AXIS, r"\g<name>\g<mpi>", label)
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mttpy.analysis.repeats import repeats_of
 from mttpy.api import FAILURES, TEST_PHASES, ConfigError, MttError, Result, RunView, did_you_mean
+from mttpy.store.history import Summary
 
 from . import odds
 from .bench import IniBench
@@ -24,10 +26,19 @@ class Culprit(NamedTuple):
     finding: Finding  # its commits are hashes with their titles
 
 
+def failed_repeat(run: RunView, result: Result) -> Result:
+    """The result, or another repeat of the same test, that failed."""
+    ids = repeats_of(Summary.of(run), result.id)
+    for each in (result, *run.results):
+        if each.id in ids and each.status in (*FAILURES, "flaky"):
+            return each
+    raise ConfigError(
+        f"{result.id} did not fail in run {run.info.id}: its status is {result.status}; name another run with --from"
+    )
+
+
 def find_culprit(request: Request, bench: IniBench) -> Culprit:
     result = request.result
-    if result.status not in (*FAILURES, "flaky"):
-        raise ConfigError(f"{result.id} did not fail in run {request.run.info.id}: its status is {result.status}")
     suspects = _suspects(bench.sources, request.source)
     candidates = [] if request.good else _from_history(request, bench, suspects)
     if result.phase in TEST_PHASES:

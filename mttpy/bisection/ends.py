@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mttpy.analysis.repeats import rate_in, repeated_tests
+from mttpy.analysis.repeats import rate_in, repeats_of
 from mttpy.analysis.setup import Setup
 from mttpy.api import MttError, Result, RunView
 from mttpy.store.history import History, Summary
@@ -27,7 +27,7 @@ def better_runs(run: RunView, test_id: str, sources: Sequence[Result]) -> list[P
     """The commits of the earlier runs in which the test passed, or failed fewer of its repeats. Newest first."""
     now = Summary.of(run)
     earlier = list(Setup(History(Path(run.info.history)), run.info).newest_first())
-    ids = next((test.ids for test in repeated_tests([now]) if test_id in test.ids), [test_id])
+    ids = repeats_of(now, test_id)
     worst = rate_in(now, ids)
     points = []
     for each in earlier:

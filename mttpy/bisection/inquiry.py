@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from mttpy.api import FAILURES, MttError, Rate, Result
@@ -18,8 +18,9 @@ Point = tuple[str, ...]  # a commit of each git source behind the test
 MOST_REPEATS = 200
 _TURN = 4  # two points are compared in turns of so many runs, so that a busy spell hits both
 _TURNS_FOR_A_YARDSTICK = 3
-_DOUBT_OF_A_PAIR = 0.002
+_DOUBT_OF_A_PAIR = 0.001
 _MOST_REFUTATIONS = 3
+_MOST_LEFT_OPEN = 3  # after so many commits that their repeats could not judge, more builds will not help
 
 
 class Bench(Protocol):
@@ -33,7 +34,7 @@ class Bench(Protocol):
 class Finding(NamedTuple):
     commits: Sequence[str]  # several if those that would tell them apart could not be judged
     confidence: float
-    evidence: str = ""  # the culprit against its parent
+    evidence: str  # the test after them, against the test before
 
 
 class Inquiry:
@@ -79,25 +80,23 @@ class Inquiry:
         return is_better
 
     def search(self, commits: Range, point_of: Callable[[str], Point], good: str) -> Finding:
-        """A culprit is named only once new runs have shown it to be worse than each of its parents."""
+        """Suspects are named only once new runs have shown the test to be worse after them than before."""
         points = {commit: point_of(commit) for commit in (good, *commits.parents)}
-        confirmed = set()
+        confirmed = []
         refutations = 0
         while True:
             suspects, confidence = self._narrow(commits, points).suspects()
-            if len(suspects) > 1:
-                return Finding(suspects, confidence)
-            culprit = suspects[0]
-            parents = [point_of(parent) for parent in commits.parents[culprit] or [good]]
-            if culprit in confirmed:
-                return Finding(suspects, confidence, self._contrast(parents[0], points[culprit]))
+            before = self._testable(map(point_of, commits.before(suspects))) or [points[good]]
+            after = (self._testable(map(point_of, suspects)) or [points[commits.newest]])[-1]
+            if suspects in confirmed:
+                return Finding(suspects, confidence, self._contrast(before[0], after))
             if refutations == _MOST_REFUTATIONS:
                 raise MttError(
-                    f"no one commit stands out. The likeliest, {culprit[:12]}, is not clearly worse than its parent:"
-                    " the change may be gradual or older, or the machine too noisy"
+                    "no commit stands out: the change may be gradual or older, the machine too noisy,"
+                    " or --max-repeats too low"
                 )
-            if all(self._are_apart(parent, points[culprit], afresh=True) for parent in parents):
-                confirmed.add(culprit)
+            if all(self._are_apart(point, after, afresh=True) for point in before):
+                confirmed.append(suspects)
             else:
                 refutations += 1
 
@@ -105,7 +104,11 @@ class Inquiry:
         """A build costs more than many repeats, so a commit is kept until it is judged. Later results may reopen it."""
         seen = {commit: self._rates[point] for commit, point in points.items() if self._tries[point]}
         belief = Belief(commits, self._model, seen)
-        while commit := belief.most_doubtful(spent={each for each in seen if self._is_spent(points[each])}):
+        left_open = 0
+        while left_open < _MOST_LEFT_OPEN:
+            commit = belief.most_doubtful(spent={each for each in seen if self._is_spent(points[each])})
+            if commit is None:
+                break
             point = points[commit]
             while belief.doubt(commit) >= DOUBT and not self._is_spent(point):
                 self._try(point)
@@ -115,6 +118,7 @@ class Inquiry:
                 self._bench.tell(point, "skip", "")
             elif belief.doubt(commit) >= DOUBT:
                 self._bench.tell(point, "open", self._in_words(point))
+                left_open += 1
             else:
                 self._bench.tell(point, "bad" if belief.chance_bad(commit) > 0.5 else "good", self._in_words(point))
         return belief
@@ -179,17 +183,20 @@ class Inquiry:
         return self._model is not odds.SLOW or bool(costs(result.metrics))
 
     def _is_spent(self, point: Point) -> bool:
-        """It has had all its tries, or its first gave no result."""
-        tries = self._tries[point]
-        return tries >= self._most_repeats or bool(tries and not self._results[point])
+        return self._tries[point] >= self._most_repeats or not self._testable([point])
+
+    def _testable(self, points: Iterable[Point]) -> list[Point]:
+        """Without those whose first try gave no result."""
+        return [point for point in points if self._results[point] or not self._tries[point]]
 
     def _in_words(self, point: Point) -> str:
         return f"{self._rates[point]} {'slow' if self._yardstick else 'failed'}"
 
-    def _contrast(self, parent: Point, culprit: Point) -> str:
+    def _contrast(self, before: Point, after: Point) -> str:
+        old = self._rates[before]
+        new = self._rates[after]
         if self._yardstick is None:
-            return f"it failed {self._rates[culprit]} tries, and its parent {self._rates[parent]}"
-        change = self._yardstick.level(self._results[culprit]) - self._yardstick.level(self._results[parent])
+            return f"{old} tries failed before, and {new} after"
+        change = self._yardstick.level(self._results[after]) - self._yardstick.level(self._results[before])
         names = ", ".join(dict.fromkeys(name for name, _ in self._yardstick.figures))
-        runs = f"{self._rates[culprit].tries} and {self._rates[parent].tries} runs"
-        return f"it is {math.expm1(change):.0%} slower than its parent in {names} (medians of {runs})"
+        return f"{names} got {math.expm1(change):.0%} worse, by the medians of {old.tries} and {new.tries} runs"

@@ -28,6 +28,15 @@ class Range:
                 held |= self.held.get(parent, 0)
             self.held[commit] = held
 
+    @property
+    def newest(self) -> str:
+        return list(self.parents)[-1]
+
+    def before(self, commits: Sequence[str]) -> list[str]:
+        """Their parents, other than themselves."""
+        parents = dict.fromkeys(parent for commit in commits for parent in self.parents[commit])
+        return [parent for parent in parents if parent not in commits]
+
     def names(self, commits: int) -> list[str]:
         return [commit for place, commit in enumerate(self.parents) if commits >> place & 1]
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 
 from mttpy.bisection.bench import IniBench, Interrupted
-from mttpy.bisection.culprit import Culprit, Request, find_culprit
+from mttpy.bisection.culprit import Culprit, Request, failed_repeat, find_culprit
 from mttpy.bisection.inquiry import MOST_REPEATS
 from mttpy.process.stop import Stop
 from mttpy.store.lookup import find_result
@@ -26,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("id", metavar="ID", help="a failed test's or build's id, or its start")
     add("overrides", nargs="*", metavar="key=value", help="added to those of the failed run")
     add_scratch(parser)
+    add("--from", dest="run_id", metavar="RUN", help="the run in which it failed, if not the latest")
     add("--good", metavar="COMMIT", help="start from this commit or tag, not from the history")
     add("--source", metavar="NAME", help="look only at this get")
     add(
@@ -42,7 +43,8 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
         terminal.print(text)
         terminal.flush()
 
-    run, result = find_result(args.scratch, args.id)
+    run, result = find_result(args.scratch, args.id, args.run_id)
+    result = failed_repeat(run, result)
     request = Request(run=run, result=result, most_repeats=args.max_repeats, good=args.good, source=args.source)
     bench = IniBench(run, result, args.overrides, say, _stop_on_signals)
     try:
@@ -60,12 +62,11 @@ def main(args: argparse.Namespace, terminal: Terminal) -> int:
 def _print(culprit: Culprit, terminal: Terminal) -> None:
     finding = culprit.finding
     confidence = math.floor(1000 * min(finding.confidence, _MOST_CONFIDENCE)) / 1000
+    terminal.print(f"Confidence {confidence:.1%}: {finding.evidence}.")
     if len(finding.commits) == 1:
-        terminal.print(f"Confidence {confidence:.1%}: {finding.evidence}")
         terminal.print(f"The first bad commit of [{culprit.section}] is {finding.commits[0]}", "bold")
         return
-    terminal.print(f"Confidence {confidence:.1%}: some commits could not be tested or judged")
-    terminal.print(f"The first bad commit of [{culprit.section}] is one of:", "bold")
+    terminal.print(f"Some commits could not be judged. The first bad one of [{culprit.section}] is one of:", "bold")
     for commit in finding.commits:
         terminal.print(f"  {commit}")
 
