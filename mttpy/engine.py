@@ -67,10 +67,10 @@ def run(
     listener = guarded(listener or Listener())
     options = options or Options()
     with contextlib.ExitStack() as stack:
-        with _without_old_reports(scratch_folder(options), Path(options.cwd or "", ini)):
+        with _without_old_reports(scratch_folder(options), Path(options.cwd or "", ini), options):
             project = stack.enter_context(open_project(ini, options, listener, stop=stop))
         scratch = check_work_path(project.scope.context.scratch, "scratch folder", "-s")
-        with _without_old_reports(scratch, project.document.path):
+        with _without_old_reports(scratch, project.document.path, options):
             broken = _checked(project)
         _warn_of_perl_snippets(project)
         make_scratch(scratch)
@@ -90,12 +90,13 @@ def run(
 
 
 @contextlib.contextmanager
-def _without_old_reports(scratch: Path, ini: Path) -> Iterator[None]:
+def _without_old_reports(scratch: Path, ini: Path, options: Options) -> Iterator[None]:
     """A mistake in the INI ends the night, and must not leave the last one's reports as if they were its own."""
     try:
         yield
     except ConfigError:
-        OldReports(scratch, Path(os.path.abspath(ini))).set_aside()
+        if not options.aside:
+            OldReports(scratch, Path(os.path.abspath(ini))).set_aside()
         raise
 
 
