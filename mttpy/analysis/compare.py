@@ -47,6 +47,7 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
             lists["added"].append(test_id)
         if rate.tries and (rate.failed or trend.level.failed):
             rates.append(RateChange(id=test_id, name=test.name, before=trend.pooled, after=rate))
+    new_failures = set(lists["new_failures"])
     return Comparison(
         before=before.info.id,
         after=now.info.id,
@@ -56,7 +57,7 @@ def compare(earlier: Sequence[Summary], now: Summary) -> Comparison:
         added=tuple(lists["added"]),
         missing=tuple(lists["missing"]),
         changes=changes(before, now),
-        rates=tuple(sorted(rates, key=lambda rate: (rate.id not in lists["new_failures"], rate.name))),
+        rates=tuple(sorted(rates, key=lambda rate: (rate.id not in new_failures, rate.name))),
     )
 
 

@@ -69,3 +69,9 @@ def test_with_another_build_on_record_the_old_command_runs_but_cannot_pass(mtt):
     ran = again(mtt, test, "--from", run)
     assert (ran.status, ran.out, "was not judged" in ran.err) == (125, "one\n", True)
     assert again(mtt, test).status == 0
+
+
+def test_without_its_ini_the_old_command_runs_and_the_report_stays(mtt):
+    test = mtt.run(suite(mtt, one="exit 5") + "[Reporter: page]\nmodule = HTML\n").result("one")
+    (mtt.folder / "test.ini").unlink()
+    assert (again(mtt, test).status, (mtt.scratch / "report.html").exists()) == (5, True)
