@@ -78,6 +78,8 @@ from .report import (
     Comparison as Comparison,
     EarlierRun as EarlierRun,
     Gate as Gate,
+    Rate as Rate,
+    RateChange as RateChange,
     Report as Report,
     keep_unsent as keep_unsent,
 )
