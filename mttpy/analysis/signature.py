@@ -107,6 +107,8 @@ class _LogReader:
     def telling_line(self, result: Result, limit: int) -> str:
         reason = self._clean(result.reason.strip().partition("\n")[0])
         judged_by_mttpy = result.status != "fail" or not (result.exit_code or result.signal)
+        if result.cause == "sanitizer":  # the reason has the report's first frame
+            return reason
         if result.parent or (reason and judged_by_mttpy):  # a sub-result may share its log with others
             return reason
         text = self._output(result, limit)

@@ -8,6 +8,7 @@ ResultCause = Literal[
     "signal",
     "time_limit",
     "output",  # an analyzer read it in the log
+    "sanitizer",  # a sanitizer or valgrind reported a fault
     "subtests",
     "performance",  # its figures are worse than its reference or its history
     "plugin",  # a module, feature or service said that it failed

@@ -41,6 +41,7 @@ class Exit(NamedTuple):
     killed: tuple[int, ...] = ()  # the processes that mttpy had to end
     tag: str = ""  # marks the environment of every process that it started
     suspended: float = 0.0  # seconds for which it was stopped with the whole job; no other time here includes them
+    report: str = ""  # the output from the first report of a sanitizer or valgrind on, with no secret masked
 
     @property
     def ok(self) -> bool:

@@ -137,4 +137,5 @@ class Channel:
             killed=facts["killed"],
             tag=self.tag,
             suspended=facts["suspended"],
+            report=facts["report"].decode(errors="replace"),
         )

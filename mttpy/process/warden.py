@@ -20,6 +20,7 @@ import subprocess
 from mttpy.procfs import descendants
 
 from .clock import Clock
+from .lookout import Lookout
 from .masked_sink import MaskedSink
 from .sink import Sink
 from .wire import receive, send
@@ -49,8 +50,8 @@ class Watch:
         self._suspended_before = clock.suspended()
         self._poller = select.poll()
         self._sinks: list[Sink] = []
-        self._inlets: list[Sink | MaskedSink] = []
-        self._pipes: dict[int, Sink | MaskedSink] = {}
+        self._inlets: list[Lookout] = []
+        self._pipes: dict[int, Lookout] = {}
         self._pid = 0
         self._status: int | None = None
         self._problem = ""
@@ -120,7 +121,7 @@ class Watch:
             os.close(stdin)
             for path, (reader, writer) in zip(paths, pipes, strict=True):
                 os.close(writer)
-                self._pipes[reader] = self._open_sink(path)
+                self._pipes[reader] = Lookout(self._open_sink(path))
             self._inlets = list(self._pipes.values())
 
     def _open_sink(self, path: str | None) -> Sink | MaskedSink:
@@ -236,6 +237,7 @@ class Watch:
             "status": self._status,
             "duration": max(0.0, self._ended - self._started),
             "output": output,
+            "report": b"".join(inlet.report for inlet in self._inlets),
             "problem": problem,
             "unkillable": self._unkillable,
             "silence": self._silence,
