@@ -61,6 +61,7 @@ class Job(NamedTuple):
     params: Mapping[str, str] = EMPTY  # axis to value
     need: Need = Need()
     timeout: float | None = None
+    run_under: tuple[str, ...] = ()  # the tool for each rank, as the INI names it
 
 
 class Launcher(NamedTuple):

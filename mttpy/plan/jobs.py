@@ -208,6 +208,7 @@ class JobPlan:
                     argv=point.argv.text.strip(),
                     params=params,
                     need=need,
+                    run_under=keys.run_under,
                     timeout=point.timeout,
                 )
                 position = (*point.position, number)
@@ -278,6 +279,8 @@ class JobPlan:
                 timeout = DEFAULT_TIMEOUT
         if timeout is None or timeout <= 0:
             return None
+        if keys.run_under:
+            return timeout * keys.run_under_slowdown
         return timeout
 
     def _need(self, np: int, keys: JobKeys) -> Need:

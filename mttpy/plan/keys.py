@@ -82,6 +82,12 @@ def parse_count(text: str) -> int:
     return int(text)
 
 
+def parse_factor(text: str) -> float:
+    if not 1 <= float(text) <= 10_000:
+        raise ValueError("expected a number from 1 to 10000")
+    return float(text)
+
+
 def parse_minutes(text: str) -> float:
     """In seconds. A bare number is minutes."""
     if text.strip()[-1].isdigit() and ":" not in text:
@@ -99,6 +105,7 @@ def parse_variables(text: str) -> tuple[str, ...]:
 
 
 Count = Annotated[int, parse_count]
+Factor = Annotated[float, parse_factor]
 Minutes = Annotated[float, parse_minutes]
 Variables = Annotated[tuple[str, ...], parse_variables]
 Threshold = Annotated[Amount, parse_threshold]
@@ -277,6 +284,9 @@ class JobKeys(Keys, sections=TEST_PHASES):
     merge_stdout_stderr: bool = key("Keep both in one log.", default=True)
     corefile_size_limit: int | None = key("In bytes, -1 for unlimited. By default mttpy's own.", default=None)
     analyze_module: str = key("Reads figures, sub-results or a verdict from the output.", default="")
+    run_under: Words = key("`valgrind`, `sanitizers` or another tool for each rank, with its options.", default=())
+    run_under_slowdown: Factor = key("With `run_under`, time limits are multiplied by this.", default=20.0)
+    ignore_sanitizers: bool = key("A report of a sanitizer or valgrind is only noted.", default=False)
     nodes: Count = key("How many nodes to spread the ranks over.", default=0, may_be_variable=True)
     ranks_per_node: Count = key("How many ranks on each node.", default=0, may_be_variable=True)
     gpus: Count = key("How many GPUs on each node.", default=0, may_be_variable=True)

@@ -13,7 +13,9 @@ from .project import Project
 
 # The core's other keys choose, schedule, judge or label the work.
 _STEERING_CLASSES = (EnvironmentKeys, JobValueKeys, StepKeys, *INI_SCRIPTS)
-_STEERING_KEYS = "module mpi_details mpi_details_exec include_section wrappers shell wdir nodes ranks_per_node gpus"
+_STEERING_KEYS = (
+    "module mpi_details mpi_details_exec include_section wrappers shell wdir nodes ranks_per_node gpus run_under"
+)
 
 
 def overridden(project: Project) -> dict[str, bool]:

@@ -42,8 +42,12 @@ def launch_test(section: Section, launch: Launch, placement: Placement, step: St
     test = Test(job.executable, launch.case.key_prefix, np=job.np, argv=job.argv, placement=placement)
     step = step.replace(test=test, cwd=_workdir(launch, step))
     command = _command(section, launch, job, placement, step)
-    result = _described(section, launch, job, command)
     launchers = section.judge.launchers
+    if job.run_under and not section.plan.is_step:
+        from .run_under import under_tool
+
+        command = under_tool(command, step, job, launchers)
+    result = _described(section, launch, job, command)
     named = launchers.named_in(result.command)
     if named or (step.context.install and step.context.install.prefix):
         from .linkage import wrong_mpi

@@ -1,8 +1,8 @@
 """Every status, and its cause, is decided here.
 
-A test that was launched goes through `Judge.by_exit`, `Judge.by_output`, `Judge.by_launcher`, `by_fixture`,
-`Judge.by_expectation` and `by_earlier_tries`, in that order. Whatever raises instead, in a test or in any other work,
-goes through `by_error`.
+A test that was launched goes through `Judge.by_exit`, `Judge.by_output`, `by_sanitizer`, `Judge.by_launcher`,
+`by_fixture`, `Judge.by_expectation` and `by_earlier_tries`, in that order. Whatever raises instead, in a test or in any
+other work, goes through `by_error`.
 """
 
 import contextlib
@@ -210,6 +210,8 @@ class Judge:
             scope = scope.at("MTT")
             key = "per_test_timeout_global_override"
         source = _where(scope, key) if scope.has(key) else "the default timeout"
+        if launch.keys.run_under and key != "section_timeout":
+            source += f", times {launch.keys.run_under_slowdown:g} for run_under"
         seconds = limit or 0
         if seconds < 120:
             return f"timed out after {seconds:.3g} s ({source})"
@@ -236,6 +238,21 @@ class Judge:
                 if name in self._baseline:
                     return self._baseline[name]
         return "PASS"
+
+
+def by_sanitizer(step: Step, launch: Launch, result: Result) -> Result:
+    """A report fails the test. It is only noted if the test timed out, or passed by failing as it is meant to."""
+    ended = step.context.exit
+    if ended is None or not ended.report:
+        return result
+    from .sanitizer_reports import summary
+
+    reason = summary(step.context.runner.redact(ended.report))
+    is_meant_to_fail = result.status == "pass" and ended.code != 0 and not ended.timed_out
+    if launch.keys.ignore_sanitizers or is_meant_to_fail or result.status not in ("pass", "fail", "skip"):
+        step.notes.append(reason)
+        return result
+    return _decided(result, "fail", "sanitizer", reason)
 
 
 def by_fixture(inner: Result, returned: Result) -> Result:
