@@ -66,6 +66,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     add("--failed", action="store_true", help="only tests that failed when they last ran")
     add("--only-new", action="store_true", help=hidden("skip tests that ran with the same inputs"))
     add("--force", action=switch, help="reuse no build, resume no run")
+    add("--incremental", action="store_true", help=hidden("update each build's last tree, and compile what changed"))
     add("--keep-going", action="store_true", help=hidden("run what is right in an INI with mistakes"))
     add("--retries", type=int, metavar="N", help="try a failure again, alone")
     add("--maxfail", type=int, metavar="N", help=hidden("stop after N failures"))
@@ -106,6 +107,7 @@ def options(args: argparse.Namespace) -> Options:
         only_failed=given.get("failed", False),
         keep_going=given.get("keep_going", False),
         clean_start=given.get("clean_start", False),
+        incremental=given.get("incremental", False),
         reporters=given.get("reporter", True),
         arguments=given.get("command_line", ()),
         registry=given.get("registry"),

@@ -46,6 +46,7 @@ class Options(NamedTuple):
     only_failed: bool = False
     keep_going: bool = False
     clean_start: bool = False
+    incremental: bool = False  # update each build's last tree
     reporters: bool = True
     resume: bool = True
     remember: bool = True  # add the run to the history
