@@ -49,6 +49,7 @@ class Context(NamedTuple):
     strict: bool = False  # the value being read may not read an absent key
     deciding: bool = False  # it is a rule or a condition, so a command that is not found is an error
     force: bool = False  # --force: trust nothing that earlier runs left
+    updating: bool = False  # --incremental: the build's tree has been built before, and needs no new set-up
     allocation: Allocation | None = None  # None until `before_mtt_start_exec` has run
     cache: Path | None = None
     host_env: Mapping[str, str] = EMPTY  # mttpy's own environment

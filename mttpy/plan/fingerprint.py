@@ -52,6 +52,7 @@ _MOST_SCRIPTS = 100
 
 class BuildInputs(NamedTuple):
     fingerprint: str  # of all but the content of `paths`, which the build itself may turn out to write
+    without_source: str  # the same without its source, but with the scripts and makefiles that its keys call
     paths: list[str]  # the files and folders outside its source that its keys name
     settings: set[str]  # those of them that may be a cache or a place for results, so that only code in them counts
 
@@ -97,18 +98,29 @@ def build_inputs(
         sorted(edits.items()),
         [env.get(name) for name in (*_COMPILER_VARIABLES, *_FLAG_VARIABLES)],
         _program_identities([*_COMPILERS.split(), *named], env),
-        [outcomes[parent.id].fingerprint for parent in node.parents],
     )
+    get = node.inputs.get("test_get") or node.inputs.get("mpi_get")
+    parents = [outcomes[parent.id].fingerprint for parent in node.parents]
+    other_parents = [outcomes[parent.id].fingerprint for parent in node.parents if parent is not get]
     covered = [source.path, source.prefix, _ANY_PREFIX, *_product_areas(context)]
     text += "".join(f"\n{name}={env[name]}" for name in _FLAG_VARIABLES if name in env)
     files = filter(os.path.isfile, paths_read("\n".join(called), env))
     searched = " ".join(re.findall(_SEARCHED_FOLDER, "\n".join(called)))
     paths = sorted({*paths_read(f"{text}\n{searched}", env), *files})
     paths = [path for path in paths if not _is_below(path, covered) and not _is_shared(path, context)]
-    described = _without_credentials(repr(inputs), host_env)
-    if source.path:  # the same source in another scratch rebuilds nothing
-        described = described.replace(str(tree), "")
-    return BuildInputs(fingerprint=digest(described), paths=paths, settings=settings_only(text, env))
+
+    def digest_of(*parts: object) -> str:
+        described = _without_credentials(repr(parts), host_env)
+        if source.path:  # the same source in another scratch rebuilds nothing
+            described = described.replace(str(tree), "")
+        return digest(described)
+
+    return BuildInputs(
+        fingerprint=digest_of(*inputs, parents),
+        without_source=digest_of(*inputs, other_parents, called),
+        paths=paths,
+        settings=settings_only(text, env),
+    )
 
 
 def _without_credentials(text: str, host_env: Mapping[str, str]) -> str:

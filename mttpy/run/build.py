@@ -6,14 +6,17 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from mttpy.api import (
     Built,
+    Cancelled,
     Command,
     Failed,
     Install,
+    MttError,
     Need,
     Outcome,
     Placement,
@@ -35,17 +38,22 @@ from mttpy.plan.keys import GetKeys, LabelKeys, ModuleKeys, ProgressKeys
 from mttpy.plan.scopes import with_environment
 from mttpy.process.scripts import RECORD_VARIABLE
 from mttpy.schedule.scheduler import NO_SLOTS, Task
-from mttpy.store.contents import altered_file, path_digest, path_stamp, write_manifest
+from mttpy.store.build_sources import forget_sources, last_build, note_sources, source_digests
+from mttpy.store.contents import altered_file, path_digest, path_stamp, remove_new_files, write_manifest
 from mttpy.store.products import FAILURES_INFO, load_outcome
-from mttpy.store.scratch import MARK, own, remove
+from mttpy.store.scratch import MARK, UPDATED, own, remove
 
 from . import verdict
+from .ccache import lead_debuggers_to, with_ccache
 from .context import Run, outcome_of, unstarted
 from .copy_tree import copy_tree
+from .incremental import NeedsCleanBuild, changed_files, check_compiled, update_tree, wait_until_later
 from .ini_scripts import run_script
 from .install_extras import hide_other_mpis, write_variable_files
 
 _DONE = "product.json"  # written last, so a failed or half-done build has none
+_DONE_BY_UPDATE = "update.json"  # in its place, where only --incremental looks
+_NOT_CLEAN = "not a clean build: --incremental updated an earlier one"
 _COPIED = "copied"
 _WORTH_A_FLUSH = 5.0  # seconds of work
 
@@ -86,6 +94,8 @@ class Build:
                 result = verdict.by_error(result, self._failure, self._step, run.limits)
             elif not self._is_get and not outcome.changed:
                 result = result._replace(reason="reused", info={**result.info, "reused": "yes"})
+            if "incremental" in result.info:
+                self._step.notes.append(_NOT_CLEAN)
         except Exception as error:
             result = verdict.by_error(result, error, self._step, run.limits)
             outcome = outcome_of(result)
@@ -144,38 +154,120 @@ class Build:
         area = "installs" if node.phase == "mpi_install" else "builds"
         name = f"{file_name(node.name)}-{node.id[:6]}-{inputs.fingerprint}"
         private = context.scratch / area / name
-        # A forced build stays out of the cache, where another job may be using the old one.
-        if context.cache is None or self._run.settings.force:
+        folder = (context.cache or context.scratch) / area / name
+        # A forced or updated build stays out of the cache, where another job may be using the old one.
+        if self._run.settings.force or (self._may_update and not (folder / _DONE).exists()):
             folder = private
-            outcome = self._reuse_or_build(folder, inputs)
+        if folder == private:
+            outcome = self._reused(folder / _DONE, inputs) or self._update(folder, inputs)
+            outcome = outcome or self._build_anew(folder, inputs)
+            folder = outcome.workdir or folder
         else:
-            folder = context.cache / area / name
             with locked(folder.with_name(f".{name}.lock"), self._wait):
-                outcome = self._reuse_or_build(folder, inputs)
+                outcome = self._reused(folder / _DONE, inputs) or self._build_anew(folder, inputs)
                 if isinstance(outcome.product, Built) and outcome.product.root.is_relative_to(folder):
                     outcome = self._private_copy(outcome, outcome.product, folder, private)
+        lead_debuggers_to(folder)
         if isinstance(outcome.product, Install):
             self._link(folder, outcome.product)
         elif not outcome.changed:
             self._run.remove_old_output(outcome)
         return outcome
 
-    def _reuse_or_build(self, folder: Path, inputs: BuildInputs) -> Outcome:
-        earlier = load_outcome(folder / _DONE)
+    def _reused(self, record: Path, inputs: BuildInputs) -> Outcome | None:
+        folder = record.parent
+        earlier = load_outcome(record)
         is_current = earlier and earlier.fingerprint == _fingerprint(inputs, earlier)
         if earlier and is_current and not self._run.settings.force and self._is_intact(earlier, folder):
             self._step.write(f"Nothing has changed since {folder} was built.")
             own(folder)
             return earlier
+        return None
+
+    def _build_anew(self, folder: Path, inputs: BuildInputs) -> Outcome:
+        return self._made(folder / _DONE, inputs, partial(self._build_in, folder))
+
+    def _made(self, record: Path, inputs: BuildInputs, make: Callable[[], Install | Built]) -> Outcome:
+        """Call `make`, and leave what a later run needs to reuse or update its product."""
         before = {path: path_stamp(path) for path in inputs.paths}
-        outcome = self._build_in(folder)
+        started = time.monotonic()
+        folder = record.parent
+        self._discard()
+        try:
+            outcome = Outcome("pass", make(), workdir=folder, changed=True)
+        finally:
+            self._builders_record.unlink(missing_ok=True)
+        if time.monotonic() - started > _WORTH_A_FLUSH:  # lest a power loss leave the record without the files
+            self._step.context.runner.run(Command(("sync", "-f", str(folder)), folder, self._step.env, timeout=60))
         edited = self._edited({path: before[path] for path in _named(inputs, outcome)})
         outcome = outcome._replace(fingerprint=_fingerprint(inputs, outcome, edited))
+        if not edited and (source := self._source().path):
+            note_sources(folder, _setting(inputs), source_digests(source))
         if self._failure:  # the next run tries again
             reason = str(self._failure)
             return outcome._replace(status="fail", reason=reason, fingerprint=digest(outcome.fingerprint, "in part"))
-        self._products.save(folder / _DONE, outcome._replace(changed=False))
+        self._products.save(record, outcome._replace(changed=False))
         return outcome
+
+    @property
+    def _may_update(self) -> bool:
+        wanted = self._run.project.options.incremental and not self._run.settings.force
+        return wanted and self._source().path is not None
+
+    def _update(self, new: Path, inputs: BuildInputs) -> Outcome | None:
+        """With --incremental: the section's last build, brought up to date. None if a `new` one is needed."""
+        last = self._may_update and last_build(new, _setting(inputs))
+        if not last:
+            return None
+        folder, sources = last
+        record = folder / _DONE_BY_UPDATE
+        inputs = inputs._replace(fingerprint=digest(inputs.fingerprint, "updated"))  # so what rests on it differs too
+        step = self._step
+        try:
+            update = partial(self._update_in, folder, inputs, sources)
+            return self._reused(record, inputs) or self._made(record, inputs, update)
+        except NeedsCleanBuild as reason:
+            step.notes[:] = [f"built from nothing: {reason}"]
+            step.write(step.notes[0])
+            self._step = step
+            self._failure = None
+            return None
+
+    def _update_in(self, folder: Path, inputs: BuildInputs, before: Mapping[str, str]) -> Install | Built:
+        from .build_failures import builder_failures
+
+        source = self._source()
+        assert source.path
+        tree = self._tree(self._top(folder))
+        now = source_digests(source.path)
+        changed = changed_files(tree, source, before, now)
+        if path := altered_file(folder):
+            raise NeedsCleanBuild(f"{path} has changed since it was built")
+        (own(folder) / UPDATED).touch()
+        for record in (_DONE, _DONE_BY_UPDATE):
+            (folder / record).unlink(missing_ok=True)
+        forget_sources(folder)
+        if self._node.phase == "test_build":
+            remove_new_files(folder, tree)
+        wait_until_later(folder / MARK, self._step.context.runner)
+        touched = update_tree(tree, source.path, changed, now)
+        self._step = self._step.replace(updating=True)
+        try:
+            product = self._product_in(folder)
+            error: Exception | None = self._failure
+        except (Cancelled, TimedOut):
+            raise
+        except (MttError, OSError) as raised:
+            error = raised
+        compile_failed = builder_failures(self._builders_record, self._step.log, tree).any_failed
+        if error and compile_failed:  # no test runs, since a compiler that fails leaves the old program in place
+            note_sources(folder, _setting(inputs), now)
+            self._step.notes.append(_NOT_CLEAN)
+            raise error
+        if error or compile_failed:
+            raise NeedsCleanBuild(f"in the last build's tree, {error or 'a compile failed'}")
+        check_compiled(tree, touched)
+        return product._replace(info={**product.info, "incremental": "yes"})
 
     def _edited(self, stamps: Mapping[str, str]) -> list[str]:
         """The named files that someone changed during the build.
@@ -201,18 +293,28 @@ class Build:
         self._step.context.say(f"[{self._node.section}] waits for {holder}, which is building the same")
         self._step.context.runner.sleep(1)
 
-    def _build_in(self, folder: Path) -> Outcome:
-        started = time.monotonic()
-        self._discard()
+    def _build_in(self, folder: Path) -> Install | Built:
         remove(folder)
-        own(folder)
-        try:
-            product = self._install(folder) if self._node.phase == "mpi_install" else self._build_tests(folder)
-        finally:
-            self._builders_record.unlink(missing_ok=True)
-        if time.monotonic() - started > _WORTH_A_FLUSH:  # lest a power loss leave the record without the files
-            self._step.context.runner.run(Command(("sync", "-f", str(folder)), folder, self._step.env, timeout=60))
-        return Outcome("pass", product, workdir=folder, changed=True)
+        return self._product_in(own(folder))
+
+    def _product_in(self, folder: Path) -> Install | Built:
+        if self._node.phase == "mpi_install":
+            return self._install(folder)
+        return self._build_tests(folder)
+
+    def _top(self, folder: Path) -> Path:
+        """What holds the tree of the build in this folder."""
+        if self._node.phase == "test_build":
+            return folder
+        fast_scratch = self._run.settings.fast_scratch
+        if fast_scratch in (None, self._step.context.scratch):
+            return folder / "src"
+        return Path(fast_scratch or "", f"mttpy-{digest(str(folder))}")
+
+    def _with_ccache(self, step: Step, folder: Path) -> Step:
+        if self._source().path is None:
+            return step
+        return with_ccache(step, folder, self._top(folder), self._run.project.document[self._node.section].values())
 
     @property
     def _builders_record(self) -> Path:
@@ -247,8 +349,8 @@ class Build:
         # The copy hooks are the get's, so only its keys apply to them.
         scope = with_environment(scope, self._node, self._outcomes, registry, [self._node.inputs["test_get"].section])
         _copy(self._watched(self._step._replace(scope=scope)), source, tree)
-        step = self._enter(cwd=tree, workdir=tree)
-        built: Built = self._module(step=self._watched(step), source=source, mpi=step.context.install)
+        step = self._with_ccache(self._watched(self._enter(cwd=tree, workdir=tree)), folder)
+        built: Built = self._module(step=step, source=source, mpi=step.context.install)
         if built.error and (isinstance(built.error, TimedOut) or not built.root.is_dir()):
             raise built.error
         failures = self._check_builders(built.error, step.log, tree)
@@ -261,14 +363,13 @@ class Build:
         began = (folder / MARK).stat().st_ctime_ns  # by the file system's clock
         settings = self._run.settings
         document = self._run.project.document
-        fast = settings.fast_scratch not in (None, self._step.context.scratch)
-        build_folder = folder / "src"
-        if fast:
-            build_folder = Path(settings.fast_scratch or "", f"mttpy-{digest(str(folder))}")
+        build_folder = self._top(folder)
+        fast = build_folder.parent != folder
         source = self._source()
         tree = self._tree(build_folder)
         prefix = folder / "install"
-        remove(build_folder)
+        if not self._step.context.updating:
+            remove(build_folder)
         own(build_folder)
         step = self._watched(self._enter(cwd=tree, workdir=tree, install=Install(prefix)))
         with contextlib.ExitStack() as daemons:
@@ -278,7 +379,7 @@ class Build:
                 )
             problems = [run_script(step.replace(cwd=build_folder), document, "before_install", daemons).problem]
             _copy(step, source, tree)
-            install: Install = self._module(step=step, source=source, prefix=prefix)
+            install: Install = self._module(step=self._with_ccache(step, folder), source=source, prefix=prefix)
             problems.append(run_script(step.replace(install=install), document, "after_install").problem)
         step.notes.extend(filter(None, problems))
         self._check_builders(None)  # without the log, in which a large project shows failures that it gets over
@@ -343,7 +444,15 @@ def _fingerprint(inputs: BuildInputs, outcome: Outcome, edited: Sequence[str] = 
     return digest(inputs.fingerprint, [*contents, *edited])
 
 
+def _setting(inputs: BuildInputs) -> str:
+    """A digest of all that must stay the same for a build to be updated."""
+    contents = [path_digest(path, only_code=path in inputs.settings) for path in inputs.paths]
+    return digest(inputs.without_source, contents)
+
+
 def _copy(step: Step, source: Source, tree: Path) -> None:
+    if step.context.updating:
+        return
     hooks = step._replace(timeout=source.hook_timeout)
     if source.pre_copy.strip():
         hooks.shell(source.pre_copy, cwd=tree.parent)

@@ -71,7 +71,7 @@ def _is_the_program(path: str, step: Step, job: Job) -> bool:
 
 
 def _start(word: str, step: Step, job: Job) -> str:
-    """What must go before the program's name: a launcher looks for it in the working folder too, but a tool does not."""
+    """What goes before the program: a launcher looks for it in the working folder too, but a tool does not."""
     path = _expanded(word, job)
     if "/" not in path and (step.workdir / path).is_file():
         return "./"

@@ -15,6 +15,7 @@ from mttpy.plan.scopes import node_scope
 from mttpy.schedule import scheduler
 from mttpy.store.contents import altered_file
 from mttpy.store.products import ProductOrigin
+from mttpy.store.scratch import UPDATED
 
 from . import verdict
 from .context import Run, outcome_of, unstarted
@@ -48,6 +49,8 @@ def _take_up(run: Run, node: Node, known: Outcome, outcomes: Mapping[str, Outcom
         raise MttError(known.reason)
     if known.product and known.workdir and not node.phase.endswith("_get") and (path := altered_file(known.workdir)):
         raise MttError(f"it is left out, but {path} has changed since it was built; build it again")
+    if known.workdir and not run.project.options.incremental and (known.workdir / UPDATED).exists():
+        raise MttError("it is left out, but its last build was not clean; build it again, or give --incremental")
     check_still_fits(node, _as_usable(known), outcomes)
     if node.section not in run.project.selection.borrowed:  # which goes on from where another file's run ended
         run.remove_old_output(known)

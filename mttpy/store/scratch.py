@@ -15,8 +15,10 @@ from .journal import read_info
 
 DEFAULT_SCRATCH = Path("mtt-scratch")
 MARK = ".mttpy"
+UPDATED = ".updated"  # marks the folder of a build that is no longer clean
 PRODUCT_RECORDS = "shelf"
-WORK_AREAS = ("sources", "installs", "builds", "steps", PRODUCT_RECORDS)
+COMPILER_CACHE = "ccache"
+WORK_AREAS = ("sources", "installs", "builds", "steps", PRODUCT_RECORDS, COMPILER_CACHE)
 
 _TIME_IN_ID = "%Y%m%d-%H%M%S"
 _RUN_ID = re.compile(r"\d{8}-\d{6}-\d{6}")

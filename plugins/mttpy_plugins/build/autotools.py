@@ -104,15 +104,16 @@ def install(step: Step, recipe: Recipe, prefix: Path, kind: str = "") -> Install
 
 def _prepare(step: Step, recipe: Recipe, prefix: Path | None) -> Path:
     """Autogen and configure. Returns the folder to run make in."""
-    top = recipe.top(step)
+    top = folder = recipe.top(step)
+    if recipe.vpath_mode != "none":
+        folder = top / f"build_vpath_{recipe.vpath_mode}"
+    if step.context.updating and any(folder.glob("*[Mm]akefile")):
+        return folder
     if recipe.before_configure:
         step.shell(recipe.before_configure, cwd=top)
     missing = not (top / "configure").exists() and any(top.glob("configure.[ai][cn]"))
     if recipe.autogen or (recipe.autogen is None and (missing or recipe.autogen_command)):
         _run(step, recipe, top, *(recipe.autogen_command or _autogen(top)), *recipe.autogen_arguments)
-    folder = top
-    if recipe.vpath_mode != "none":
-        folder = top / f"build_vpath_{recipe.vpath_mode}"
     folder.mkdir(exist_ok=True)
     _configure(step, recipe, top, folder, prefix)
     return folder
@@ -154,7 +155,7 @@ def _make(step: Step, recipe: Recipe, folder: Path, install: bool) -> None:
         name, _, value = word.partition("=")
         env[name] = value
     step = step.replace(env=env)
-    if recipe.make_clean:
+    if recipe.make_clean and not step.context.updating:
         step.run("make", "clean", cwd=folder, check=False)
     if recipe.before_make_all.strip():
         ended = step.shell(recipe.before_make_all, cwd=folder, check=False)
