@@ -38,7 +38,7 @@ from mttpy.plan.keys import GetKeys, LabelKeys, ModuleKeys, ProgressKeys
 from mttpy.plan.scopes import with_environment
 from mttpy.process.scripts import RECORD_VARIABLE
 from mttpy.schedule.scheduler import NO_SLOTS, Task
-from mttpy.store.build_sources import forget_sources, last_build, note_sources, source_digests
+from mttpy.store.build_sources import SOURCES, last_build, note_sources, source_digests
 from mttpy.store.contents import altered_file, path_digest, path_stamp, remove_new_files, write_manifest
 from mttpy.store.products import FAILURES_INFO, load_outcome
 from mttpy.store.scratch import MARK, UPDATED, own, remove
@@ -95,7 +95,7 @@ class Build:
             elif not self._is_get and not outcome.changed:
                 result = result._replace(reason="reused", info={**result.info, "reused": "yes"})
             if "incremental" in result.info:
-                self._step.notes.append(_NOT_CLEAN)
+                result = result._replace(reason=_NOT_CLEAN)
         except Exception as error:
             result = verdict.by_error(result, error, self._step, run.limits)
             outcome = outcome_of(result)
@@ -243,13 +243,12 @@ class Build:
         changed = changed_files(tree, source, before, now)
         if path := altered_file(folder):
             raise NeedsCleanBuild(f"{path} has changed since it was built")
+        wait_until_later(folder / SOURCES, self._step.context.runner)
         (own(folder) / UPDATED).touch()
-        for record in (_DONE, _DONE_BY_UPDATE):
+        for record in (_DONE, _DONE_BY_UPDATE, SOURCES):
             (folder / record).unlink(missing_ok=True)
-        forget_sources(folder)
         if self._node.phase == "test_build":
             remove_new_files(folder, tree)
-        wait_until_later(folder / MARK, self._step.context.runner)
         touched = update_tree(tree, source.path, changed, now)
         self._step = self._step.replace(updating=True)
         try:

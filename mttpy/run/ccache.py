@@ -18,10 +18,9 @@ _COMPILER = re.compile(r"(?:[\w.]+-)*(?:g?cc|[cg]\+\+|clang(?:\+\+)?)(?:-[\d.]+)
 _GCC_OR_CLANG = re.compile(r"(?:[\w.]+-)*(?:gcc|g\+\+|clang(?:\+\+)?)(?:-[\d.]+)?")
 _OWN_USE = re.compile(r"\bccache\s|/lib(?:64)?/ccache")
 _TOP = ".top"  # in a build's folder: a link to what its debug information means
-# It may outlive the build, since CMake and libtool note where they found a compiler.
+# A product may note where it found its compiler. Outside the build, the variable is unset and ccache left out.
 _WRAPPER = """#!/bin/sh
-{defaults}
-case " $* " in *" -c "*) test -x {ccache} && exec {ccache} {compiler} {mapping} "$@";; esac
+case " $* " in *" -c "*) test -n "$MTTPY_CCACHE" && exec "$MTTPY_CCACHE" {compiler} {mapping} "$@";; esac
 exec {compiler} "$@"
 """
 
@@ -38,22 +37,16 @@ def with_ccache(step: Step, folder: Path, top: Path, texts: Iterable[str]) -> St
     if any(map(_OWN_USE.search, (*texts, env.get("CC", ""), env.get("CXX", "")))):
         return step
     link = _link(folder)
-    defaults = {"CCACHE_DIR": own(link.parents[1] / "objects")}
+    defaults = {"CCACHE_DIR": str(own(link.parents[1] / "objects"))}
     # This makes `__FILE__` relative. A library can bear that, but a test may find its data by it.
     if step.context.phase == "mpi_install":
-        defaults["CCACHE_BASEDIR"] = top
-    exports = [f'export {name}="${{{name}-{path}}}"' for name, path in defaults.items()]
+        defaults["CCACHE_BASEDIR"] = str(top)
+    mapping = shlex.quote(f"-fdebug-prefix-map={top.resolve()}={link}")
     wrappers = folder / ".compilers"
     for name, compiler in _compilers(env["PATH"]).items():
-        text = _WRAPPER.format(
-            defaults="\n".join(exports),
-            ccache=shlex.quote(ccache),
-            compiler=shlex.quote(compiler),
-            mapping=shlex.quote(f"-fdebug-prefix-map={top.resolve()}={link}"),
-        )
-        write_atomically(wrappers / name, text, mode=0o777)
+        write_atomically(wrappers / name, _WRAPPER.format(compiler=shlex.quote(compiler), mapping=mapping), mode=0o777)
     _point(folder / _TOP, top)
-    return step.replace(env={**env, "PATH": f"{wrappers}:{env['PATH']}"})
+    return step.replace(env={**defaults, **env, "MTTPY_CCACHE": ccache, "PATH": f"{wrappers}:{env['PATH']}"})
 
 
 def lead_debuggers_to(folder: Path) -> None:
@@ -81,6 +74,8 @@ def _compilers(search_path: str) -> dict[str, str]:
     compilers = {}
     for name in names:
         path = shutil.which(name, path=search_path)
-        if path and _GCC_OR_CLANG.fullmatch(Path(path).resolve().name) and excerpt(path, 256).startswith("\x7fELF"):
+        if not path or not os.path.isabs(path):
+            continue
+        if _GCC_OR_CLANG.fullmatch(Path(path).resolve().name) and excerpt(path, 256).startswith("\x7fELF"):
             compilers[name] = path
     return compilers

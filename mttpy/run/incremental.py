@@ -44,7 +44,7 @@ def changed_files(tree: Path, source: Source, before: Mapping[str, str], now: Ma
 
 def wait_until_later(than: Path, runner: Runner) -> None:
     """So that a file which is written next is newer than all that the last build wrote."""
-    probe = than.with_name("now")
+    probe = than.with_name(".now")
     for seconds in _CLOCK_TICKS:
         probe.touch()
         if probe.stat().st_mtime_ns > than.stat().st_mtime_ns:

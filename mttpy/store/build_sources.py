@@ -9,7 +9,7 @@ from mttpy.api import write_atomically
 from .contents import file_digest, files_in
 from .scratch import MARK, owned
 
-_RECORD = "sources.json"
+SOURCES = "sources.json"  # it is absent while the tree changes, since a killed run may leave half an object
 _EDITORS_ENDINGS = ("~", "#", ".swp", ".swo", ".swx")
 
 
@@ -21,12 +21,7 @@ def source_digests(source: Path) -> dict[str, str]:
 
 def note_sources(folder: Path, setting: str, digests: dict[str, str]) -> None:
     """Once the build has ended by itself. `setting` is a digest of all its inputs but the source."""
-    write_atomically(folder / _RECORD, json.dumps({"setting": setting, "files": digests}))
-
-
-def forget_sources(folder: Path) -> None:
-    """While its tree changes: one that a killed run leaves may hold half an object."""
-    (folder / _RECORD).unlink()
+    write_atomically(folder / SOURCES, json.dumps({"setting": setting, "files": digests}))
 
 
 def last_build(new: Path, setting: str) -> tuple[Path, dict[str, str]] | None:
@@ -35,7 +30,7 @@ def last_build(new: Path, setting: str) -> tuple[Path, dict[str, str]] | None:
     folders = [folder for folder in owned(new.parent) if folder.name.rpartition("-")[0] == section]
     for folder in sorted(folders, key=lambda folder: (folder / MARK).stat().st_mtime_ns, reverse=True):
         try:
-            record = json.loads((folder / _RECORD).read_text())
+            record = json.loads((folder / SOURCES).read_text())
         except (OSError, ValueError):
             continue
         if record["setting"] == setting:
