@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support import statuses, take_lines
 
 MAKEFILE = "all: $(basename $(wildcard *.c))\n%: %.c\n\techo $@ >> $$MADE; cc -o $@ $<\n"

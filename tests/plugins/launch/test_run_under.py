@@ -4,11 +4,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import suite
 
 from mttpy.process.lookout import Lookout
 from mttpy.process.sink import Sink
 from plugins.launch.ranks import ini, mpi_prefix
+from support import suite
 
 OVERRUN = "#include <stdlib.h>\nvoid fill(int *p) { p[4] = 1; }\nint main(void) { fill(malloc(16)); return 0; }\n"
 OVERFLOW = "int main(int count, char **words) { int most = 2147483647; most += count; return 0; }\n"
