@@ -23,6 +23,7 @@ _RANKS = (
 _NOISE = (
     r"^(\++|\$|>) |^\[ ?\d+\] |^#?\d+ +(0x|/)|^make(\[\d+\])?: |^checking |^configure: warning|-w(no-)?error"
     r"|non-zero (exit code|status)|\b(0|no) (errors?|fail)|(errors?|fail(ed|ures)?) *[:=] *0\b|^[\W_]*$|^\[\.\.\. "
+    r"|^-- (looking for|performing test|could not find|check for|detecting) "  # CMake's probes
 )
 _PREFIX = re.compile(
     r"^(?:\s*(?:\[(?=[^\]]*\d)[^\]\s]*(?:[.:,]|\d{4})[^\]\s]*(?: +:\d[^\]\s]*)?\]"

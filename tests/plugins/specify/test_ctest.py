@@ -223,3 +223,8 @@ def test_tests_with_an_order_stay_in_one_shard(mtt):
         ran = mtt.run(ini, *part)
     assert [test.status for test in ran.tests] == ["pass"] * 6
     assert (mtt.folder / "order").read_text().split() == ["create", "use", "remove"]
+
+
+def test_a_probe_is_not_taken_for_the_cause_of_a_failed_build(mtt):
+    project(mtt, 'message(STATUS "Looking for X - not found")\nadd_custom_target(x ALL COMMAND cat /no/such/file)')
+    assert "[Test build: p] fails: cat: " in mtt.run(INI).out
