@@ -86,6 +86,9 @@ class Job(NamedTuple):
     need: Need = Need()
     timeout: float | None = None
     run_under: tuple[str, ...] = ()  # the tool for each rank, as the INI names it
+    must_time_out: bool = False
+    env: Mapping[str, str] = EMPTY  # its `Case`'s; they are in the step's too, and every rank must get them
+    direct: bool = False  # its `Case`'s
 
 
 class Launcher(NamedTuple):

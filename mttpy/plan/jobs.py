@@ -27,6 +27,7 @@ from mttpy.api import (
     Variant,
     digest,
     parse_duration,
+    parse_names,
 )
 from mttpy.config.binding import KeyTexts
 from mttpy.config.conditions import without_trailer
@@ -34,7 +35,7 @@ from mttpy.extensions.registry import Module
 
 from .graph import Node
 from .keys import JobKeys, JobSectionKeys, MttKeys, parse_cpu_count
-from .launchers import launcher_for, startable, step_launcher
+from .launchers import direct_launcher, launcher_for, startable, step_launcher
 from .project import Project
 from .scopes import details_section
 from .values import convert, own_key
@@ -44,12 +45,18 @@ TOO_MANY_LAUNCHES = f"has more than {MAX_LAUNCHES:,} launches, which is the limi
 DEFAULT_TIMEOUT = 30.0
 
 _COUNTED_FROM = 150_000  # so many launches are counted first: a million would take a gigabyte to refuse
-_SETTINGS: Mapping[str, Callable[[str], object]] = {"timeout": parse_duration, "wdir": str, "xfail": str}
+_SETTINGS: Mapping[str, Callable[[str], object]] = {
+    "timeout": parse_duration,
+    "wdir": str,
+    "xfail": str,
+    "lock": parse_names,
+}
 _CI_JOB_NUMBERS = (
     *("BUILD_NUMBER", "BUILD_ID", "BUILD_TAG", "BUILD_BUILDID", "BUILD_BUILDNUMBER"),  # Jenkins, and Azure
     *("GITHUB_RUN_ID", "GITHUB_RUN_NUMBER", "CI_JOB_ID", "CI_PIPELINE_ID", "CI_PIPELINE_IID"),  # GitHub, and GitLab
 )
 _SCRIPTS_OF_EACH_TEST = ("before_each_exec", "after_each_exec")
+_ONE_VARIANT = (KeyTexts((), ()),)
 
 V = TypeVar("V", Variant, KeyTexts)
 
@@ -115,6 +122,8 @@ class JobPlan:
         program = startable(job.executable, step.workdir, self.scope.context.cwd)
         if program != job.executable:
             job = job._replace(executable=program)
+        if job.direct:
+            return direct_launcher(self.scope, self._registry).command(step, job, variant, placement)
         return self.launcher.command(step, job, variant, placement)
 
     def launches(self, cases: Sequence[Case]) -> list[Launch]:
@@ -177,7 +186,8 @@ class JobPlan:
                 argvs = self._values(scope, case, "argv")
                 stable_argvs = self._stable(argvs, lambda scope: self._values(scope, case, "argv"), scope)
             for argv_number, argv in enumerate(argvs):
-                own_test = Test(case.executable, case.key_prefix, np=np, argv=argv.text.strip())
+                arguments = case.all_arguments(argv.text.strip())
+                own_test = Test(case.executable, case.key_prefix, np=np, argv=arguments)
                 own_scope = self.scope.replace(test=own_test, env=env)
                 keys, timeout = self._job_keys(own_scope, case)
                 if not keys.np_ok:
@@ -187,12 +197,12 @@ class JobPlan:
                     np=np,
                     argv=argv,
                     stable_argv=stable_argvs[argv_number],
-                    choices=(*np_variant.choices, *argv.choices),
+                    choices=(*case.params.items(), *np_variant.choices, *argv.choices),
                     position=(case_number, np_number, argv_number),
                     scope=own_scope,
                     keys=keys,
                     timeout=timeout,
-                    variants=self.launcher.variants(own_scope),
+                    variants=_ONE_VARIANT if case.direct else self.launcher.variants(own_scope),
                 )
 
     def _of_point(self, point: _Point) -> Iterator[Launch]:
@@ -202,6 +212,8 @@ class JobPlan:
         name = case.name or os.path.basename(case.executable.rpartition(" -")[2]) or self._node.name
         identity = self._identity(point, name)
         need = self._need(point.np, keys)
+        if case.alone:
+            need = need._replace(alone=True)
         stable_variants = self._stable(point.variants, self.launcher.variants, point.scope)
         for number, variant in enumerate(point.variants):
             own_identity = (*identity, self._scrub_choices(stable_variants[number].choices))
@@ -220,6 +232,9 @@ class JobPlan:
                     need=need,
                     run_under=keys.run_under,
                     timeout=point.timeout,
+                    must_time_out=case.must_time_out or keys.must_time_out,
+                    env=case.env,
+                    direct=case.direct,
                 )
                 position = (*point.position, number)
                 yield Launch(job=job, case=case, keys=keys, argv=point.argv, variant=variant, position=position)
@@ -227,6 +242,9 @@ class JobPlan:
     def _identity(self, point: _Point, name: str) -> tuple[object, ...]:
         """What goes into the id. Of arguments that can change by themselves, only the choices do."""
         program = self._folders.sub("", os.path.normpath(point.case.executable or name))
+        if point.case.executable:
+            program += point.case.name + self._scrub(sorted(point.case.params.items()))
+        program = point.case.identity or program
         if point.stable_argv.volatile:
             return program, point.np, self._scrub(point.stable_argv.choices)
         return program, point.np, self._scrub(point.stable_argv.text.split())

@@ -9,6 +9,7 @@ import contextlib
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from mttpy.api import (
@@ -47,9 +48,12 @@ from .limits import Limits
 from .rules import Rule
 
 SKIP_EXIT_CODE = 77
+RESTARTS_INFO = "time_limit_restarts"  # of a test that timed out: how often its output had started the limit again
 
 # How the test's launch ends if it cannot start a stand-in either.
 Trial = Callable[[], Exit | None]
+# An analyzer, or a `Case`'s judge.
+Reader = Callable[[Step, Result], Findings | None]
 
 
 class NotWanted(Skip):
@@ -117,8 +121,16 @@ class Judge:
             return _decided(result, "error", "cannot_run", ended.describe())
         if self._is_skipped(step.scope, launch, ended):
             return _decided(result, "skip", "not_applicable", ended.describe())
+        if launch.job.must_time_out:
+            if not ended.timed_out:
+                return _decided(result, "fail", "exit_status", f"it must time out, but ended: {ended.describe()}")
+            if limit == launch.job.timeout:  # else `section_timeout` ended it early
+                return _decided(result, "pass", "", "")
         if ended.timed_out:
             reason = self._timeout_reason(step.scope, launch, limit)
+            restart = launch.case.restart
+            if restart and restart.seconds and RESTARTS_INFO in result.info:
+                reason = f"timed out {restart.seconds:g} s after a line of its output, as its suite says"
             if launch.keys.treat_timeouts_as_fail:
                 return _decided(result, "fail", "time_limit", reason)
             return _decided(result, "timeout", "time_limit", reason)
@@ -134,9 +146,12 @@ class Judge:
     def by_output(self, step: Step, launch: Launch, result: Result) -> Judged:
         """What the analyzers read in the log of a test that passed or failed."""
         analyzers = self.analyzers(launch)
-        if not analyzers or result.status not in ("pass", "fail") or result.cause == "time_limit":
+        judge = None if launch.job.must_time_out else launch.case.judge  # it would take the end for a failure
+        if not (analyzers or judge) or result.status not in ("pass", "fail") or result.cause == "time_limit":
             return Judged(result)
-        result, subtests = _analyzed(step, result, analyzers)
+        if launch.job.must_time_out and result.status == "fail":  # no output makes up for ending
+            return Judged(result)
+        result, subtests = _analyzed(step, result, analyzers, judge)
         subresults = [self._expected(each, "") for each in _subresults(result, subtests, step)]
         result = _summed_up(result, subresults)
         return Judged(result, subresults)
@@ -165,6 +180,9 @@ class Judge:
     def analyzers(self, launch: Launch) -> Sequence[Module]:
         return _analyzer_chain(self._plan.analyzer(launch.keys), self._features)
 
+    def has_rules_of_the_ini(self, launch: Launch) -> bool:
+        return bool(self.analyzers(launch) or self._rule(launch, "pass") or self._rule(launch, "skipped"))
+
     def _refusal(self, step: Step, launch: Launch, result: Result, trial: Trial | None) -> str:
         """Why the ranks did not start; empty if nothing shows it."""
         if result.exit_code == 0:
@@ -189,7 +207,7 @@ class Judge:
     def _is_skipped(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
         if rule := self._rule(launch, "skipped"):
             return rule.holds(scope, ended)
-        return ended.code == SKIP_EXIT_CODE and not self._plan.is_step
+        return ended.code == SKIP_EXIT_CODE and not self._plan.is_step and not launch.case.judge
 
     def _has_passed(self, scope: Scope, launch: Launch, ended: Exit) -> bool:
         if launch.case.must_fail:
@@ -214,6 +232,8 @@ class Judge:
             scope = scope.at("MTT")
             key = "per_test_timeout_global_override"
         source = _where(scope, key) if scope.has(key) else "the default timeout"
+        if "timeout" in launch.case.settings and key.rpartition(":")[2] == "timeout":
+            source = "its suite's limit"
         if launch.keys.run_under and key != "section_timeout":
             source += f", times {launch.keys.run_under_slowdown:g} for run_under"
         seconds = limit or 0
@@ -238,7 +258,7 @@ class Judge:
 
     def _state_in_baseline(self, result: Result) -> str:
         if self._baseline:
-            for name in (result.id, result.label, result.name):
+            for name in (result.id, result.label, result.full_name, result.label_in_class, result.name):
                 if name in self._baseline:
                     return self._baseline[name]
         return "PASS"
@@ -257,6 +277,23 @@ def by_sanitizer(step: Step, launch: Launch, result: Result) -> Result:
         step.notes.append(reason)
         return result
     return _decided(result, "fail", "sanitizer", reason)
+
+
+def by_case(whole: Result, case: Subtest) -> Result:
+    """One of the cases that shared a launch. The one that did not end has the launch's verdict."""
+    if case.status == "cancelled" and whole.status == "pass":
+        return _decided(whole, "fail", "exit_status", "the program ended before the case did: exit status 0")
+    if case.status == "cancelled":
+        return whole
+    whole = whole._replace(exit_code=int(case.status in FAILURES), signal=None)
+    return _decided(whole, case.status, _cause_of(case.status, "output"), case.reason)
+
+
+def by_company(whole: Result, count: int) -> Result:
+    """Of a launch that failed, though none of its cases does alone."""
+    return whole._replace(
+        reason=f"it passes alone, but not as the last of {count} cases in one process: {whole.reason}"
+    )
 
 
 def by_fixture(inner: Result, returned: Result) -> Result:
@@ -358,13 +395,17 @@ def _analyzer_chain(named: Module | None, features: Sequence[Module]) -> Sequenc
     return [named, *features]
 
 
-def _analyzed(step: Step, result: Result, analyzers: Sequence[Module]) -> tuple[Result, list[Subtest]]:
+def _analyzed(
+    step: Step, result: Result, analyzers: Sequence[Module], judge: Reader | None = None
+) -> tuple[Result, list[Subtest]]:
     """An analyzer's status replaces that of the exit status, but never another analyzer's failure."""
     subtests: list[Subtest] = []
     failed = False
-    prefix = step.context.test.key_prefix if step.context.test else ""
-    for analyzer in analyzers:
-        findings = analyzer(step=step, keys=analyzer.bind(step.scope, prefix), result=_as_printed(step, result))
+    readers: list[Reader] = [partial(_analyze, analyzer) for analyzer in analyzers]
+    if judge:
+        readers.insert(0, judge)
+    for reader in readers:
+        findings = reader(step, _as_printed(step, result))
         if findings is None:
             continue
         findings = _with_finite_figures(findings)
@@ -374,6 +415,12 @@ def _analyzed(step: Step, result: Result, analyzers: Sequence[Module]) -> tuple[
             result = _decided(result, findings.status, _cause_of(findings.status, findings.cause), findings.reason)
             failed = findings.status in FAILURES
     return result, subtests
+
+
+def _analyze(analyzer: Module, step: Step, result: Result) -> Findings | None:
+    prefix = step.context.test.key_prefix if step.context.test else ""
+    findings: Findings | None = analyzer(step=step, keys=analyzer.bind(step.scope, prefix), result=result)
+    return findings
 
 
 def _with_finite_figures(findings: Findings) -> Findings:
