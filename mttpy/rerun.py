@@ -39,14 +39,8 @@ def options_for(run: RunView, result: Result, *, with_builds: bool) -> engine.Op
 
 def stages_behind(run: RunView, stage_id: str, through: Collection[str] | None = None) -> list[str]:
     """The ids of a stage and of all that it depends on; with `through`, only by way of these phases."""
-    stages = [stage_id]
-    for stage in stages:  # grows as it is walked
-        for parent in run.stages[stage].parents:
-            if parent not in run.stages or parent in stages:
-                continue
-            if through is None or heading(run.stages[parent].section).kind in through:
-                stages.append(parent)
-    return stages
+    within = {each.id for each in run.stages.values() if through is None or heading(each.section).kind in through}
+    return [stage_id, *run.ancestors(stage_id, within)]
 
 
 def override(section: str, key: str, value: str) -> str:

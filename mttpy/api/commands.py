@@ -92,7 +92,7 @@ class Runner(Protocol):
         judged_by: Sequence[str] = (),
     ) -> Command:
         """MTT's reading of a command string: a script if `script` is set, if it starts with `#!`, or if it holds a
-        newline, `>`, `|`, `&&` or `; `; otherwise words, which only double quotes group.
+        newline, `>`, `|`, `&&` or the like of `cd X; `; otherwise words, which only double quotes group.
 
         A `strict` script fails at its first failing command, in a pipe too, unless it has a `#!` line. One that is
         `judged_by` a program, and the launchers that may start it, fails if that launch does, and runs to its end.

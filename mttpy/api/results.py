@@ -1,7 +1,7 @@
 """Results as the journal keeps them, and a run read back from it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
@@ -260,6 +260,14 @@ class RunView(NamedTuple):
         for result in self.results:
             totals[result.status] += 1
         return {status: total for status, total in totals.items() if total}
+
+    def ancestors(self, stage_id: str, within: Container[str] | None = None) -> list[str]:
+        """The ids of all that a stage depends on; with `within`, only by way of those stages."""
+        found = [stage_id]
+        for each in found:  # grows as it is walked
+            parents = self.stages[each].parents if each in self.stages else ()
+            found += [parent for parent in parents if parent not in found and (within is None or parent in within)]
+        return found[1:]
 
     @property
     def verdict(self) -> Literal["passed", "unstable", "failed", "interrupted", "running"]:

@@ -12,7 +12,7 @@ from mttpy.analysis.signature import signatures
 from mttpy.api import FAILURES, PASSES, TEST_PHASES, Launcher, Result, RunView
 
 from .evidence import MOST_TRIES, Evidence, Finding, Seen
-from .records import Records, ancestors
+from .records import Records
 from .sides import GETS, Sides
 
 _NOT_THE_TESTS_FAULT = ("launch_refused", "wrong_mpi", "config", "dependency", "not_wanted")
@@ -146,7 +146,7 @@ def is_in_question(result: Result) -> bool:
 
 def obstacle(run: RunView, test: Result) -> str:
     """What kept a side from getting to the test; empty if nothing did."""
-    behind = {*ancestors(run, test.node), test.node}
+    behind = {*run.ancestors(test.node), test.node}
     for result in run.results:
         if result.section == "MTT" and result.cause != "no_tests":
             return f"{result.name} failed there: {result.reason}"

@@ -33,7 +33,7 @@ class Records:
 
     def of(self, stage_id: str) -> list[Summary]:
         """The runs whose results in this stage are the base's."""
-        behind = ancestors(self._branch, stage_id)
+        behind = self._branch.ancestors(stage_id)
         stages = self._branch.stages
         if any(each not in stages or heading(stages[each].section).kind in TEST_PHASES for each in behind):
             return []  # no commit tells what a step fetched or made
@@ -75,7 +75,8 @@ class Records:
         for run in islice(history.newest_first(now.ini), _SEARCHED):
             then = run.info
             is_here = is_same_file(then, now) and is_same_machine(then, now)
-            if is_here and then.variables == now.variables and self._has_the_configuration(then):
+            is_clean = not any("incremental" in product["info"] for product in run.products.values())
+            if is_here and is_clean and then.variables == now.variables and self._has_the_configuration(then):
                 yield run
 
     def _has_the_configuration(self, then: RunInfo) -> bool:
@@ -108,12 +109,3 @@ def _revision_keys(project: Project, base: RunInfo) -> set[str]:
         if override.key.endswith("_rev") or (is_variable and not base.overridden.get(override.key)):
             keys.add(override.key)
     return keys
-
-
-def ancestors(run: RunView, stage_id: str) -> list[str]:
-    """The ids of all that a stage depends on."""
-    found = [stage_id]
-    for each in found:  # grows as it is walked
-        if each in run.stages:
-            found += [parent for parent in run.stages[each].parents if parent not in found]
-    return found[1:]

@@ -12,6 +12,8 @@ FAILED_LINES_VARIABLE = "MTTPY_FAILED_LINES"
 RECORD_VARIABLE = "MTTPY_FAILED_BUILDERS"
 
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
+# With the rest of the line as arguments, these would never start the test. After any other, `;` is ordinary.
+_PREAMBLES = (".", "cd", "date", "echo", "export", "hostname", "module", "set", "source", "ulimit", "umask", "unset")
 _REPORT_FAILED_LINES = (
     """trap '_mttpy_failed=$? _mttpy_text=$BASH_COMMAND; """
     """if [[ $_mttpy_text = return*_status ]]; then _mttpy_text=${_mttpy_last-}; """  # it ran through `_mttpy_run`
@@ -26,7 +28,10 @@ def is_script(text: str) -> bool:
         return True
     if "&&" not in text and "; " not in text:
         return False
-    return any(word == "&&" or word.endswith(";") for word in _WORD.findall(text)[:-1])
+    words = _WORD.findall(text)[:-1]
+    if "&&" in words:
+        return True
+    return any(word.endswith(";") for word in words) and words[0].rstrip(";") in _PREAMBLES
 
 
 def split_words(text: str) -> tuple[str, ...]:

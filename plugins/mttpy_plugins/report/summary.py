@@ -130,6 +130,8 @@ def scope_caveats(run: RunView) -> list[str]:
         found.append(f"This run was sampled ({run.info.sample}): not every variant ran")
     if run.info.trial:
         found.append("This is a trial run")
+    updated = [result.section for result in run.results if "incremental" in result.info]
+    found += [f"[{section}] is not a clean build (--incremental)" for section in dict.fromkeys(updated)]
     return found
 
 
@@ -150,6 +152,7 @@ def blocks(report: Report) -> list[Block]:
         found += [
             _block("New failures", news.new_failures, map(report.label, news.new_failures)),
             _block("Fixed", news.fixed, map(report.label, news.fixed)),
+            _block("Repeated tests", news.rates, map(str, news.rates)),
             _block("Changed since the last run", news.changes, map(str, news.changes)),
         ]
     versions = []
