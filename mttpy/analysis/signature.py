@@ -23,6 +23,7 @@ _RANKS = (
 _NOISE = (
     r"^(\++|\$|>) |^\[ ?\d+\] |^#?\d+ +(0x|/)|^make(\[\d+\])?: |^checking |^configure: warning|-w(no-)?error"
     r"|non-zero (exit code|status)|\b(0|no) (errors?|fail)|(errors?|fail(ed|ures)?) *[:=] *0\b|^[\W_]*$|^\[\.\.\. "
+    r"|^-- (looking for|performing test|could not find|check for|detecting) "  # CMake's probes
 )
 _PREFIX = re.compile(
     r"^(?:\s*(?:\[(?=[^\]]*\d)[^\]\s]*(?:[.:,]|\d{4})[^\]\s]*(?: +:\d[^\]\s]*)?\]"
@@ -107,6 +108,8 @@ class _LogReader:
     def telling_line(self, result: Result, limit: int) -> str:
         reason = self._clean(result.reason.strip().partition("\n")[0])
         judged_by_mttpy = result.status != "fail" or not (result.exit_code or result.signal)
+        if result.cause == "sanitizer":  # the reason has the report's first frame
+            return reason
         if result.parent or (reason and judged_by_mttpy):  # a sub-result may share its log with others
             return reason
         text = self._output(result, limit)

@@ -72,12 +72,16 @@ from .products import (
     Source as Source,
 )
 from .report import (
+    BLAME_WORDS as BLAME_WORDS,
     OUTBOX as OUTBOX,
     STDOUT as STDOUT,
     Cause as Cause,
     Change as Change,
     Comparison as Comparison,
     EarlierRun as EarlierRun,
+    Gate as Gate,
+    Rate as Rate,
+    RateChange as RateChange,
     Report as Report,
     keep_unsent as keep_unsent,
 )
@@ -86,6 +90,9 @@ from .results import (
     PASSES as PASSES,
     STATUSES as STATUSES,
     TEST_PHASES as TEST_PHASES,
+    Blame as Blame,
+    Curve as Curve,
+    Curves as Curves,
     Findings as Findings,
     Metric as Metric,
     Past as Past,
@@ -98,6 +105,9 @@ from .results import (
     Subtest as Subtest,
     Try as Try,
     Window as Window,
+    curves_of as curves_of,
+    spans_of as spans_of,
+    t_tail as t_tail,
 )
 from .scope import Choices as Choices, Context as Context, Scope as Scope, Test as Test, Variant as Variant
 from .sections import TITLES as TITLES, Heading as Heading, find_section as find_section, heading as heading

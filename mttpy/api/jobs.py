@@ -85,6 +85,7 @@ class Job(NamedTuple):
     params: Mapping[str, str] = EMPTY  # axis to value
     need: Need = Need()
     timeout: float | None = None
+    run_under: tuple[str, ...] = ()  # the tool for each rank, as the INI names it
     must_time_out: bool = False
     env: Mapping[str, str] = EMPTY  # its `Case`'s; they are in the step's too, and every rank must get them
     direct: bool = False  # its `Case`'s

@@ -1,14 +1,17 @@
 """Results as the journal keeps them, and a run read back from it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from .causes import ResultCause
 from .products import EMPTY
 
 Status = Literal["pass", "flaky", "fail", "timeout", "error", "skip", "xfail", "xpass", "cancelled"]
 Phase = Literal["mpi_get", "mpi_install", "test_get", "test_build", "test_run", "step"]
+# In a gate, whose a result's trouble is. `unmeasured` is a benchmark whose speed could not be judged.
+Blame = Literal["", "branch", "undecided", "base", "unmeasured"]
 
 STATUSES: tuple[Status, ...] = ("pass", "flaky", "fail", "timeout", "error", "skip", "xfail", "xpass", "cancelled")
 TEST_PHASES: tuple[Phase, ...] = ("test_run", "step")
@@ -126,6 +129,26 @@ class Result(NamedTuple):
         words += [f"{axis}={value or '(none)'}" for axis, value in self.params.items() if axis != "np"]
         return " ".join(words)
 
+    @property
+    def repeat_group(self) -> tuple[str, ...]:
+        """The same for the repeats of one test, and for nothing else."""
+        if "repeat" not in self.params:
+            return (self.id,)
+        label = self._replace(params={**self.params, "repeat": ""}).label
+        return self.node, self.executable, self.info.get("classname", ""), label
+
+    @property
+    def blame(self) -> Blame:
+        """What a gate concluded; `info["gate"]` says why. Empty if it did not judge this result."""
+        return cast(Blame, self.info.get("blame", ""))
+
+    @property
+    def spoils_run(self) -> bool:
+        """Does it keep its run from passing?"""
+        if self.status in FAILURES:
+            return self.blame != "base"
+        return self.blame == "undecided"
+
     def as_try(self) -> Try:
         return Try(**{field: getattr(self, field) for field in Try._fields})
 
@@ -214,6 +237,10 @@ class RunInfo(NamedTuple):
     overridden: Mapping[str, bool] = EMPTY  # the keys set from outside the file; true if one steers a build or launch
     environment: Mapping[str, str] | None = None  # the inherited variables that steer MPI; None if not recorded
     secrets: int | None = None  # how many were known when these fields were masked
+    variables: str = ""  # a digest of the caller's variables that can change a verdict
+    against: str = ""  # in a gate: the overrides that make the base
+    base: str = ""  # the base's commits, once a gate has fetched them
+    removed: Mapping[str, str] = EMPTY  # the tests that only the base has, as id to name
 
 
 class RunView(NamedTuple):
@@ -234,12 +261,64 @@ class RunView(NamedTuple):
             totals[result.status] += 1
         return {status: total for status, total in totals.items() if total}
 
+    def ancestors(self, stage_id: str, within: Container[str] | None = None) -> list[str]:
+        """The ids of all that a stage depends on; with `within`, only by way of those stages."""
+        found = [stage_id]
+        for each in found:  # grows as it is walked
+            parents = self.stages[each].parents if each in self.stages else ()
+            found += [parent for parent in parents if parent not in found and (within is None or parent in within)]
+        return found[1:]
+
     @property
     def verdict(self) -> Literal["passed", "unstable", "failed", "interrupted", "running"]:
         """The run in one word. It has not passed if it stopped early or ran nothing."""
         if self.state == "running" or self.state == "interrupted":
             return self.state
-        failed = {result.node for result in self.results if result.status in FAILURES}
+        failed = {result.node for result in self.results if result.spoils_run}
         if self.state == "stopped" or failed - {stage.id for stage in self.stages.values() if stage.unstable}:
             return "failed"
         return "unstable" if failed else "passed"
+
+
+Curve = Mapping[int | None, float]  # size to the logarithm of the figure, signed so that more is worse
+Curves = Mapping[tuple[str, str, int], Curve]  # by name, unit and sign
+
+
+def t_tail(t: float, freedom: int) -> float:
+    """The chance that Student's t is more than `t`, by the finite series for whole degrees of freedom."""
+    angle = math.atan(t / math.sqrt(freedom))
+    odd = freedom % 2
+    total = 0.0
+    term = math.cos(angle) if odd else 1.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    within = math.sin(angle) * total
+    if odd:
+        within = (angle + within) * 2 / math.pi
+    return (1 - within) / 2
+
+
+def curves_of(metrics: Sequence[Metric]) -> Curves:
+    """The figures that can be compared with those of another launch."""
+    curves: dict[tuple[str, str, int], dict[int | None, float]] = {}
+    for metric in metrics:
+        if metric.better and metric.time is None and 0 <= metric.value < math.inf:
+            sign = 1 if metric.better == "lower" else -1
+            curve = curves.setdefault((metric.name, metric.unit, sign), {})
+            curve[metric.size] = sign * math.log(max(metric.value, 1e-12))
+    return dict(curves)
+
+
+def spans_of(sizes: Sequence[int | None]) -> Iterator[tuple[Sequence[int | None], float]]:
+    """The parts of a curve that are judged, widest first, each with its share of the false alarms."""
+    count = len(sizes)
+    if count == 1:
+        yield sizes, 1.0
+        return
+    yield sizes, 0.6
+    if count >= 6:
+        for third in range(3):
+            yield sizes[third * count // 3 : (third + 1) * count // 3], 0.2 / 3
+    for size in sizes:
+        yield [size], 0.2 / count

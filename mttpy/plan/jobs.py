@@ -230,6 +230,7 @@ class JobPlan:
                     argv=point.argv.text.strip(),
                     params=params,
                     need=need,
+                    run_under=keys.run_under,
                     timeout=point.timeout,
                     must_time_out=case.must_time_out or keys.must_time_out,
                     env=case.env,
@@ -315,6 +316,8 @@ class JobPlan:
                 timeout = DEFAULT_TIMEOUT
         if timeout is None or timeout <= 0:
             return None
+        if keys.run_under:
+            return timeout * keys.run_under_slowdown
         return timeout
 
     def _need(self, np: int, keys: JobKeys) -> Need:
