@@ -42,7 +42,8 @@ def require_root():
 def slurm_sandbox(tmp_path_factory, require_root):
     """`with slurm_sandbox(nodes, cpus, EDIT=...)` gives the variables that point at a real Slurm on loopback."""
     _require("slurmctld", "slurmd", "sbatch", "munged")
-    first_port = int(os.environ.get("MTTPY_TEST_SLURM_PORT", 20000 + os.getpid() % 300 * 40))
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    first_port = int(os.environ.get("MTTPY_TEST_SLURM_PORT", 20000 + os.getppid() % 15 * 800)) + worker * 200
     ports = itertools.count(first_port, 5)
 
     @contextlib.contextmanager

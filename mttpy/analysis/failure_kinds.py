@@ -9,6 +9,9 @@ from mttpy.api import FAILURES, RunView, digest
 
 from .signature import Signature
 
+# Temporary files, and numbers: an edit moves an assertion to another line.
+_BY_CHANCE = re.compile(r"/(?:tmp|dev/shm)/\S*|\d+|#")
+
 
 def failure_kinds(run: RunView, signatures: Mapping[str, Signature]) -> dict[str, str]:
     """A digest for each failure, by id."""
@@ -18,6 +21,6 @@ def failure_kinds(run: RunView, signatures: Mapping[str, Signature]) -> dict[str
     for result in failures:
         line = ""
         if result.id not in explained and result.cause != "time_limit":
-            line = re.sub(r"\d+|#", "", signatures[result.id].key)  # an edit moves an assertion to another line
+            line = _BY_CHANCE.sub("", signatures[result.id].key)
         kinds[result.id] = digest(result.status, result.cause, result.exit_code, result.signal, line)
     return kinds

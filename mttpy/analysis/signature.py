@@ -110,6 +110,8 @@ class _LogReader:
         judged_by_mttpy = result.status != "fail" or not (result.exit_code or result.signal)
         if result.cause == "sanitizer":  # the reason has the report's first frame
             return reason
+        if result.cause == "output" and result.exit_code == 1 and reason:  # as a failed assertion of GoogleTest
+            return reason
         if result.parent or (reason and judged_by_mttpy):  # a sub-result may share its log with others
             return reason
         text = self._output(result, limit)

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mttpy import engine, rerun
+from mttpy.analysis.failure_kinds import failure_kinds
+from mttpy.analysis.signature import signatures
 from mttpy.api import FAILURES, PASSES, TEST_PHASES, Cancelled, MttError, Result, RunView, call_tool
 from mttpy.store import retention
 
@@ -72,8 +74,24 @@ class IniBench:
         self._built: Point | None = None  # the point whose builds are on record in the scratch
         self._titles: dict[str, str] = {}
         self._obstacles: dict[Point, str] = {}
+        self._kinds: set[str] = set()  # of the failures with the failed run's commits
 
     def run(self, point: Point) -> Result | None:
+        """A failure of another kind says nothing of this one, unless this one takes several forms itself."""
+        outcome = self._try(point)
+        if outcome is None or outcome.status not in FAILURES:
+            return outcome
+        alone = self._run._replace(results=[outcome])
+        found = signatures(alone, launchers=())
+        kind = failure_kinds(alone, found)[outcome.id]
+        if point == self.failing:
+            self._kinds.add(kind)
+        elif len(self._kinds) == 1 and kind not in self._kinds:
+            self._obstacles[point] = f"it fails in another way: {found[outcome.id].line}"
+            return None
+        return outcome
+
+    def _try(self, point: Point) -> Result | None:
         """A repeat fetches and builds nothing, unless the test has spoilt its build."""
         if point == self._built and (outcome := self._outcome(self._run_ini(point, with_builds=False))):
             return outcome

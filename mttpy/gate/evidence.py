@@ -28,6 +28,7 @@ class Evidence:
         self.branch = Counter[Seen]({"alike": failures, "passed": passes})
         self.base = Counter[Seen]()
         self.enough = enough
+        self.varies = False  # the branch's own failures are of several kinds
         self._most_on_base = max(MOST_TRIES, _BASE_TRIES_FOR_EACH * self.branch.total())
 
     def wants_base(self) -> bool:
@@ -57,6 +58,8 @@ class Evidence:
             return Finding("branch", f"it {here}, and only {_rate(alike, self.base)} on the base")
         if alike:
             return Finding("base", f"it is flaky: it {here}, and {_rate(alike, self.base)} on the base")
+        if self.base["otherwise"] and self.varies and not self.base["passed"]:
+            return Finding("undecided", "it fails on the base too, and each try fails in other words")
         if self.base["otherwise"]:
             return Finding("branch", "it fails on the base too, but in another way")
         if self.branch["passed"]:

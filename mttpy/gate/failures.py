@@ -90,7 +90,9 @@ class Inquiry:
 
     def _try_base(self, tests: Sequence[Result]) -> None:
         groups = {test.repeat_group for test in tests}
-        base = self._sides.on_base([repeat for group in groups for repeat in self._repeats[group]])
+        repeats = [repeat for group in groups for repeat in self._repeats[group]]
+        company = self._company([test for test in tests if self._open[test.id].branch["passed"]])
+        base = self._sides.on_base([*repeats, *company], alone=bool(company))  # `-j` would split their launch
         kinds = self._kinds_in(base)
         with contextlib.suppress(OSError):  # closing the run will say that the history cannot be written
             self._records.add(base, kinds)
@@ -107,11 +109,19 @@ class Inquiry:
                 if repeat.id in results and results[repeat.id].status != "cancelled":
                     self._open[test.id].base[self._seen(test, results[repeat.id], kinds)] += 1
 
+    def _company(self, tests: Sequence[Result]) -> list[Result]:
+        """The cases that shared a launch with these. One that passes alone may fail only after them."""
+        launches = {test.files["batch"] for test in tests if "batch" in test.files}
+        return [result for result in self._branch.results if result.files.get("batch") in launches]
+
     def _try_branch(self, tests: Sequence[Result]) -> None:
         branch = self._sides.on_branch(tests)
         passed = {result.id for result in branch.results if result.status in PASSES}
+        kinds = self._kinds_in(branch)
         for test in tests:
-            self._open[test.id].branch["passed" if test.id in passed else "alike"] += 1
+            evidence = self._open[test.id]
+            evidence.branch["passed" if test.id in passed else "alike"] += 1
+            evidence.varies |= kinds.get(test.id, self._kinds[test.id]) != self._kinds[test.id]
 
     def _seen(self, test: Result, there: Result, kinds: Mapping[str, str]) -> Seen:
         if there.status in PASSES:

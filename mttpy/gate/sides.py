@@ -71,6 +71,7 @@ class Sides:
         options = options._replace(
             settings=settings,
             in_gate=True,
+            arguments=(),  # they may hold the other side's secrets
             aside=run.recorder.folder / side,
             select="",
             only_failed=False,

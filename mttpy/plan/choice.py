@@ -48,6 +48,10 @@ class Choice:
         if self._settings.sample == "pairwise" and self._ids is None:
             launches = sampled(launches)
         if len(launches) < len(offered):
+            if self._ids is not None and any(launch.case.after for launch in launches):
+                from .order import with_predecessors
+
+                launches = with_predecessors(launches, offered)
             if any(launch.case.setups or launch.case.cleanups for launch in launches):
                 from .order import with_their_fixtures
 

@@ -242,9 +242,9 @@ class JobPlan:
     def _identity(self, point: _Point, name: str) -> tuple[object, ...]:
         """What goes into the id. Of arguments that can change by themselves, only the choices do."""
         program = self._folders.sub("", os.path.normpath(point.case.executable or name))
-        if point.case.executable:
-            program += point.case.name + self._scrub(sorted(point.case.params.items()))
         program = point.case.identity or program
+        if point.case.params:
+            program += self._scrub(sorted(point.case.params.items()))
         if point.stable_argv.volatile:
             return program, point.np, self._scrub(point.stable_argv.choices)
         return program, point.np, self._scrub(point.stable_argv.text.split())

@@ -4,22 +4,32 @@ from __future__ import annotations
 
 import graphlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from mttpy.api import FAILURES, MttError, Result
+from mttpy.api import FAILURES, Case, MttError, Result
 
 from .jobs import Launch
 
 
+def with_predecessors(chosen: Sequence[Launch], offered: Sequence[Launch]) -> list[Launch]:
+    """With the tests that they come after. One that is tried again must find what those left."""
+    return _closure(chosen, offered, lambda case: case.after)
+
+
 def with_their_fixtures(chosen: Sequence[Launch], offered: Sequence[Launch]) -> list[Launch]:
     """With the tests that set up and clean up for them, and for those in turn."""
+    return _closure(chosen, offered, lambda case: (*case.setups, *case.cleanups))
+
+
+def _closure(
+    chosen: Sequence[Launch], offered: Sequence[Launch], names_of: Callable[[Case], Sequence[str]]
+) -> list[Launch]:
     by_name = _by_name(offered)
     ids = {launch.job.id for launch in chosen}
     pending = list(chosen)
     while pending:
-        case = pending.pop().case
-        for name in (*case.setups, *case.cleanups):
+        for name in names_of(pending.pop().case):
             added = by_name.pop(name, [])
             ids.update(launch.job.id for launch in added)
             pending += added

@@ -47,7 +47,15 @@ from . import verdict
 from .ccache import lead_debuggers_to, with_ccache
 from .context import Run, outcome_of, unstarted
 from .copy_tree import copy_tree
-from .incremental import NeedsCleanBuild, changed_files, check_compiled, update_tree, wait_until_later
+from .incremental import (
+    NeedsCleanBuild,
+    changed_files,
+    check_compiled,
+    check_copied,
+    check_linked,
+    update_tree,
+    wait_until_later,
+)
 from .ini_scripts import run_script
 from .install_extras import hide_other_mpis, write_variable_files
 
@@ -268,6 +276,9 @@ class Build:
         if error or compile_failed:
             raise NeedsCleanBuild(f"in the last build's tree, {error or 'a compile failed'}")
         check_compiled(tree, touched)
+        check_copied(tree, changed, before)
+        if self._node.phase == "test_build":  # libtool makes archives that most of an install's programs do not hold
+            check_linked(tree, since=(folder / UPDATED).stat().st_mtime_ns)
         return product._replace(info={**product.info, "incremental": "yes"})
 
     def _edited(self, stamps: Mapping[str, str]) -> list[str]:

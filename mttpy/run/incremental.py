@@ -84,6 +84,27 @@ def check_compiled(tree: Path, touched: set[str]) -> None:
         raise NeedsCleanBuild(f"{code[0]} has changed, but its command compiled nothing")
 
 
+def check_copied(tree: Path, changed: Sequence[str], before: Mapping[str, str]) -> None:
+    """A file that the build copies is seldom a prerequisite of the rule that does so."""
+    old = {(os.path.basename(name), before[name]): name for name in changed if name in before}
+    names = {name for name, _ in old}
+    for path in files_in(tree):
+        name = os.path.basename(path)
+        if name in names and os.path.relpath(path, tree) not in before and (name, file_digest(path)) in old:
+            raise NeedsCleanBuild(f"{name} has changed, but not the build's copy of it")
+
+
+def check_linked(tree: Path, since: int) -> None:
+    """With `-lNAME`, make does not know that a program holds a static library. `since` is in nanoseconds."""
+    times = {path: os.lstat(path).st_mtime_ns for path in files_in(tree)}
+    archives = [path for path, time in times.items() if path.endswith(".a") and time >= since]
+    if not archives:
+        return
+    for path, time in times.items():
+        if time < since and os.path.isfile(path) and os.access(path, os.X_OK) and excerpt(path, 256)[:4] == "\x7fELF":
+            raise NeedsCleanBuild(f"{os.path.basename(archives[0])} was made again, but not {os.path.basename(path)}")
+
+
 def _with_includers(source: Path, changed: Sequence[str], names: Iterable[str]) -> set[str]:
     includers = defaultdict(list)  # by the included file's base name
     for name in names:

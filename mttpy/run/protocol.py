@@ -47,7 +47,7 @@ def try_test(section: Section, launch: Launch, step: Step, placement: Placement,
             result = with_labels(section, result, step.scope)
             result = section.judge.by_exit(step, launch, result, time_limit)
             result, subresults = section.judge.by_output(step, launch, result)
-            result = verdict.by_sanitizer(step, launch, result)
+            result = section.judge.by_sanitizer(step, launch, result)
             return Judged(section.judge.by_launcher(step, launch, result, trial), subresults)
         except Exception as error:  # the result still says what was launched, and how it ended
             return Judged(verdict.by_error(result, error, step, limits))

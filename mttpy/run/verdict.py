@@ -177,6 +177,20 @@ class Judge:
             return result
         return self._expected(result, launch.keys.xfail)
 
+    def by_sanitizer(self, step: Step, launch: Launch, result: Result) -> Result:
+        """A report fails the test. It is only noted if the test timed out, or passed by failing as it is meant to."""
+        ended = step.context.exit
+        if ended is None or not ended.report:
+            return result
+        from .sanitizer_reports import summary
+
+        reason = summary(step.context.runner.redact(ended.report))
+        is_meant_to_fail = result.status == "pass" and self._passed_by_failing(step, launch, result, ended)
+        if launch.keys.ignore_sanitizers or is_meant_to_fail or result.status not in ("pass", "fail", "skip"):
+            step.notes.append(reason)
+            return result
+        return _decided(result, "fail", "sanitizer", reason)
+
     def analyzers(self, launch: Launch) -> Sequence[Module]:
         return _analyzer_chain(self._plan.analyzer(launch.keys), self._features)
 
@@ -215,6 +229,17 @@ class Judge:
         if rule := self._rule(launch, "pass"):
             return rule.holds(scope, ended)
         return ended.code == 0
+
+    def _passed_by_failing(self, step: Step, launch: Launch, result: Result, ended: Exit) -> bool:
+        """Would it have failed with the status 0? A rule that ignores the status asks for no failure."""
+        if ended.code == 0 or ended.timed_out:
+            return False
+        healthy = ended._replace(code=0, signal=None)
+        if not self._has_passed(step.scope.replace(exit=healthy), launch, healthy):
+            return True
+        if not launch.case.judge:
+            return False
+        return launch.case.judge(step, _as_printed(step, result._replace(exit_code=0, signal=None))).status == "fail"
 
     def _rule(self, launch: Launch, name: str) -> Rule | None:
         """The test's `pass` or `skipped`; None if it has the default."""
@@ -262,21 +287,6 @@ class Judge:
                 if name in self._baseline:
                     return self._baseline[name]
         return "PASS"
-
-
-def by_sanitizer(step: Step, launch: Launch, result: Result) -> Result:
-    """A report fails the test. It is only noted if the test timed out, or passed by failing as it is meant to."""
-    ended = step.context.exit
-    if ended is None or not ended.report:
-        return result
-    from .sanitizer_reports import summary
-
-    reason = summary(step.context.runner.redact(ended.report))
-    is_meant_to_fail = result.status == "pass" and ended.code != 0 and not ended.timed_out
-    if launch.keys.ignore_sanitizers or is_meant_to_fail or result.status not in ("pass", "fail", "skip"):
-        step.notes.append(reason)
-        return result
-    return _decided(result, "fail", "sanitizer", reason)
 
 
 def by_case(whole: Result, case: Subtest) -> Result:

@@ -87,3 +87,14 @@ def test_a_signal_ends_it(mtt):
     process = mtt._spawn(("bisect", failed.id, "-s", mtt.scratch, "--good", good), {})
     mtt.write("pid", str(process.pid))
     assert mtt.wait(process).status == 128 + signal.SIGTERM
+
+
+def test_an_earlier_failure_of_another_kind_is_not_taken_for_this_one(mtt):
+    ini, change = project(mtt)
+    good = change("good", "true")
+    for number in range(5):
+        change("a crash", f"kill -SEGV $$ # {number}")
+    change("mended", "true # again")
+    culprit = change("the wrong sum", "echo error: wrong sum; exit 1")
+    failed = mtt.run(ini).result("program")
+    assert bisect(mtt, failed, "--good", good).out.endswith(f"{culprit} the wrong sum\n")

@@ -290,3 +290,16 @@ def test_as_a_batch_job(lib, mtt, slurm, shards):
         ran = mtt.command(*words, "scm_rev=pull/12/head", "--against", "scm_rev=main", env=slurm)
         assert (ran.status, blames(ran)["old"]) == (status, "base"), ran.out + ran.err
     assert mtt.command(*words, "--against", "scm_rv=main", env=slurm).status == 2
+
+
+@pytest.mark.parametrize(("name", "status"), [("$(mktemp -u /tmp/io.XXXXXX)", 0), ("$(mktemp -u XXXXXXXXXX)", 4)])
+def test_a_name_that_changes_from_try_to_try_blames_nobody(lib, name, status):
+    lib.main(old=f'echo "error: short read from {name}"; exit 1')
+    lib.push()
+    assert lib.gate().status == status
+
+
+def test_the_branchs_own_tries_do_not_record_the_bases_secret(lib, mtt):
+    lib.push(good=NEW)
+    assert lib.gate("--against", "scm_password=hunter2base").status == 1
+    assert "hunter2" not in "".join(path.read_text() for path in mtt.scratch.rglob("*.json*"))

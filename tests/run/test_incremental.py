@@ -194,3 +194,21 @@ def test_the_users_ccache_settings_win(loop, library, require):
     assert not own.exists()
     assert mtt.run(library, "--clean-start", env={"CCACHE_DIR": str(own)}).status == 0
     assert list(own.glob("*/*/*")) and not list(mtt.scratch.glob("ccache/objects/*/*"))
+
+
+def test_a_program_that_was_not_linked_again_means_a_build_from_nothing(loop):
+    loop.edit("Makefile", "all: libs.a one\nlibs.a: two.o\n\tar rcs $@ $^\none: one.o\n\tcc -o $@ $< -L. -ls\n")
+    loop.edit("one.c", "int status(void);\nint main(void) { return status(); }\n")
+    loop.edit("two.c", "int status(void) { return 0; }\n")
+    assert loop.run()[0] == {"one": "pass"}
+    loop.edit("two.c", "int status(void) { return 1; }\n")
+    assert loop.run("--incremental")[0] == {"one": "fail"}
+
+
+def test_an_old_copy_of_an_edited_file_means_a_build_from_nothing(loop):
+    loop.edit("Makefile", f"{MAKEFILE}all: run\nrun:\n\tmkdir run && cp input run\n")
+    loop.edit("input", "old")
+    loop.run()
+    loop.edit("input", "new")
+    loop.run("--incremental")
+    assert loop.notes == "built from nothing: input has changed, but not the build's copy of it"

@@ -36,10 +36,17 @@ def _for_valgrind(step: Step, job: Job) -> list[str]:
     if launcher := installed_program(step, "mpirun", "mpiexec", "oshrun", "ucx_info"):
         files += sorted(Path(launcher).parents[1].glob("share/*/*valgrind*.supp"))
     options = [*_VALGRIND_OPTIONS, *(f"--suppressions={file}" for file in files)]
-    program = step.workdir / job.executable
-    if not (program.is_file() and excerpt(program, 256).startswith("\x7fELF")):  # such as libtool's wrapper script
+    if _may_start_the_test(step, step.workdir / job.executable):
         options.append("--trace-children=yes")
     return options
+
+
+def _may_start_the_test(step: Step, program: Path) -> bool:
+    """As libtool's wrapper script does, or `sh`, `env` or another program from outside the build."""
+    if not (program.is_file() and excerpt(program, 256).startswith("\x7fELF")):
+        return True
+    built = step.context.built
+    return built is not None and not program.resolve().is_relative_to(built.root.resolve())
 
 
 def _found(step: Step, tool: str) -> str:

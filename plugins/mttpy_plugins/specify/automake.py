@@ -91,11 +91,13 @@ def _cases(scope: Scope, makefile: Makefile) -> Iterator[Case]:
             settings["np"] = str(start.np)
         is_xfail = test in expected_failures or path in expected_failures
         judge = _by_tap if _speaks_tap(scope, makefile, prefix) else partial(_by_status, has_hard_errors)
+        name = os.path.normpath(os.path.join(makefile.folder, test))
         yield Case(
             executable=_from_the_top(makefile, start.executable),
             arguments=start.arguments,
             direct=start.direct,
-            name=os.path.normpath(os.path.join(makefile.folder, test)),
+            name=name,
+            identity=name,
             settings=settings,
             env=env,
             judge=partial(judge, is_xfail),

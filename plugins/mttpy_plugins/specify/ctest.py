@@ -16,7 +16,8 @@ from typing import Any
 
 from mttpy.api import Built, Case, Keys, MttError, Names, Restart, Scope, Words, excerpt, hookimpl, key, one_line
 
-from .ctest_rules import Rules, environment, python_pattern
+from .ctest_rules import Rules, environment, judge_ctest, python_pattern
+from .own_runner import as_argv
 from .start import start_of
 
 _DEFAULT_TIMEOUT = "1500"  # that `include(CTest)` sets
@@ -40,6 +41,8 @@ def mtt_test_specify(scope: Scope, keys: CTestKeys, built: Built) -> Sequence[Ca
     cases = []
     for test, own in zip(tests, properties, strict=True):
         case = _case(scope, test["name"], test.get("command", ()), own, default_timeout)
+        if not test.get("command") and own.get("DEPENDS") and not case.skip:
+            case = _through_ctest(case, built.root, keys)
         fixtures = own.get("FIXTURES_REQUIRED", ())
         case = case._replace(
             after=tuple(own.get("DEPENDS", ())),  # ctest has added the order that fixtures imply
@@ -118,6 +121,18 @@ def _case(scope: Scope, name: str, command: Sequence[str], properties: Propertie
         obstacle=partial(_missing, files),
         restart=restart,
         judge=rules.judge,
+    )
+
+
+def _through_ctest(case: Case, root: Path, keys: CTestKeys) -> Case:
+    """An earlier test may build its program, and only then can ctest tell its command."""
+    only_this = ("-R", f"^{re.escape(case.name)}$", "-FA", ".*", "--no-tests=error")
+    return case._replace(
+        executable="ctest",
+        arguments=as_argv(["--test-dir", str(root), *keys.ctest_options, *only_this, "--verbose"]),
+        settings={"np": "1", "timeout": _DEFAULT_TIMEOUT},
+        obstacle=None,
+        judge=judge_ctest,
     )
 
 

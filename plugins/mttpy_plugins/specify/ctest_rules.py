@@ -71,6 +71,16 @@ class Rules(NamedTuple):
         return None
 
 
+def judge_ctest(step: Step, result: Result) -> Findings:
+    """Of a launch of ctest itself, for one test."""
+    said = re.findall(r"^1/1 Test +#\d+: .*\*\*\*(Skipped|Not Run)", _output(step, result), re.MULTILINE)
+    if said == ["Skipped"]:
+        return Findings("skip", "ctest skipped it")
+    if said:
+        return Findings("error", "ctest did not run it: it may not have been built")
+    return Findings()
+
+
 def python_pattern(text: str) -> re.Pattern[str]:
     """In CMake's expressions `\\d` is a `d`, braces are ordinary, and `^`, `$` and `.` know nothing of lines."""
     try:

@@ -228,3 +228,30 @@ def test_tests_with_an_order_stay_in_one_shard(mtt):
 def test_a_probe_is_not_taken_for_the_cause_of_a_failed_build(mtt):
     project(mtt, 'message(STATUS "Looking for X - not found")\nadd_custom_target(x ALL COMMAND cat /no/such/file)')
     assert "[Test build: p] fails: cat: " in mtt.run(INI).out
+
+
+def test_a_program_that_a_fixture_builds(mtt):
+    project(
+        mtt,
+        """
+        t(build "ln -s /bin/true late && ln -s /bin/false bad" FIXTURES_SETUP built)
+        foreach(name late bad never)
+          add_test(NAME ${name} COMMAND ${CMAKE_BINARY_DIR}/${name})
+          set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED built)
+        endforeach()
+        """,
+    )
+    assert statuses(mtt.run(INI).tests) == {"build": "pass", "late": "pass", "bad": "fail", "never": "error"}
+
+
+def test_only_a_test_that_asks_for_a_failure_excuses_a_sanitizers_report(mtt):
+    report = "echo good && echo ==1==ERROR: AddressSanitizer: heap-buffer-overflow && false"
+    project(mtt, f't(by_text "{report}" PASS_REGULAR_EXPRESSION good)\nt(meant "{report}" WILL_FAIL ON)')
+    assert statuses(mtt.run(INI).tests) == {"by_text": "fail", "meant": "pass"}
+
+
+def test_valgrind_sees_through_a_program_that_starts_the_test(mtt, require):
+    require("cc", "valgrind")
+    mtt.write("project/t.c", "#include <stdlib.h>\nint main(void) { int *p = malloc(8); p[2] = 1; return 0; }")
+    project(mtt, "enable_language(C)\nadd_executable(t t.c)\nadd_test(NAME started COMMAND env A=1 $<TARGET_FILE:t>)")
+    assert mtt.run(INI, "run_under=valgrind").result("started").cause == "sanitizer"
