@@ -1,7 +1,5 @@
 """Batch systems: what mttpy must know of one, and the jobs that `mttpy submit` hands to it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -21,7 +19,7 @@ class Scheduler(NamedTuple):
     submit_program: str = ""  # where this is on PATH, jobs can be submitted
     cancel_program: str = ""  # what a user types to end a job
     task_variable: str = ""  # in an array job, holds the task's number
-    add_options: Callable[[ArgumentParser], None] | None = None  # flags for `submit`; they win over those of `run`
+    add_options: "Callable[[ArgumentParser], None] | None" = None  # flags for `submit`; they win over those of `run`
     repro_header: Callable[[RunView, Result], Sequence[str]] | None = None  # lines for the top of a repro script
 
 
@@ -35,7 +33,7 @@ class BatchJob(NamedTuple):
     folder: Path
     cwd: Path
     env: Mapping[str, str]  # the job needs all of it
-    options: Namespace  # holds the flags of `Scheduler.add_options`
+    options: "Namespace"  # holds the flags of `Scheduler.add_options`
     tasks: int = 0  # for an array, its size; the tasks count from 1
     after_success: tuple[str, ...] = ()  # ids of jobs that must succeed first
     after_end: tuple[str, ...] = ()  # ids of jobs that must end first, in any way

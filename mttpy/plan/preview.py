@@ -138,12 +138,14 @@ class Previewer:
         """Few hold a secret, so they are searched many at a time."""
         for start in range(0, len(jobs), _SEARCHED_AT_ONCE):
             batch = jobs[start : start + _SEARCHED_AT_ONCE]
-            texts = [text for job, command in batch for text in (command, job.argv, *job.params.values())]
+            texts = [text for planned in batch for text in _texts(planned)]
             if not self._secrets.occur_in(*texts):
                 yield from batch
                 continue
             for job, command in batch:
-                yield PlannedJob(self._secrets.mask_fields(job, ("argv", "params")), self._secrets.mask(command))
+                yield PlannedJob(
+                    self._secrets.mask_fields(job, ("argv", "params", "env", "run_under")), self._secrets.mask(command)
+                )
 
     def _with_module(self, stage: PlannedStage, scope: Scope) -> PlannedStage:
         name = scope.get("module").strip()
@@ -171,3 +173,8 @@ class Previewer:
             "test_build": Built(path),
         }
         return Outcome("pass", products.get(node.phase), workdir=path)
+
+
+def _texts(planned: PlannedJob) -> tuple[str, ...]:
+    job = planned.job
+    return (planned.command, job.argv, *job.params.values(), *job.env.values(), *job.run_under)

@@ -1,7 +1,5 @@
 """Knowing which strings are secrets, and masking them in text."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

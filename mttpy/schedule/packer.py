@@ -1,7 +1,8 @@
 """Decides which waiting job starts next, and on which slots. Bookkeeping only: no threads and no clock.
 
-The longest job goes first. If it does not fit, the slots on which it can start soonest are reserved for it, and others
-may pass it only outside those slots or if history says that they end in time. So no job starves.
+The longest job goes first, and of equal or unknown ones the widest, since each change of width leaves slots idle.
+If it does not fit, the slots on which it can start soonest are reserved for it, and others may pass it only outside
+those slots or if history says that they end in time. So no job starves.
 """
 
 from bisect import bisect_left, bisect_right, insort
@@ -50,9 +51,10 @@ class _Queue(Generic[T]):
             return 0
         return self.estimates[place - 1]
 
-    def precedence(self) -> tuple[bool, float, int]:
+    def precedence(self) -> tuple[bool, float, int, int]:
         longest = self.estimates[-1]
-        return not self.first, -longest, self.jobs[longest][0][0]
+        width = 0 if self.alone or self.first else self.need.slots
+        return not self.first, -longest, -width, self.jobs[longest][0][0]
 
 
 class _Running(NamedTuple):

@@ -49,12 +49,12 @@ def test_a_serial_run_confines_only_jobs_that_ask_for_a_layout():
     assert layout(Need(2, nodes=2), cluster(2, 4), limit=1) == {"n1": 1, "n2": 1}
 
 
-def test_builds_then_longest_then_in_order():
+def test_builds_then_longest_then_widest_then_in_order():
     packer = Packer(cluster(1, 8), 8)
     for name, need, estimate in [("a", 1, 0), ("b", 2, 0), ("c", 1, 0), ("short", 1, 1), ("long", 2, 9)]:
         packer.add(name, Need(need), estimate)
     packer.add("build", Need(1), 0, first=True)
-    assert list(started(packer)) == ["build", "long", "short", "a", "b", "c"]
+    assert list(started(packer)) == ["build", "long", "short", "b", "a", "c"]
 
 
 def test_a_build_prefers_the_first_host():

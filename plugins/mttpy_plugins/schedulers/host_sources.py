@@ -1,7 +1,5 @@
 """Where hosts come from: a batch system's environment, `[MTT] hostfile` or `[MTT] hostlist`."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

@@ -1,7 +1,5 @@
 """Telling a pymtt file from a native one, and reading the title of a pymtt section."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 
