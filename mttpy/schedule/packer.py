@@ -5,6 +5,7 @@ If it does not fit, the slots on which it can start soonest are reserved for it,
 those slots or if history says that they end in time. So no job starves.
 """
 
+import math
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from collections.abc import Sequence
@@ -51,9 +52,13 @@ class _Queue(Generic[T]):
             return 0
         return self.estimates[place - 1]
 
-    def precedence(self) -> tuple[bool, float, int, int]:
+    def precedence(self) -> tuple[bool, float, float, int]:
         longest = self.estimates[-1]
-        width = 0 if self.alone or self.first else self.need.slots
+        width: float = self.need.slots
+        if self.first:  # builds keep their order
+            width = 0
+        elif self.alone or self.need.whole_nodes:
+            width = math.inf
         return not self.first, -longest, -width, self.jobs[longest][0][0]
 
 
