@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -18,17 +19,23 @@ from mttpy.api import Built, Case, Findings, Keys, MttError, Result, Scope, Step
 from ..analyze import tap
 from ..analyze.subtests import SubtestKeys
 from .find import List
-from .own_runner import ask
-from .start import LAUNCHER, start_of
+from .own_runner import as_argv, ask, unless_built
+from .start import LAUNCHER, Start, ranks_in, start_of
 
 _SKIP = 77
 _HARD_ERROR = 99
 _HARNESS = "am__tty_colors"  # Automake defines it only in a makefile that runs tests
 _VARIABLES = (
     f"{_HARNESS} SUBDIRS srcdir EXEEXT TESTS XFAIL_TESTS TEST_EXTENSIONS TEST_SUITE_LOG DISABLE_HARD_ERRORS"
-    " AM_TESTS_ENVIRONMENT TESTS_ENVIRONMENT %LOG_COMPILE %LOG_DRIVER"
+    " AM_TESTS_ENVIRONMENT TESTS_ENVIRONMENT AM_TESTS_FD_REDIRECT %LOG_COMPILE %LOG_DRIVER %LOG_DRIVER_FLAGS"
 )
-_PRINT_VARIABLES = f"mttpy-list: ; $(foreach v,$(filter {_VARIABLES},$(.VARIABLES)),$(info mttpy:$v=$($v)))"
+_PRINT_ENVIRONMENT = r"printf '\0'; env -0"
+_PRINT_VARIABLES = f"$(foreach v,$(filter {_VARIABLES},$(.VARIABLES)),$(info mttpy:$v=$($v)))"
+_RULE = f"mttpy-list: ; @{_PRINT_VARIABLES}{_PRINT_ENVIRONMENT}"
+# Those of make and shells, and mttpy's mark on each command.
+_OF_THE_QUERY = ("OMPI_MTTPY_TAG", "MAKEFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "MFLAGS", "OLDPWD", "PWD", "SHLVL", "_")
+_CHANGES_MORE_THAN_VARIABLES = re.compile(r"(?<![\w-])(cd|exec|trap|ulimit|umask|unset)\s")
+_ASSIGNMENTS = re.compile(r"""\s*(env\s+)?(\w+=("[^"]*"|'[^']*'|`[^`]*`|\$\([^)]*\)|[^\s"'`])*+\s*)*""")
 _LAUNCH = re.compile(rf"(?<!\S)([^\s=]*/)?{LAUNCHER.pattern}\s[^;]*$")
 
 
@@ -41,6 +48,7 @@ class Makefile(NamedTuple):
     folder: str  # from the top of the build
     path: Path  # of that folder
     variables: dict[str, str]
+    exported: dict[str, str]  # what make adds to the environment
 
     def get(self, name: str) -> str:
         return self.variables.get(name, "").strip()
@@ -61,9 +69,11 @@ def _read(scope: Scope, keys: AutomakeKeys, root: Path, folder: str, makefiles: 
     path = root / folder
     if not (path / "Makefile").is_file():
         raise MttError(f"there is no Makefile in {path}; has it been configured?", scope.origin("automake_in"))
-    make = ("make", "--old-file=Makefile", f"--eval={_PRINT_VARIABLES}", *keys.automake_arguments, "mttpy-list")
-    variables = dict(re.findall(r"^mttpy:(\w+)=(.*)", ask(scope, "make", make, path), re.MULTILINE))
-    makefiles[folder] = Makefile(folder=folder, path=path, variables=variables)
+    make = ("make", "--old-file=Makefile", f"--eval={_RULE}", *keys.automake_arguments, "mttpy-list")
+    output = ask(scope, "make", make, path)
+    variables = dict(re.findall(r"^mttpy:(\w+)=(.*)", output.partition("\0")[0], re.MULTILINE))
+    exported = {"srcdir": variables.get("srcdir", ""), **_new_variables(scope, output)}
+    makefiles[folder] = Makefile(folder=folder, path=path, variables=variables, exported=exported)
     for name in makefiles[folder].get("SUBDIRS").split():
         _read(scope, keys, root, os.path.normpath(os.path.join(folder, name)), makefiles)
 
@@ -71,57 +81,78 @@ def _read(scope: Scope, keys: AutomakeKeys, root: Path, folder: str, makefiles: 
 def _cases(scope: Scope, makefile: Makefile) -> Iterator[Case]:
     if not makefile.get(_HARNESS):
         return
-    shell_words = cache(partial(_shell_words, scope, makefile))
-    setup = f"{makefile.get('AM_TESTS_ENVIRONMENT')} {makefile.get('TESTS_ENVIRONMENT')}"
-    launch = ""
-    if found := _LAUNCH.search(setup):  # where the serial harness has it
-        setup, launch = setup[: found.start()], found[0]
-    env = _environment(scope, makefile, setup)
+    harness = _Harness(scope, makefile)
     expected_failures = makefile.get("XFAIL_TESTS").split()
     has_hard_errors = bool(makefile.get("TEST_SUITE_LOG")) and not makefile.get("DISABLE_HARD_ERRORS")
     for test in dict.fromkeys(makefile.get("TESTS").split()):
         prefix = _extension_prefix(makefile, test)
         path = _path(makefile, test)
-        command = [path]
-        if compiler := f"{launch} {makefile.get(prefix + 'LOG_COMPILE')}".strip():
-            command = [*shell_words(rf"printf '%s\0' {compiler}"), path]
-        start = start_of(scope, command)
+        start = harness.start(makefile.get(f"{prefix}LOG_COMPILE"), path)
         settings = {"wdir": makefile.folder}
         if start.direct or not scope.has("np"):
             settings["np"] = str(start.np)
         is_xfail = test in expected_failures or path in expected_failures
-        judge = _by_tap if _speaks_tap(scope, makefile, prefix) else partial(_by_status, has_hard_errors)
+        judge = partial(_by_status, has_hard_errors)
+        if _speaks_tap(scope, makefile, prefix):
+            words = ("{}LOG_DRIVER", "{}LOG_DRIVER_FLAGS", "AM_{}LOG_DRIVER_FLAGS")
+            judge = partial(_by_tap, any("--ignore-exit" in makefile.get(each.format(prefix)) for each in words))
         name = os.path.normpath(os.path.join(makefile.folder, test))
         yield Case(
-            executable=_from_the_top(makefile, start.executable),
+            executable=start.executable,
             arguments=start.arguments,
             direct=start.direct,
             name=name,
             identity=name,
             settings=settings,
-            env=env,
+            env=harness.env,
+            obstacle=unless_built(makefile.path / path),
             judge=partial(judge, is_xfail),
         )
 
 
-def _shell_words(scope: Scope, makefile: Makefile, script: str) -> list[str]:
-    """What the script prints with a NUL after each word. Words in a makefile mean what its shell makes of them."""
-    argv = ("/bin/sh", "-c", script)
-    output = ask(scope, f"`{script.strip()}`", argv, makefile.path, {"srcdir": makefile.get("srcdir")})
-    return output.split("\0")[:-1]
+class _Harness:
+    """What make's shell does before and around a folder's tests.
+
+    If it only sets variables, that is done once. Otherwise each test is started by that shell, as under make.
+    """
+
+    def __init__(self, scope: Scope, makefile: Makefile) -> None:
+        self._scope = scope
+        self._makefile = makefile
+        self._ask_shell = cache(self._output_of)
+        self._setup = f"{makefile.get('AM_TESTS_ENVIRONMENT')} {makefile.get('TESTS_ENVIRONMENT')}"
+        self._launch = ""
+        if found := _LAUNCH.search(self._setup):  # where the serial harness has it
+            self._setup, self._launch = self._setup[: found.start()], found[0]
+        self._redirect = makefile.get("AM_TESTS_FD_REDIRECT")
+        has_wrapper = not _ASSIGNMENTS.fullmatch(self._setup.rpartition(";")[2])
+        self._needs_shell = bool(has_wrapper or self._redirect or _CHANGES_MORE_THAN_VARIABLES.search(self._setup))
+        self.env = makefile.exported
+        if not self._needs_shell:
+            output = self._ask_shell(f"{self._setup} /bin/sh -c {shlex.quote(_PRINT_ENVIRONMENT)}")
+            self.env = self.env | _new_variables(scope, output)
+
+    def start(self, compiler: str, path: str) -> Start:
+        before = f"{self._launch} {compiler}".strip()
+        if self._needs_shell:
+            script = f"{self._setup} {before} {shlex.quote(path)} {self._redirect}".strip()
+            np = max(1, ranks_in(before.split()))
+            return Start(executable="/bin/sh", arguments=as_argv(["-c", script]), np=np, direct=True)
+        words = []
+        if before:  # words in a makefile mean what its shell makes of them
+            words = self._ask_shell(rf"printf '%s\0' {before}").split("\0")[:-1]
+        return start_of(self._scope, [*words, path])
+
+    def _output_of(self, script: str) -> str:
+        makefile = self._makefile
+        return ask(self._scope, f"`{script.strip()}`", ("/bin/sh", "-c", script), makefile.path, makefile.exported)
 
 
-def _environment(scope: Scope, makefile: Makefile, setup: str) -> dict[str, str]:
-    """The variables that make and the set-up give a test."""
-    words = _shell_words(scope, makefile, rf"env -0; printf '\0'; {setup} env -0")
-    before = words[: words.index("")]
-    env = {"srcdir": makefile.get("srcdir")}
-    for word in words[len(before) + 1 :]:
-        name, _, value = word.partition("=")
-        name = name.rpartition("\n")[2]  # the set-up may have printed something first
-        if f"{name}={value}" not in before:
-            env[name] = value
-    return env
+def _new_variables(scope: Scope, output: str) -> dict[str, str]:
+    """Of those that `_PRINT_ENVIRONMENT` has printed, the ones that the section lacks."""
+    printed = (word.partition("=") for word in output.split("\0")[1:-1])
+    inherited = scope.context.env
+    return {name: value for name, _, value in printed if name not in _OF_THE_QUERY and inherited.get(name) != value}
 
 
 def _extension_prefix(makefile: Makefile, test: str) -> str:
@@ -138,12 +169,6 @@ def _path(makefile: Makefile, test: str) -> str:
     if not (makefile.path / test).is_file() and (makefile.path / in_source).is_file():
         return in_source
     return os.path.join(".", test)
-
-
-def _from_the_top(makefile: Makefile, program: str) -> str:
-    if "/" not in program:  # it is on PATH
-        return program
-    return os.path.join(".", os.path.normpath(os.path.join(makefile.folder, program)))
 
 
 def _speaks_tap(scope: Scope, makefile: Makefile, prefix: str) -> bool:
@@ -171,16 +196,21 @@ def _by_status(has_hard_errors: bool, is_xfail: bool, step: Step, result: Result
     return Findings("xfail", f"it is in XFAIL_TESTS ({result.reason})", cause=result.cause)
 
 
-def _by_tap(is_xfail: bool, step: Step, result: Result) -> Findings:
+def _by_tap(ignores_exit: bool, is_xfail: bool, step: Step, result: Result) -> Findings:
     """In `XFAIL_TESTS`, every result of the test must be a failure."""
+    if ignores_exit and result.signal is None:
+        result = result._replace(status="pass", exit_code=0, reason="")
     findings = tap.mtt_test_analyze(step, SubtestKeys(), result)
-    if not is_xfail:
-        return findings
     subtests = []
     for subtest in findings.subtests:
-        if subtest.status == "pass":
+        if subtest.status == "xpass":
+            subtest = subtest._replace(status="fail", reason="it passed, but is marked TODO")
+        elif is_xfail and subtest.status == "pass":
             subtest = subtest._replace(status="fail", reason="it passed, but is in XFAIL_TESTS")
-        elif subtest.status == "fail":
+        elif is_xfail and subtest.status == "fail":
             subtest = subtest._replace(status="xfail")
         subtests.append(subtest)
+    is_explained = any(subtest.status == "fail" for subtest in subtests)
+    if findings.status in (None, "pass") and not is_explained:
+        findings = findings._replace(status=result.status, reason=result.reason, cause=result.cause or "output")
     return findings._replace(subtests=subtests)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mttpy.api import EMPTY, Cancelled, Command, MttError, Result, Scope, one_line
@@ -47,3 +47,8 @@ def printed_lines(result: Result) -> Iterator[str]:
     """Those of stdout and stderr, also if they are kept apart."""
     yield from read_lines(result.log)
     yield from read_lines(result.files.get("stderr"))
+
+
+def unless_built(program: Path) -> Callable[[], str]:
+    """An obstacle, so that no namesake at the top of the build runs in its place."""
+    return lambda: "" if program.is_file() else f"{program} does not exist"

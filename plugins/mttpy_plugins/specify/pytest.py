@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
+from urllib.parse import quote
 
 from mttpy.api import (
     FAILURES,
@@ -34,7 +35,6 @@ from .own_runner import as_argv, ask, printed_lines
 _PLUGIN = Path(__file__).parent / "templates" / "mttpy_ranks.py"
 _PYTEST = ("-m", "pytest", "-p", "mttpy_ranks")
 _RECORD = re.compile(r"mttpy: rank (\d+) (\w+)\t([^\t]*)\t([^\t]*)\t\.")
-_NOT_FOUND = 4  # pytest's exit status
 _WORST_FIRST: Sequence[Status] = ("fail", "error", "xfail", "xpass", "pass", "skip")
 
 
@@ -65,9 +65,10 @@ def mtt_test_specify(scope: Scope, keys: PytestKeys, built: Built) -> Sequence[C
     nodeids = [record.nodeid for record in records if record.outcome == "listed"]
     cases = []
     for name, own in _launches(keys, nodeids).items():
-        chosen = _parts(keys, name)
+        # Encoded, since an `exec` cannot quote every character of a node id.
+        chosen = [f"--mttpy-only={quote(part, safe='/:[]')}" for part in _parts(keys, name)]
         judge = partial(_judge, name, own)
-        words = as_argv([*arguments, *chosen])
+        words = as_argv([*arguments, name.partition("::")[0], *chosen])
         cases.append(Case(keys.pytest_python, name=name, identity=name, arguments=words, env=env, judge=judge))
     return cases
 
@@ -94,7 +95,10 @@ def _launches(keys: PytestKeys, nodeids: Sequence[str]) -> Mapping[str, list[str
 
 def _parts(keys: PytestKeys, name: str) -> list[str]:
     """The test or file, or the parts of it that were asked for."""
-    return [each for each in keys.pytest_in if each.removeprefix("./").startswith(f"{name}::")] or [name]
+    asked = [each.removeprefix("./") for each in keys.pytest_in]
+    if any(Path(name).is_relative_to(each) for each in asked):
+        return [name]
+    return [each for each in asked if each.startswith(f"{name}::")] or [name]
 
 
 def _records(lines: Iterable[str]) -> list[Record]:
@@ -114,12 +118,12 @@ def _judge(name: str, listed: Sequence[str], step: Step, result: Result) -> Find
     ranks = {record.rank for record in records}
     by_test = defaultdict[str, dict[int, Record]](dict)
     for record in sorted(records, key=lambda record: record.outcome in FAILURES):  # none is overwritten by a pass
-        if record.nodeid:
+        if record.nodeid and record.outcome != "listed":
             by_test[record.nodeid][record.rank] = record
     file = name.partition("::")[0]
     if file != name or set(by_test or listed) == {file}:
         return _of_one_test(name, by_test[file] | by_test[name], ranks, result)
-    nodeids = list(by_test)
+    nodeids = list(dict.fromkeys([*(each.nodeid for each in records if each.outcome == "listed"), *by_test]))
     if not nodeids or ranks != {record.rank for record in records if record.outcome == "ended"}:
         nodeids = list(dict.fromkeys([*listed, *nodeids]))
     return collect(step, SubtestKeys(), result, [_over_ranks(each, by_test[each], ranks) for each in nodeids])
@@ -128,8 +132,7 @@ def _judge(name: str, listed: Sequence[str], step: Step, result: Result) -> Find
 def _of_one_test(nodeid: str, records: Mapping[int, Record], ranks: set[int], result: Result) -> Findings:
     test = _over_ranks(nodeid, records, ranks)
     has_failed = any(record.outcome in FAILURES for record in records.values())
-    is_in_a_skipped_file = test.status == "skip" and result.exit_code == _NOT_FOUND
-    if result.status == "fail" and not has_failed and not is_in_a_skipped_file:
+    if result.status == "fail" and not has_failed:
         return Findings()  # a crash, which the exit status describes best
     return Findings(test.status, test.reason)
 

@@ -30,14 +30,14 @@ class Start(NamedTuple):
 
 
 def start_of(scope: Scope, command: Sequence[str]) -> Start:
-    ranks = _ranks(command)
+    ranks = ranks_in(command)
     program = _launched_program(command)
     if ranks and program and "mpi_details" in scope.context.sections:
         return Start(executable=program[0], arguments=as_argv(program[1:]), np=ranks, direct=False)
     return Start(executable=command[0], arguments=as_argv(command[1:]), np=max(ranks, 1), direct=True)
 
 
-def _ranks(command: Sequence[str]) -> int:
+def ranks_in(command: Sequence[str]) -> int:
     """How many the command asks for; 0 if it does not show. A script of the project's own may take `-np`."""
     flags: Sequence[str] = ("-np",)
     for word, following in itertools.pairwise(command):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mttpy.api import Built, Case, Keys, MttError, Origin, Scope, did_you_mean, hookimpl, key
 
 from .find import List
-from .own_runner import as_argv
+from .own_runner import as_argv, unless_built
 from .testlist_rules import RULES
 
 _DEFAULT_NP = "2"
@@ -50,6 +50,7 @@ class Entry(NamedTuple):
 
     program: str  # from the top of the build
     np: str
+    list_name: str
     options: defaultdict[str, list[str]]
 
     def last(self, option: str, default: str = "") -> str:
@@ -61,7 +62,9 @@ def mtt_test_specify(scope: Scope, keys: TestlistKeys, built: Built) -> Sequence
     entries: list[Entry] = []
     for folder in keys.testlist_in:
         entries += _entries(scope, keys, built.root, [os.path.normpath(folder)], scope.origin("testlist_in"))
-    return [_case(scope, keys, entry) for entry in entries]
+    for name in sorted(set(keys.testlist_files) - {entry.list_name for entry in entries} - {"testlist"}):
+        scope.context.warn(f"{scope.origin('testlist_files')}: no folder has a test in a list named {name}")
+    return [_case(scope, keys, built.root, entry) for entry in entries]
 
 
 def _entries(scope: Scope, keys: TestlistKeys, root: Path, folders: list[str], named_at: Origin) -> Iterator[Entry]:
@@ -84,7 +87,7 @@ def _lines(keys: TestlistKeys, root: Path, folder: str, named_at: Origin) -> Ite
             if name == "testlist":  # most folders have none of the other lists
                 raise MttError(f"there is no {places[0]}", named_at)
             continue
-        for number, line in enumerate(path.read_text(errors="replace").split("\n"), start=1):
+        for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").split("\n"), start=1):
             words = line.partition("#")[0].split()
             if words and not words[0].startswith("!"):  # `!FOLDER:TARGET` is for the build
                 yield Origin(str(path), number), words
@@ -103,16 +106,18 @@ def _entry(scope: Scope, program: str, words: list[str], origin: Origin) -> Entr
             raise MttError(f"'{value}' is not a value for {name}=", origin)
         else:
             options[name].append(value)
-    return Entry(program=program, np=np, options=options)
+    return Entry(program=program, np=np, list_name=os.path.basename(origin.file), options=options)
 
 
-def _case(scope: Scope, keys: TestlistKeys, entry: Entry) -> Case:
+def _case(scope: Scope, keys: TestlistKeys, root: Path, entry: Entry) -> Case:
     rule = RULES[entry.last("resultTest", "TestNormal")]
     # The suite's test of mpiexec's own time limit. Any other that hangs has not failed as it should.
     must_time_out = rule.must_fail and os.path.basename(entry.program) == "timeout"
     return Case(
-        executable=f"./{entry.program}",
+        executable=f"./{os.path.basename(entry.program)}",  # from its own folder, where it runs
+        obstacle=unless_built(root / entry.program),
         name=entry.program,
+        identity=entry.program,
         arguments=as_argv(entry.options["arg"]),
         settings=_settings(scope, entry),
         env=dict(each.split("=", 1) for each in entry.options["env"]),

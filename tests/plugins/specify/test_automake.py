@@ -17,10 +17,10 @@ FILES = {
         AM_INIT_AUTOMAKE([foreign -Wno-portability])
         AC_PROG_AWK
         AM_CONDITIONAL([NEVER], [false])
-        AC_CONFIG_FILES([Makefile plain/Makefile soft/Makefile serial/Makefile tap/Makefile mpi/Makefile])
+        AC_CONFIG_FILES([Makefile plain/Makefile soft/Makefile serial/Makefile tap/Makefile mpi/Makefile own/Makefile])
         AC_OUTPUT
     """,
-    "Makefile.am": "SUBDIRS = plain . soft serial tap\nDIST_SUBDIRS = $(SUBDIRS) mpi\n",
+    "Makefile.am": "SUBDIRS = plain . soft serial tap\nDIST_SUBDIRS = $(SUBDIRS) mpi own\n",
     "plain/Makefile.am": f"""
         TESTS = {" ".join(STATUSES)} setting.sh
         if NEVER
@@ -40,6 +40,17 @@ FILES = {
     "serial/old": "#!/bin/sh\nexit $S\n",
     "tap/Makefile.am": "TESTS = points.test\nTEST_LOG_DRIVER = $(SHELL) $(top_srcdir)/tap-driver.sh\n",
     "tap/points.test": "#!/bin/sh\necho 1..2; echo ok 1 first; echo not ok 2 second\n",
+    "own/Makefile.am": """
+        TESTS = exported limited todo.test status.test
+        XFAIL_TESTS = status.test
+        export MODE = strict
+        AM_TESTS_ENVIRONMENT = ulimit -n 50;
+        TEST_LOG_DRIVER = $(SHELL) $(top_srcdir)/tap-driver.sh
+    """,
+    "own/exported": '#!/bin/sh\ntest "$MODE $NPROCS $API_TOKEN" = "strict 4 hunter2hunter2"\n',
+    "own/limited": "#!/bin/sh\ntest $(ulimit -n) = 50\n",
+    "own/todo.test": "#!/bin/sh\necho 1..1; echo 'ok 1 early # TODO'\n",
+    "own/status.test": "#!/bin/sh\necho 1..1; echo not ok 1 known; exit 1\n",
     "mpi/Makefile.am": "TESTS = ranks\nNPROCS ?= 2\nLOG_COMPILER = mpirun -np $(NPROCS)\n",
     "mpi/ranks": '#!/bin/sh\ntest "$OMPI_COMM_WORLD_SIZE" = 2\n',
 }
@@ -111,3 +122,15 @@ def test_what_cannot_be_listed_is_an_error(mtt, build, keys, message):
     ran = mtt.run(ini(build, keys))
     assert ran.status == 1
     assert message in ran.out
+
+
+def test_all_that_make_does_around_a_test_counts(mtt, build):
+    ran = mtt.run(ini(build, "automake_in = own\nautomake_arguments = NPROCS=4"), env={"API_TOKEN": "hunter2hunter2"})
+    assert {test.name: test.status for test in ran.tests if not test.parent} == {
+        "own/exported": "pass",
+        "own/limited": "pass",
+        "own/todo.test": "fail",
+        "own/status.test": "fail",
+    }
+    wrapped = mtt.run(ini(build, "automake_in = plain\nautomake_arguments = TESTS=good TESTS_ENVIRONMENT=false"))
+    assert wrapped.result("plain/good").status == "fail"

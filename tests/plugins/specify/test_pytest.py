@@ -135,3 +135,17 @@ def test_a_suite_that_cannot_be_listed_says_why(mtt):
     ran = mtt.run(INI)
     assert ran.status == 1
     assert "cannot list the tests" in ran.out and "not_there" in ran.out
+
+
+def test_only_the_named_test_runs_whatever_its_id_and_the_suites_options(mtt):
+    mtt.write("pytest.ini", "[pytest]\naddopts = tests\n")
+    text = "import pytest\n@pytest.mark.parametrize('x', ['\"$a\"', 'b'])\ndef test_p(x): assert x != 'b'\n"
+    mtt.write("tests/test_a.py", text)
+    ran = mtt.run(f"{INI}np = 1\n[MPI Details: d]\nexec = &test_executable() &test_argv()\n")
+    assert statuses(ran) == {'test_p["$a"]': "pass", "test_p[b]": "fail"}
+
+
+def test_a_file_that_ends_early_or_is_named_twice_loses_no_test(mtt):
+    mtt.write("test_a.py", "import pytest\ndef test_1(): pass\ndef test_2(): pytest.exit('', 0)\ndef test_3(): pass\n")
+    ran = mtt.run(f"{INI}np = 1\npytest_launch = file\npytest_in = test_a.py::test_1 .\n")
+    assert statuses(ran) == {"test_1": "pass", "test_2": "error", "test_3": "error", "test_a.py": "fail"}

@@ -131,3 +131,13 @@ def test_under_a_real_launcher(mtt, require, variable, option):
     assert [test.status for test in ran.tests] == ["pass", "fail", "pass", "pass", "error", "pass"]
     assert ("-x SIZE" in ran.tests[2].command) == (not variable)
     assert f" {option} /" in ran.tests[5].command
+
+
+def test_an_exec_starts_a_test_in_its_folder_and_never_a_namesake(mtt):
+    mtt.write("testlist", "\ufeffsub\r\n")
+    mtt.write("sub/testlist", "good 1\nunbuilt 1\n")
+    for program in ("sub/good", "unbuilt"):
+        mtt.write(program, "#!/bin/sh\necho No Errors\n")
+    ran = mtt.run(INI + "testlist_files = testlist testlist.dpt\n[MPI Details: d]\nexec = env &test_executable()\n")
+    assert statuses(ran) == {"good": "pass", "unbuilt": "error"}
+    assert "no folder has a test in a list named testlist.dpt" in ran.err

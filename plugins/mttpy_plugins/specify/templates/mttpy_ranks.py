@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Generator
+from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
@@ -12,6 +14,10 @@ _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID
 _RANK = next((os.environ[name] for name in _RANK_VARIABLES if name in os.environ), "0")
 _STDOUT = os.dup(1)  # pytest has not begun to capture it yet
 _LONGEST_REASON = 300
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--mttpy-only", action="append", type=unquote, default=[], help="a file or node id, as in a URL")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -25,6 +31,7 @@ class Teller:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._outcome: tuple[str, str] | None = None  # of the running test, with its reason
+        self._files: dict[str, Path] = {}  # by node id; that of an installed package's test does not tell its file
 
     def pytest_sessionstart(self) -> None:
         _say("started", "")
@@ -38,10 +45,15 @@ class Teller:
         else:
             self._tell("skip" if report.skipped else "error", report.nodeid, _reason(report))
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        self._files = {item.nodeid: item.path for item in items}
+        if starts := tuple(name + end for name in self._config.option.mttpy_only for end in ("::", "[")):
+            items[:] = [item for item in items if f"{self._name(item.nodeid)}::".startswith(starts)]
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if self._config.option.collectonly:
-            for item in session.items:
-                self._tell("listed", item.nodeid)
+        for item in session.items:
+            self._tell("listed", item.nodeid)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Called for the set-up, each subtest, the test and the teardown. The first failure counts."""
@@ -73,10 +85,13 @@ class Teller:
             session.exitstatus = pytest.ExitCode.OK
 
     def _tell(self, outcome: str, nodeid: str, reason: str = "") -> None:
-        """Under the name that chooses it from the working folder, which need not be pytest's root."""
+        _say(outcome, self._name(nodeid), reason)
+
+    def _name(self, nodeid: str) -> str:
+        """The one that chooses it from the working folder, which need not be pytest's root."""
         file, colons, rest = str(nodeid).partition("::")
-        file = os.path.relpath(self._config.rootpath / file, self._config.invocation_params.dir)
-        _say(outcome, file + colons + rest, reason)
+        path = self._files.get(nodeid, self._config.rootpath / file)
+        return os.path.relpath(path, self._config.invocation_params.dir) + colons + rest
 
 
 def _reason(report: pytest.TestReport | pytest.CollectReport) -> str:
