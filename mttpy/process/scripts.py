@@ -31,7 +31,7 @@ def is_script(text: str) -> bool:
     words = _WORD.findall(text)[:-1]
     if "&&" in words:
         return True
-    return any(word.endswith(";") for word in words) and words[0].rstrip(";") in _PREAMBLES
+    return any(word.endswith(";") for word in words) and (words[0].rstrip(";") in _PREAMBLES or "=" in words[0])
 
 
 def split_words(text: str) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from plugins.launch.ranks import AS_ROOT
 from support import commit
 
 HELLO = '#include <mpi.h>\n#include <stdio.h>\nint main() { MPI_Init(0, 0); puts("No Errors"); return MPI_Finalize(); }'
@@ -42,7 +43,7 @@ def test_the_file_runs_a_suite_on_each_mpi(mtt, mpich, own_suite):
 
 
 def test_the_shipped_file_takes_prefixes(mtt, mpich, own_suite):
-    ran = mtt.run("mpi_suites.ini", f'prefixes="/usr {mpich}"', *own_suite, env={"MPICH_CC": "cc"})
+    ran = mtt.run("mpi_suites.ini", f'prefixes="/usr {mpich}"', *own_suite, env={"MPICH_CC": "cc", **AS_ROOT})
     assert launchers(ran) == sorted(["/usr/bin/mpirun", f"{mpich}/bin/mpirun"])
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from mttpy import engine
 from mttpy.api import Gate
+from plugins.launch.ranks import AS_ROOT
 
 OLD = "echo 'error: old.c:10: no route'; exit 1"
 NEW = "echo 'error: truncated message'; exit 1"
@@ -273,7 +274,7 @@ argv = &enumerate("old", "sum", "fine")
 [MPI Details: mpirun]
 exec = mpirun --oversubscribe -np &test_np() &test_executable() &test_argv()
 """
-    ran = lib.gate(more=more)
+    ran = lib.gate(more=more, env=AS_ROOT)
     assert (ran.status, {each.argv: each.blame for each in ran.tests if each.np == 2}) == (
         1,
         {"old": "base", "sum": "branch", "fine": ""},

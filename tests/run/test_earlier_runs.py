@@ -117,7 +117,7 @@ def test_failed_remembers_the_failures_of_a_killed_run(mtt):
 
 @pytest.mark.parametrize(("offset", "again"), [(-3 * DAY, "ab"), (-DAY, "ab"), (DAY, "ab"), (-3600, "b")])
 def test_only_a_recent_run_is_resumed(mtt, offset, again):
-    ini = suite(mtt, a="echo a >>ran", b=f"echo b >>ran; {HOLD}")
+    ini = suite(mtt, a="echo a >>ran", b="echo b >>ran; [ -e began ] || { touch began; sleep 300; }")
     killed(mtt, ini, env=clock(mtt, offset))
     take_lines(mtt.folder / "ran")
     mtt.run(ini)

@@ -34,6 +34,9 @@ OPEN_MPI = Launcher(
         "It looks like MPI_INIT failed",
         "It looks like SHMEM_INIT failed",
         "It looks like MPI runtime init failed",
+        # Its help text can get lost as the job ends. A second MPI_Init has another line between these two.
+        "An error occurred in MPI_Init\n*** on a NULL communicator",
+        "An error occurred in MPI_Init_thread\n*** on a NULL communicator",
     ),
 )
 HYDRA = Launcher(

@@ -123,7 +123,6 @@ def test_a_stopped_batch_keeps_the_cases_that_ended(mtt, program):
 
 def test_on_several_ranks_each_case_has_a_launch(mtt, run, require):
     require("mpirun")
-    mtt.env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     ran = run("Plain.Fails:Plain.Skips:Plain.PassesToo", keys="np = 2\n[MPI Details: d]\nmodule = Mpirun")
     assert statuses(ran.tests) == {"Plain.Fails": "fail", "Plain.Skips": "skip", "Plain.PassesToo": "pass"}
     assert all("batch" not in test.files for test in ran.tests)
