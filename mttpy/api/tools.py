@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import threading
 from collections.abc import Mapping
 
 from .errors import MttError
@@ -16,10 +18,24 @@ def call_tool(program: str, *arguments: str, env: Mapping[str, str], timeout: fl
 
     try:
         command = sh.Command(program, search_paths=env.get("PATH", "").split(":"))
-        return str(command(*arguments, _env=dict(env), _timeout=timeout, _tty_out=False, _new_session=True, _in=""))
     except sh.CommandNotFound:
         raise MttError(f"{program} is not on PATH") from None
-    except sh.TimeoutException:
-        raise MttError(f"{program} did not answer in {timeout:g} s") from None
+    running = command(*arguments, _env=dict(env), _tty_out=False, _new_session=True, _in="", _bg=True, _bg_exc=False)
+    timed_out = threading.Event()
+
+    def give_up() -> None:
+        timed_out.set()
+        with contextlib.suppress(ProcessLookupError):
+            running.kill_group()
+
+    timer = threading.Timer(timeout, give_up)  # sh's own `_timeout` adds 0.1 s to every call
+    timer.start()
+    try:
+        return str(running.wait())
     except sh.ErrorReturnCode as error:
+        if timed_out.is_set():
+            raise MttError(f"{program} did not answer in {timeout:g} s") from None
         raise MttError(f"{program} failed: {error.stderr.decode(errors='replace').strip()}") from None
+    finally:
+        timer.cancel()
+        timer.join()
