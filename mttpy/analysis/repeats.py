@@ -50,13 +50,13 @@ class Trend(NamedTuple):
     def news(self, rate: Rate) -> News:
         """What one more run means. A flaky test that passes for a night is not fixed."""
         level = self.level
-        if rate.failed and (not level.failed or _is_higher(rate, self.pooled)):
+        if rate.failed and (not level.failed or is_higher(rate, self.pooled)):
             return "new_failures"
         if rate.failed:
             return "still_failing"
         if not rate.tries or not level.failed:
             return ""
-        if level.failed == level.tries or _is_higher(level, Rate(tries=self.passes + rate.tries)):
+        if level.failed == level.tries or is_higher(level, Rate(tries=self.passes + rate.tries)):
             return "fixed"
         return ""
 
@@ -66,7 +66,7 @@ class Trend(NamedTuple):
             return Trend(passes=self.passes + rate.tries)
         if not rate.failed:
             return self._replace(passes=self.passes + rate.tries)
-        if news == "new_failures" or _is_higher(self.pooled, rate):
+        if news == "new_failures" or is_higher(self.pooled, rate):
             return Trend(level=rate)
         return Trend(level=self.pooled.plus(rate))
 
@@ -131,6 +131,7 @@ def _labels_of_repeats(runs: Sequence[Summary]) -> Mapping[str, re.Match[str]]:
     return labels
 
 
-def _is_higher(rate: Rate, other: Rate) -> bool:
+def is_higher(rate: Rate, other: Rate) -> bool:
+    """By Fisher's exact test."""
     both = rate.plus(other)
     return log_tail(both.tries, both.failed, rate.tries, rate.failed) < _BY_CHANCE

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from mttpy.api import Blame
+from mttpy.analysis.repeats import is_higher
+from mttpy.api import Blame, Rate
 
 MOST_TRIES = 20  # on each side
 _BASE_TRIES_FOR_EACH = 3  # of the branch's, so that a rare failure in many repeats can show there too
-_BY_CHANCE = 0.01
 
 # `alike` is a failure of the kind that the branch's run had, and `otherwise` any other.
 Seen = Literal["passed", "alike", "otherwise"]
@@ -71,14 +70,11 @@ class Evidence:
         return bool(self.base["alike"]) and not self.base["passed"]
 
     def _is_worse_than_chance(self) -> bool:
-        """Fisher's exact test: would the branch get so few of all the passes?"""
-        tries = self.branch.total()
-        passes = self.branch["passed"] + self.base["passed"]
-        failures = tries + self.base.total() - passes
-        ways = sum(
-            math.comb(passes, few) * math.comb(failures, tries - few) for few in range(self.branch["passed"] + 1)
-        )
-        return ways / math.comb(passes + failures, tries) < _BY_CHANCE
+        return is_higher(_failures(self.branch), _failures(self.base))
+
+
+def _failures(tries: Counter[Seen]) -> Rate:
+    return Rate(failed=tries.total() - tries["passed"], tries=tries.total())
 
 
 def _rate(failures: int, tries: Counter[Seen]) -> str:

@@ -86,7 +86,7 @@ def check_compiled(tree: Path, touched: set[str]) -> None:
 
 def check_copied(tree: Path, changed: Sequence[str], before: Mapping[str, str]) -> None:
     """A file that the build copies is seldom a prerequisite of the rule that does so."""
-    old = {(os.path.basename(name), before[name]): name for name in changed if name in before}
+    old = {(os.path.basename(name), before[name]) for name in changed if name in before}
     names = {name for name, _ in old}
     for path in files_in(tree):
         name = os.path.basename(path)
